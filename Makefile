@@ -1,0 +1,100 @@
+# Each target installs the tools that it needs into $(VIPAM_TOOLS).
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+export VIPAM_TOOLS ?= $(CURDIR)/.tools
+export CARGO_TARGET_DIR ?= $(CURDIR)/target
+export PATH := $(VIPAM_TOOLS)/bin:$(PATH)
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+WASM := wasm32-unknown-unknown
+TOOLS := scripts/tools.sh
+CLUSTER_TOOLS := etcd kube-apiserver kubectl helm
+DEBUG := $(CARGO_TARGET_DIR)/debug
+RELEASE := $(CARGO_TARGET_DIR)/release
+MODULES := $(CARGO_TARGET_DIR)/$(WASM)/module
+
+# Cargo knows when the modules are out of date, so it is always asked.
+.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests soak \
+	lint fmt generate bench fuzz dist push clean
+
+all: annotated-policy.wasm
+
+rust:
+	@$(TOOLS) cc rust
+
+# --all-targets keeps dependencies' features as they are in the tests, so that nothing is compiled twice.
+binaries: rust
+	cargo build --locked --all-targets
+
+policy.wasm: rust
+	cargo build --locked --package vipam-policy --profile module --target $(WASM)
+	cp $(MODULES)/vipam_policy.wasm $@
+
+annotated-policy.wasm: policy.wasm
+	cargo run --locked --quiet --package xtask -- annotate policy.wasm $@
+
+demo cluster: annotated-policy.wasm binaries
+	@$(TOOLS) $(CLUSTER_TOOLS)
+	@$(DEBUG)/vipam-lab $@ $(if $(SETTINGS),--settings $(SETTINGS))
+
+test: lint unit-tests wasm-tests e2e-tests
+
+lint: rust
+	@$(TOOLS) shellcheck actionlint
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --package vipam --test golden --target $(WASM) -- -D warnings
+	shellcheck .ci/run scripts/*.sh e2e-tests/kwctl/*.bats
+	actionlint .github/workflows/*.yml
+
+fmt: rust
+	cargo fmt --all
+
+unit-tests: binaries
+	@$(TOOLS) helm
+	cargo test --locked
+
+wasm-tests: rust
+	@$(TOOLS) node wasm-bindgen-test-runner
+	CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUNNER=wasm-bindgen-test-runner \
+		cargo test --locked --package vipam --test golden --target $(WASM)
+
+e2e-tests: annotated-policy.wasm binaries
+	@$(TOOLS) $(CLUSTER_TOOLS) bats
+	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
+	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
+
+soak: annotated-policy.wasm binaries
+	@$(TOOLS) $(CLUSTER_TOOLS)
+	cargo test --locked --test cluster -- --nocapture --ignored soak::full
+
+bench: annotated-policy.wasm
+	@$(TOOLS) $(CLUSTER_TOOLS)
+	cargo build --locked --package vipam-policy --examples --profile module --target $(WASM)
+	cargo build --locked --release
+	$(RELEASE)/vipam-bench --yardsticks $(MODULES)/examples --chart docs/performance.svg
+	cargo bench --locked --package vipam --bench engine
+
+fuzz: rust
+	@$(TOOLS) cargo-fuzz
+	scripts/fuzz.sh $(SECONDS_EACH)
+
+generate: rust
+	@$(TOOLS) helm
+	cargo run --locked --quiet --package xtask -- generate
+
+dist: annotated-policy.wasm
+	@$(TOOLS) helm
+	cargo build --locked --release
+	scripts/dist.sh $(VERSION) $(RELEASE)
+
+push: annotated-policy.wasm
+	@test -n "$(OCI_URL)" || { echo "usage: make push OCI_URL=registry.example.com/vipam/policy" >&2; exit 2; }
+	@command -v kwctl >/dev/null || { echo "missing: kwctl, from Kubewarden's releases" >&2; exit 1; }
+	kwctl push annotated-policy.wasm "registry://$(OCI_URL:registry://%=%):v$(VERSION)"
+
+clean:
+	rm -rf $(CARGO_TARGET_DIR) dist policy.wasm annotated-policy.wasm

@@ -1,0 +1,114 @@
+//! The cluster, seen through Kubewarden's host calls.
+
+use std::cell::OnceCell;
+use std::collections::BTreeSet;
+
+use k8s_openapi::Resource;
+use k8s_openapi::api::core::v1 as core;
+use kubewarden_policy_sdk::host_capabilities::kubernetes::{GetResourceRequest, ListAllResourcesRequest};
+use serde::{Deserialize, Serialize};
+use vipam::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceQuery};
+
+/// An API version and a kind.
+type Kind = (&'static str, &'static str);
+
+const IP_ADDRESS: Kind = ("networking.k8s.io/v1", "IPAddress");
+
+const fn kind<T: Resource>() -> Kind {
+    (T::API_VERSION, T::KIND)
+}
+
+/// Keeps the lists that it lends to the engine.
+#[derive(Default)]
+pub struct Host {
+    services: OnceCell<Inventory>,
+    ip_addresses: OnceCell<IpAddresses>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Object {
+    metadata: Metadata,
+    data: Option<Labels>,
+}
+
+#[derive(Deserialize, Default)]
+struct Metadata {
+    labels: Option<Labels>,
+}
+
+impl Cluster for Host {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
+        let json = list(kind::<core::Service>(), query.field_selector(), ServiceQuery::FIELD_MASKS)?;
+        let inventory = Inventory::from_list(&json, query).map_err(unreadable)?;
+        Ok(self.services.get_or_init(|| inventory))
+    }
+
+    fn api_service(&self) -> Result<Option<Service>, String> {
+        let json = get(kind::<core::Service>(), Some("default"), "kubernetes")?;
+        json.map(|json| Service::from_json(&json).map_err(unreadable)).transpose()
+    }
+
+    fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
+        Ok(get_object(kind::<core::Namespace>(), None, name)?.map(|object| object.metadata.labels.unwrap_or_default()))
+    }
+
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
+        Ok(get_object(kind::<core::ConfigMap>(), Some(namespace), name)?.map(|object| object.data.unwrap_or_default()))
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, String> {
+        // Kubewarden's default RBAC lacks this kind, and a forbidden list hangs where a forbidden get says why.
+        get(IP_ADDRESS, None, "0.0.0.0")?;
+        let objects = IpAddresses::from_list(&list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)?).map_err(unreadable)?;
+        Ok(self.ip_addresses.get_or_init(|| objects))
+    }
+}
+
+pub fn log(level: &str, message: &str) {
+    // A lost log line is no reason to change the verdict.
+    let _ = call("tracing", "log", &serde_json::json!({"level": level, "message": message}));
+}
+
+/// The SDK's own list function would parse every field of every item.
+fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<String, String> {
+    let request = ListAllResourcesRequest {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        label_selector: None,
+        field_selector: field_selector.map(str::to_owned),
+        field_masks: Some(masks.iter().map(|mask| mask.to_string()).collect::<BTreeSet<_>>()),
+    };
+    call("kubernetes", "list_resources_all", &request)
+}
+
+fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str) -> Result<Option<String>, String> {
+    let request = GetResourceRequest {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        name: name.into(),
+        namespace: namespace.map(str::to_owned),
+        disable_cache: false,
+        field_masks: None,
+    };
+    match call("kubernetes", "get_resource", &request) {
+        // "Cannot find" alone is also what the host says of a kind that the cluster does not serve.
+        Err(error) if error.contains("Cannot find") && error.contains(" named '") => Ok(None),
+        reply => reply.map(Some),
+    }
+}
+
+fn get_object(kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Object>, String> {
+    get(kind, namespace, name)?.map(|json| serde_json::from_str(&json).map_err(unreadable)).transpose()
+}
+
+fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<String, String> {
+    let payload = serde_json::to_vec(request).map_err(|error| error.to_string())?;
+    let reply =
+        wapc_guest::host_call("kubewarden", namespace, operation, &payload).map_err(|error| error.to_string())?;
+    String::from_utf8(reply).map_err(unreadable)
+}
+
+fn unreadable(error: impl std::fmt::Display) -> String {
+    format!("the host's answer is unreadable: {error}")
+}

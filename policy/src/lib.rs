@@ -1,0 +1,75 @@
+//! The waPC guest that Kubewarden runs: it carries bytes between the host and the vipam engine.
+
+mod host;
+mod payload;
+
+use std::collections::HashMap;
+
+use kubewarden_policy_sdk::response::ValidationResponse;
+use kubewarden_policy_sdk::settings::SettingsValidationResponse;
+use vipam::{Admission, Request, Settings, Verdict};
+use wapc_guest::{CallResult, register_function};
+
+use crate::host::Host;
+use crate::payload::Payload;
+
+/// Called by the host once for each instance.
+#[allow(unsafe_code)]
+#[unsafe(no_mangle)]
+pub extern "C" fn wapc_init() {
+    register_function("validate", validate);
+    register_function("validate_settings", validate_settings);
+    register_function("protocol_version", kubewarden_policy_sdk::protocol_version_guest);
+}
+
+fn validate(payload: &[u8]) -> CallResult {
+    let response = match decide(payload).unwrap_or_else(Verdict::Deny) {
+        Verdict::Admit(admission) => admit(admission),
+        Verdict::Deny(message) => deny(message),
+    };
+    Ok(serde_json::to_vec(&response)?)
+}
+
+fn validate_settings(settings: &[u8]) -> CallResult {
+    let message = Settings::parse(&String::from_utf8_lossy(settings)).err().map(|mistakes| mistakes.to_string());
+    Ok(serde_json::to_vec(&SettingsValidationResponse { valid: message.is_none(), message })?)
+}
+
+fn decide(payload: &[u8]) -> Result<Verdict, String> {
+    let unreadable = |error| format!("cannot read the admission request: {error}");
+    let payload = Payload::new(payload);
+    let request = Request::parse(payload.request().map_err(unreadable)?);
+    if request.is_routine() {
+        return Ok(Verdict::Admit(Admission::default()));
+    }
+    let settings = Settings::parse_lazily(payload.settings().map_err(unreadable)?)
+        .map_err(|mistakes| format!("the settings are invalid: {mistakes}"))?;
+    let host = Host::default();
+    let verdict = vipam::admit(&request, &settings, &host);
+    // The instance ends with this request, so freeing thousands of Services one by one would be wasted time.
+    std::mem::forget(host);
+    Ok(verdict)
+}
+
+fn admit(admission: Admission) -> ValidationResponse {
+    let grants = &admission.grants;
+    let audit_annotations = (!grants.is_empty()).then(|| {
+        let addresses = grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
+        let pools = grants.iter().map(|grant| grant.pool.as_deref().unwrap_or("")).collect::<Vec<_>>().join(",");
+        host::log("info", &format!("gave {addresses} from pool {pools:?}"));
+        HashMap::from([("addresses".to_owned(), addresses), ("pool".to_owned(), pools)])
+    });
+    ValidationResponse {
+        accepted: true,
+        message: None,
+        code: None,
+        mutated_object: admission.object,
+        audit_annotations,
+        warnings: Some(admission.warnings).filter(|warnings| !warnings.is_empty()),
+    }
+}
+
+fn deny(message: String) -> ValidationResponse {
+    host::log("warning", &format!("denied: {message}"));
+    ValidationResponse { accepted: false, message: Some(message), code: Some(400), ..admit(Admission::default()) }
+}

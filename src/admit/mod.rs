@@ -1,0 +1,82 @@
+//! The decision. Each step has a file of its name.
+
+mod audit;
+mod case;
+mod check;
+mod choose;
+mod create;
+mod draft;
+mod editor;
+mod families;
+mod guard;
+mod hash;
+mod interface;
+mod lease;
+mod order;
+mod permit;
+mod release;
+mod update;
+mod vacancies;
+mod write;
+
+use self::case::Case;
+use self::draft::Draft;
+use crate::denial::Denial;
+use crate::request::Subject;
+use crate::warning::Warning;
+use crate::{Admission, Cluster, Request, Settings, Verdict};
+
+/// Decides one request.
+pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Verdict {
+    let decision = match &request.0 {
+        Subject::Unrelated(warning) => {
+            Ok(Admission { warnings: warning.iter().map(Warning::to_string).collect(), ..Admission::default() })
+        }
+        Subject::Unreadable(denial) => Err(denial.clone()),
+        Subject::Change(_) if request.is_routine() => Ok(Admission::default()),
+        Subject::Change(change) => decide(&Case::new(change, settings, cluster)),
+    };
+    decision.map_or_else(|denial| Verdict::Deny(denial.to_string()), Verdict::Admit)
+}
+
+fn decide(case: &Case) -> Result<Admission, Denial> {
+    if let Some(stored) = case.stored.filter(|_| !case.incoming.load_balancer) {
+        release::leave(case, stored)
+    } else if !case.view.settings.serves(case.incoming) {
+        Ok(Admission::default())
+    } else if case.previous.is_some_and(|previous| previous.terminating) {
+        release::freeze(case)
+    } else if audit::is_replay(case)? {
+        audit::verdict(case)
+    } else {
+        serve(case)
+    }
+}
+
+fn serve(case: &Case) -> Result<Admission, Denial> {
+    let mut draft = match case.stored {
+        None => create::wish(case)?,
+        Some(stored) => update::wish(case, stored)?,
+    };
+    check::requests(case, &mut draft)
+        .and_then(|()| choose::missing_families(case, &mut draft))
+        .or_else(|denial| stay_pending(&mut draft, denial))?;
+    check::external_ips(case, &mut draft)?;
+    check::sharers(case, &mut draft)?;
+    let extras = write::Extras {
+        interface: interface::for_service(case, &draft),
+        lease: lease::for_service(case, &mut draft)?,
+        node_ports: guard::node_ports(case, &mut draft)?,
+    };
+    write::admission(case, &draft, extras)
+}
+
+/// A stored Service that has no address and asks for none is no worse off without one.
+fn stay_pending(draft: &mut Draft, denial: Denial) -> Result<(), Denial> {
+    if !draft.best_effort {
+        return Err(denial);
+    }
+    draft.drop_claims(|_| true);
+    draft.warnings.push(Warning::Pending(denial));
+    Ok(())
+}

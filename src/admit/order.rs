@@ -1,0 +1,110 @@
+//! Which free address a Service gets.
+
+use std::net::IpAddr;
+
+use super::case::Case;
+use super::draft::Draft;
+use super::hash;
+use super::vacancies::Vacancies;
+use crate::Family;
+use crate::address::{Assignable, number};
+use crate::names::{TENANT_CLUSTER, TENANT_NAME, TENANT_NAMESPACE};
+use crate::settings::Order;
+
+/// Enough to find a free address 99 times in 100 in a pool that is 93% full.
+const PROBES: u128 = 64;
+
+fn configured(case: &Case, vacancies: &Vacancies) -> Order {
+    let from_keys = vacancies.pools.kube_vip.as_ref().and_then(|rules| rules.order);
+    case.view.options().order.or(from_keys).unwrap_or(Order::Spread)
+}
+
+pub(super) fn pick(case: &Case, draft: &Draft, vacancies: &Vacancies) -> Option<IpAddr> {
+    match configured(case, vacancies) {
+        Order::Ascending => vacancies.free().nth(0),
+        Order::Descending => {
+            let free = vacancies.free();
+            free.nth(free.size().checked_sub(1)?)
+        }
+        order => own_ipv4(case, draft, vacancies)
+            .and_then(|ipv4| paired_with(ipv4, vacancies))
+            .or_else(|| spread(identity(case, order), vacancies)),
+    }
+}
+
+/// The addresses that others hold in the pool, in the order that packing tries them.
+pub(super) fn rank_shared(case: &Case, vacancies: &Vacancies) -> Vec<IpAddr> {
+    let mut held: Vec<_> = vacancies.held_in(vacancies.all.set()).collect();
+    held.dedup();
+    held.retain(|address| vacancies.all.contains(*address) && !vacancies.is_avoided(*address));
+    match configured(case, vacancies) {
+        Order::Ascending => {}
+        Order::Descending => held.reverse(),
+        order => {
+            let seed = identity(case, order);
+            held.sort_by_cached_key(|address| hash::derive(seed, number(*address)));
+        }
+    }
+    held
+}
+
+/// What stays the same when a Service is created again, and differs between Services that should not meet.
+fn identity(case: &Case, order: Order) -> u128 {
+    let (service, namespace) = (case.incoming, case.namespace());
+    let of = |parts: &[&str]| hash::stable(&parts.iter().map(|part| part.as_bytes()).collect::<Vec<_>>());
+    let tenant = [TENANT_CLUSTER, TENANT_NAMESPACE, TENANT_NAME].map(|key| service.label(key));
+    match (&service.consent.key, tenant) {
+        (Some(key), [cluster, ..]) => of(&["key", namespace, cluster.unwrap_or_default(), key]),
+        _ if order == Order::Random => of(&["request", case.uid]),
+        (_, [Some(cluster), Some(inner_namespace), Some(name)]) => {
+            of(&["tenant", namespace, cluster, inner_namespace, name])
+        }
+        _ if service.key.name.is_empty() => of(&["request", case.uid]),
+        _ => of(&["name", namespace, &service.key.name]),
+    }
+}
+
+/// Draws from the whole pool until a draw is free. That is as even as drawing from the free addresses, but the result
+/// does not shift each time that some other Service comes or goes.
+fn spread(seed: u128, vacancies: &Vacancies) -> Option<IpAddr> {
+    let draw = |from: &Assignable, attempt| from.nth(hash::derive(seed, attempt).checked_rem(from.size())?);
+    let mut draws = (0..PROBES).map_while(|attempt| draw(&vacancies.all, attempt));
+    draws.find(|address| vacancies.is_free(*address)).or_else(|| draw(&vacancies.free(), PROBES))
+}
+
+/// The IPv4 address that the IPv6 one is to be derived from. One that strangers may share would pair them all alike.
+fn own_ipv4(case: &Case, draft: &Draft, vacancies: &Vacancies) -> Option<IpAddr> {
+    let pools = vacancies.pools;
+    let ipv4 = draft.addresses().find(IpAddr::is_ipv4).filter(|_| vacancies.all.family() == Family::IPv6)?;
+    let packed = pools.containing(ipv4).any(|pool| pools.packs(pool, case.namespace()));
+    let shared = packed
+        || pools.reserved_for(ipv4).len() > 1
+        || vacancies.held_in(&[ipv4].into_iter().collect()).next().is_some();
+    (!shared).then_some(ipv4)
+}
+
+/// An IPv6 address that a Service with any other IPv4 address would not pick.
+///
+/// A Service with one port can guard only its IPv4 address, so the IPv6 one follows from that. The IPv6 pool is read
+/// as rows with one column for each IPv4 address, and a Service takes the first free address in its column.
+fn paired_with(ipv4: IpAddr, vacancies: &Vacancies) -> Option<IpAddr> {
+    const ALL_IPV4: u128 = 1 << 32;
+    let (pool, pooled) = (&vacancies.all, Assignable::new(&vacancies.pools.union, Family::IPv4, false));
+    // With room for a column per possible address, the pairing survives edits of the IPv4 pools.
+    let (column, width) =
+        if pool.size() >= ALL_IPV4 { (number(ipv4), ALL_IPV4) } else { (pooled.position(ipv4)?, pooled.size()) };
+    let mut own = (0..PROBES).map_while(|row| pool.nth(column + row * width));
+    own.find(|address| vacancies.is_free(*address)).or_else(|| borrow_column(ipv4, &pooled, vacancies))
+}
+
+/// Matches the IPv4 addresses whose column is taken, one to one, with the columns that nobody will come for.
+fn borrow_column(ipv4: IpAddr, pooled: &Assignable, vacancies: &Vacancies) -> Option<IpAddr> {
+    let across = |from: &Assignable, to: &Assignable| {
+        let mut found: Vec<_> = vacancies.held_in(from.set()).filter_map(|held| to.nth(from.position(held)?)).collect();
+        found.dedup();
+        found.retain(|address| vacancies.is_free(*address));
+        found
+    };
+    let (displaced, unclaimed) = (across(&vacancies.all, pooled), across(pooled, &vacancies.all));
+    unclaimed.get(displaced.binary_search(&ipv4).ok()?).copied()
+}

@@ -1,0 +1,55 @@
+//! What the engine may ask about the world.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use crate::address::AddressSet;
+use crate::{Inventory, IpAddresses, Service, service};
+
+/// Labels, or any other map from text to text.
+pub type Labels = BTreeMap<String, String>;
+
+/// A read-only view of a cluster.
+///
+/// The engine asks only for what the settings and the request need, and for each thing once per request. `Ok(None)`
+/// means that the object does not exist. An error is the cause as text, and is never taken for an empty cluster.
+pub trait Cluster {
+    /// Every Service, or at least those that `query` needs.
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String>;
+
+    /// The Service `default/kubernetes`, whose address shows the cluster's primary family.
+    fn api_service(&self) -> Result<Option<Service>, String>;
+
+    /// The labels of a Namespace.
+    fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String>;
+
+    /// The data of a ConfigMap.
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String>;
+
+    /// Every `networking.k8s.io/v1` IPAddress.
+    fn ip_addresses(&self) -> Result<&IpAddresses, String>;
+}
+
+/// Which Services a decision needs.
+#[derive(Debug)]
+pub struct ServiceQuery<'a> {
+    pub(crate) exposed_only: bool,
+    /// The addresses that the request names.
+    pub(crate) named: &'a AddressSet,
+    /// The addresses that could be given, or `None` if they are not known.
+    pub(crate) pooled: Option<&'a AddressSet>,
+}
+
+impl ServiceQuery<'_> {
+    /// The fields to ask for. They never vary, because Kubewarden opens a watch for each distinct list.
+    pub const FIELD_MASKS: &'static [&'static str] = service::FIELD_MASKS;
+
+    /// The field selector to list with.
+    pub fn field_selector(&self) -> Option<&'static str> {
+        self.exposed_only.then_some("spec.type!=ClusterIP")
+    }
+
+    pub(crate) fn concerns(&self, address: IpAddr) -> bool {
+        self.named.contains(address) || self.pooled.is_none_or(|pooled| pooled.contains(address))
+    }
+}

@@ -1,0 +1,125 @@
+//! An admission request, read once into what the rules need.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::denial::Denial;
+use crate::service::{Service, Text};
+use crate::warning::Warning;
+
+/// The `request` of an AdmissionReview.
+#[derive(Debug)]
+pub struct Request<'a>(pub(crate) Subject<'a>);
+
+#[derive(Debug)]
+pub(crate) enum Subject<'a> {
+    /// Nothing that concerns a LoadBalancer.
+    Unrelated(Option<Warning>),
+    Unreadable(Denial),
+    Change(Box<Change<'a>>),
+}
+
+/// A create or update of a Service that is or was a LoadBalancer.
+#[derive(Debug)]
+pub(crate) struct Change<'a> {
+    pub uid: String,
+    pub object: &'a RawValue,
+    pub incoming: Service,
+    pub stored: Option<Service>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Wire<'a> {
+    uid: Option<String>,
+    kind: Option<Kind<'a>>,
+    sub_resource: Option<Text<'a>>,
+    operation: Text<'a>,
+    namespace: Option<Text<'a>>,
+    object: Option<&'a RawValue>,
+    old_object: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Kind<'a> {
+    group: Option<Text<'a>>,
+    kind: Text<'a>,
+}
+
+impl<'a> Request<'a> {
+    /// Reads a request. One that cannot be read is denied by [`admit`](crate::admit()), with the cause.
+    pub fn parse(json: &'a str) -> Self {
+        Self(read(json).unwrap_or_else(Subject::Unreadable))
+    }
+
+    /// Whether it is admitted as it stands under any settings, so that they need not be read.
+    pub fn is_routine(&self) -> bool {
+        match &self.0 {
+            Subject::Unrelated(warning) => warning.is_none(),
+            Subject::Unreadable(_) => false,
+            Subject::Change(change) => {
+                change.stored.as_ref().is_some_and(|stored| is_routine(&change.incoming, stored))
+            }
+        }
+    }
+}
+
+fn read(json: &str) -> Result<Subject<'_>, Denial> {
+    let wire: Wire = serde_json::from_str(json).map_err(|error| Denial::unreadable("the request", error))?;
+    if let Some(Kind { group, kind }) = &wire.kind
+        && (&**kind != "Service" || group.as_deref().is_some_and(|group| !group.is_empty()))
+    {
+        return Ok(Subject::Unrelated(Some(Warning::NotAService(kind.to_string()))));
+    }
+    if !matches!(&*wire.operation, "CREATE" | "UPDATE") || wire.sub_resource.is_some_and(|name| !name.is_empty()) {
+        return Ok(Subject::Unrelated(None));
+    }
+
+    let required = |part: Option<_>, name| part.ok_or_else(|| Denial::unreadable(name, "it is missing"));
+    let object = required(wire.object, "request.object")?;
+    let old_object =
+        (&*wire.operation == "UPDATE").then(|| required(wire.old_object, "request.oldObject")).transpose()?;
+    if !is_load_balancer(object)? && !old_object.map_or(Ok(false), is_load_balancer)? {
+        return Ok(Subject::Unrelated(None));
+    }
+
+    let service = |raw: &RawValue| {
+        let mut service = Service::from_json(raw.get()).map_err(|error| Denial::unreadable("the Service", error))?;
+        if let Some(namespace) = wire.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
+            namespace.clone_into(&mut service.key.namespace);
+        }
+        Ok(service)
+    };
+    let (incoming, stored) = (service(object)?, old_object.map(service).transpose()?);
+    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), object, incoming, stored })))
+}
+
+/// Reads the type alone, so that no fault elsewhere in another kind of Service can get it denied.
+fn is_load_balancer(service: &RawValue) -> Result<bool, Denial> {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        spec: Option<Spec<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Spec<'a> {
+        #[serde(borrow)]
+        r#type: Option<Text<'a>>,
+    }
+    let outline: Outline =
+        serde_json::from_str(service.get()).map_err(|error| Denial::unreadable("the Service", error))?;
+    Ok(outline.spec.and_then(|spec| spec.r#type).as_deref() == Some("LoadBalancer"))
+}
+
+/// The chart's `matchConditions` must let through every update that this does not call routine.
+fn is_routine(incoming: &Service, stored: &Service) -> bool {
+    let settled = incoming.annotation.is_some() && incoming.is_labelled() && incoming.reassign.is_none();
+    settled
+        && (incoming.load_balancer, &incoming.class, incoming.ignored)
+            == (stored.load_balancer, &stored.class, stored.ignored)
+        && incoming.has_same_addresses(stored)
+        && (incoming.family_policy, &incoming.pool, &incoming.lease)
+            == (stored.family_policy, &stored.pool, &stored.lease)
+        && !incoming.changes_sharing_terms(stored)
+}

@@ -1,0 +1,253 @@
+//! Reads a Service from JSON, borrowing where it can and skipping what it does not need.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::net::IpAddr;
+use std::ops::Deref;
+
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::{Consent, FamilyPolicy, Port, Protocol, Service, ServiceKey, ServicePort};
+use crate::address::{AddressList, Family, Item, lenient, lenient_list};
+use crate::{Labels, names};
+
+/// What is read of other Services, besides their metadata.
+pub(crate) const FIELD_MASKS: &[&str] = &[
+    "spec.clusterIPs",
+    "spec.externalIPs",
+    "spec.externalTrafficPolicy",
+    "spec.healthCheckNodePort",
+    "spec.loadBalancerClass",
+    "spec.loadBalancerIP",
+    "spec.ports.nodePort",
+    "spec.ports.port",
+    "spec.ports.protocol",
+    "spec.selector",
+    "spec.type",
+    "status.loadBalancer.ingress.ip",
+];
+
+/// A string that is copied only if it has escapes.
+#[derive(Deserialize, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Blank text counts as absent.
+fn owned(text: Option<Text>) -> Option<String> {
+    text.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned)
+}
+
+fn addresses<'a>(texts: &'a Option<Vec<Text>>) -> impl Iterator<Item = IpAddr> + 'a {
+    texts.iter().flatten().filter_map(|text| lenient(text))
+}
+
+/// A Service whose bulky parts are still unread: most of a cluster's Services never need them.
+#[derive(Deserialize)]
+pub(crate) struct Listed<'a> {
+    #[serde(borrow)]
+    metadata: Option<&'a RawValue>,
+    #[serde(borrow)]
+    spec: Option<Spec<'a>>,
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Spec<'a> {
+    r#type: Option<Text<'a>>,
+    load_balancer_class: Option<Text<'a>>,
+    #[serde(rename = "loadBalancerIP")]
+    load_balancer_ip: Option<Text<'a>>,
+    #[serde(rename = "externalIPs")]
+    external_ips: Option<Vec<Text<'a>>>,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: Option<Text<'a>>,
+    #[serde(rename = "clusterIPs")]
+    cluster_ips: Option<Vec<Text<'a>>>,
+    ip_families: Option<Vec<Family>>,
+    ip_family_policy: Option<Text<'a>>,
+    ports: Option<&'a RawValue>,
+    health_check_node_port: Option<i32>,
+    allocate_load_balancer_node_ports: Option<bool>,
+    external_traffic_policy: Option<Text<'a>>,
+    selector: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WirePort {
+    name: Option<String>,
+    port: Option<i32>,
+    protocol: Option<Protocol>,
+    node_port: Option<i32>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Metadata<'a> {
+    namespace: Option<String>,
+    name: Option<String>,
+    uid: Option<String>,
+    deletion_timestamp: Option<IgnoredAny>,
+    labels: Option<Labels>,
+    annotations: Option<Annotations<'a>>,
+}
+
+/// Only kube-vip's and vipam's annotations.
+#[derive(Default)]
+struct Annotations<'a>(Vec<(Text<'a>, Text<'a>)>);
+
+impl<'a> Annotations<'a> {
+    fn take(&mut self, key: &str) -> Option<Text<'a>> {
+        let index = self.0.iter().position(|(each, _)| &**each == key)?;
+        Some(self.0.swap_remove(index).1)
+    }
+
+    /// An annotation that lists addresses, DHCP placeholders included.
+    fn take_addresses(&mut self, key: &str) -> Option<BTreeSet<IpAddr>> {
+        self.take(key).map(|text| text.split(',').filter_map(|item| item.trim().parse().ok()).collect())
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Annotations<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de: 'a, 'a> Visitor<'de> for Annotations<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a map of annotations")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
+        while let Some(key) = map.next_key::<Text>()? {
+            if key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/") {
+                self.0.push((key, map.next_value::<Option<Text>>()?.unwrap_or_default()));
+            } else {
+                map.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    load_balancer: Option<LoadBalancerStatus>,
+}
+
+#[derive(Deserialize)]
+struct LoadBalancerStatus {
+    ingress: Option<Vec<Ingress>>,
+}
+
+#[derive(Deserialize)]
+struct Ingress {
+    ip: Option<String>,
+}
+
+/// Reads a part that was put off. Its errors name it, since their positions are no longer those of the whole text.
+fn read<'a, T: Deserialize<'a> + Default>(path: &str, part: Option<&'a RawValue>) -> serde_json::Result<T> {
+    let parsed = part.map_or_else(|| Ok(T::default()), |part| serde_json::from_str(part.get()));
+    parsed.map_err(|error| serde::de::Error::custom(format_args!("{path}: {error}")))
+}
+
+impl Listed<'_> {
+    /// Whether it is a LoadBalancer, has nodePorts, or holds an address that `matters`.
+    pub fn is_relevant(&self, matters: impl Fn(IpAddr) -> bool) -> bool {
+        self.spec.as_ref().is_some_and(|spec| {
+            matches!(spec.r#type.as_deref(), Some("LoadBalancer" | "NodePort"))
+                || addresses(&spec.external_ips).chain(addresses(&spec.cluster_ips)).any(matters)
+        })
+    }
+
+    pub fn into_service(self) -> serde_json::Result<Service> {
+        let spec = self.spec.unwrap_or_default();
+        let metadata: Metadata = read("metadata", self.metadata)?;
+        let status: Status = read("status", self.status)?;
+        let ports: Vec<WirePort> = read("spec.ports", spec.ports)?;
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let ingress = status.load_balancer.and_then(|status| status.ingress).unwrap_or_default();
+        let share_with = annotations.take(names::SHARE_WITH).unwrap_or_default();
+        let set = |node_port: Option<i32>| node_port.filter(|number| *number != 0);
+
+        Ok(Service {
+            key: ServiceKey {
+                namespace: metadata.namespace.unwrap_or_default(),
+                name: metadata.name.unwrap_or_default(),
+            },
+            uid: metadata.uid,
+            terminating: metadata.deletion_timestamp.is_some(),
+            labels: metadata.labels.unwrap_or_default(),
+
+            load_balancer: spec.r#type.as_deref() == Some("LoadBalancer"),
+            class: owned(spec.load_balancer_class),
+            ignored: annotations.take(names::IGNORE).as_deref() == Some("true"),
+
+            annotation: annotations.take(names::ADDRESSES).and_then(|text| AddressList::parse(&text)),
+            marker: annotations.take_addresses(names::ASSIGNED),
+            load_balancer_ip: owned(spec.load_balancer_ip).map(|text| Item::parse(&text)),
+            status: ingress.iter().filter_map(|each| lenient(each.ip.as_deref()?)).collect(),
+            dhcp_leases: annotations
+                .take(names::DHCP_LEASE)
+                .map_or_else(Vec::new, |text| lenient_list(&text).collect()),
+            external_ips: addresses(&spec.external_ips).collect(),
+            cluster_ips: spec
+                .cluster_ip
+                .and_then(|ip| lenient(&ip))
+                .into_iter()
+                .chain(addresses(&spec.cluster_ips))
+                .collect(),
+
+            families: spec.ip_families.unwrap_or_default(),
+            family_policy: match spec.ip_family_policy.as_deref() {
+                Some("SingleStack") => Some(FamilyPolicy::SingleStack),
+                Some("PreferDualStack") => Some(FamilyPolicy::PreferDualStack),
+                Some("RequireDualStack") => Some(FamilyPolicy::RequireDualStack),
+                _ => None,
+            },
+            ports: ports
+                .into_iter()
+                .map(|each| ServicePort {
+                    name: each.name.unwrap_or_default(),
+                    port: Port { number: each.port.unwrap_or(0), protocol: each.protocol.unwrap_or_default() },
+                    node_port: set(each.node_port),
+                })
+                .collect(),
+            health_check_node_port: set(spec.health_check_node_port),
+            forgoes_node_ports: spec.allocate_load_balancer_node_ports == Some(false),
+            local_traffic: spec.external_traffic_policy.as_deref() == Some("Local"),
+            selector: read("spec.selector", spec.selector)?,
+
+            pool: owned(annotations.take(names::POOL)),
+            reassign: annotations.take_addresses(names::REASSIGN),
+            consent: Consent {
+                key: owned(annotations.take(names::SHARING_KEY)),
+                namespaces: share_with
+                    .split(',')
+                    .map(str::trim)
+                    .filter(|each| !each.is_empty())
+                    .map(str::to_owned)
+                    .collect(),
+                replaces: owned(annotations.take(names::REPLACES)),
+            },
+            lease: owned(annotations.take(names::LEASE)),
+            interface: owned(annotations.take(names::INTERFACE)),
+        })
+    }
+}

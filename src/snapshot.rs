@@ -1,0 +1,80 @@
+//! A cluster held in memory.
+
+use std::collections::BTreeMap;
+
+use crate::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceKey, ServiceQuery};
+
+/// A [`Cluster`] that the caller fills, for tools and tests. Its lookups never fail.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    all: Inventory,
+    /// What the field selector of `scan: exposed` would list.
+    exposed: Inventory,
+    ids: BTreeMap<ServiceKey, (usize, Option<usize>)>,
+    namespaces: BTreeMap<String, Labels>,
+    config_maps: BTreeMap<(String, String), Labels>,
+    ip_addresses: IpAddresses,
+}
+
+impl Snapshot {
+    /// Stores a Service in place of any with its name.
+    pub fn set_service(&mut self, service: Service) {
+        self.remove_service(&service.key);
+        let exposed = service.load_balancer || service.node_ports().next().is_some();
+        self.ids.insert(service.key.clone(), (self.all.next_id(), exposed.then(|| self.exposed.next_id())));
+        if exposed {
+            self.exposed.add(service.clone());
+        }
+        self.all.add(service);
+    }
+
+    /// Forgets a Service.
+    pub fn remove_service(&mut self, key: &ServiceKey) {
+        if let Some((id, exposed_id)) = self.ids.remove(key) {
+            self.all.remove(id);
+            exposed_id.into_iter().for_each(|id| self.exposed.remove(id));
+        }
+    }
+
+    /// The stored Service of that name.
+    pub fn service(&self, key: &ServiceKey) -> Option<&Service> {
+        self.all.get(self.ids.get(key)?.0)
+    }
+
+    /// Stores a Namespace's labels.
+    pub fn set_namespace(&mut self, name: &str, labels: Labels) {
+        self.namespaces.insert(name.to_owned(), labels);
+    }
+
+    /// Stores a ConfigMap's data.
+    pub fn set_config_map(&mut self, namespace: &str, name: &str, data: Labels) {
+        self.config_maps.insert((namespace.to_owned(), name.to_owned()), data);
+    }
+
+    /// Stores the IPAddress objects.
+    pub fn set_ip_addresses(&mut self, ip_addresses: IpAddresses) {
+        self.ip_addresses = ip_addresses;
+    }
+}
+
+impl Cluster for Snapshot {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
+        Ok(if query.exposed_only { &self.exposed } else { &self.all })
+    }
+
+    fn api_service(&self) -> Result<Option<Service>, String> {
+        Ok(self.service(&ServiceKey { namespace: "default".into(), name: "kubernetes".into() }).cloned())
+    }
+
+    fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
+        Ok(self.namespaces.get(name).cloned())
+    }
+
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
+        Ok(self.config_maps.get(&(namespace.to_owned(), name.to_owned())).cloned())
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, String> {
+        Ok(&self.ip_addresses)
+    }
+}

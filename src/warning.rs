@@ -1,0 +1,57 @@
+//! Everything that the user is told about an admitted request, and its wording.
+
+use std::net::IpAddr;
+
+use crate::ServiceKey;
+use crate::denial::Denial;
+use crate::names::{ADDRESSES, LEASE, REASSIGN};
+use crate::settings::PortRange;
+use crate::text::{listed, quoted};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Warning {
+    #[error("vipam handles only Services and left this {} alone; check the rules that sent it here", quoted(.0))]
+    NotAService(String),
+
+    #[error("{0} is in no pool")]
+    OutsidePools(IpAddr),
+
+    #[error("got {} in place of {}: {cause}", quoted(got), quoted(wanted))]
+    Substituted { wanted: String, got: String, cause: Denial },
+
+    #[error("admitted without an address, and the next update tries again: {0}")]
+    Pending(Denial),
+
+    #[error("admitted with one IP family: {0}")]
+    FamilyMissing(Denial),
+
+    #[error(
+        "left alone: the status has {}, outside the pools; to keep that, write it to {ADDRESSES}, or to leave it, to {REASSIGN}",
+        listed(.0)
+    )]
+    ForeignStatus(Vec<IpAddr>),
+
+    #[error("the Service is being deleted, so its addresses stay as they are")]
+    Terminating,
+
+    #[error("{partner} has the same sharing key but another address; to join it, set {REASSIGN} to {address}")]
+    ApartFromKey { address: IpAddr, partner: ServiceKey },
+
+    #[error(
+        "{partner} shares the address under the lease {}, so two nodes may announce it; give both one {LEASE}",
+        quoted(lease)
+    )]
+    LeasesDiffer { partner: ServiceKey, lease: String },
+
+    #[error("{LEASE} needs externalTrafficPolicy Cluster; with Local, kube-vip cannot use a shared lease")]
+    LeaseWithLocalTraffic,
+
+    #[error(
+        "no nodePort of this cluster lies in nodePortRange {}-{}, so the race guard was skipped; set it to the API server's range",
+        .0.first, .0.last
+    )]
+    WrongNodePortRange(PortRange),
+
+    #[error("every nodePort in nodePortRange is taken, so the race guard was skipped")]
+    NoNodePortLeft,
+}

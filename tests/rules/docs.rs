@@ -1,0 +1,91 @@
+//! The manual and the examples keep up with the code.
+
+use std::fs;
+
+use serde_json::Value;
+use vipam::Settings;
+
+use crate::support::{World, lb, yaml};
+
+fn keys(schema: &Value) -> Vec<String> {
+    match schema {
+        Value::Object(map) => {
+            let own = map
+                .get("properties")
+                .and_then(Value::as_object)
+                .into_iter()
+                .flat_map(|properties| properties.keys().cloned());
+            own.chain(map.values().flat_map(keys)).collect()
+        }
+        Value::Array(items) => items.iter().flat_map(keys).collect(),
+        _ => Vec::new(),
+    }
+}
+
+#[test]
+fn every_setting_is_documented() {
+    let (page, keys) = (fs::read_to_string("docs/settings.md").unwrap(), keys(&Settings::schema()));
+    assert!(keys.contains(&"perLabel".to_owned()));
+    for key in keys {
+        assert!(page.contains(&format!("`{key}`")), "docs/settings.md lacks `{key}`");
+    }
+}
+
+#[test]
+fn every_annotation_and_label_is_documented() {
+    let (page, source) =
+        (fs::read_to_string("docs/annotations.md").unwrap(), fs::read_to_string("src/names.rs").unwrap());
+    let names: Vec<_> =
+        source.lines().filter(|line| line.contains(" const ")).filter_map(|line| line.split('"').nth(1)).collect();
+    assert!(names.contains(&vipam::names::REASSIGN));
+    for name in names {
+        assert!(page.contains(&format!("`{name}")), "docs/annotations.md lacks `{name}`");
+    }
+}
+
+fn example(name: &str) -> World {
+    let text = fs::read_to_string(format!("examples/{name}.yaml")).unwrap();
+    jsonschema::validate(&Settings::schema(), &yaml(&text)).unwrap();
+    World::new(&text)
+}
+
+#[test]
+fn the_home_lab_example_keeps_the_ingress_address() {
+    example("home-lab").create(lb("ingress/controller")).gets("192.0.2.200");
+}
+
+#[test]
+fn the_dual_stack_example_gives_both_families() {
+    let addresses = example("dual-stack").create(lb("a/web").families("RequireDualStack")).address();
+    assert!(addresses.starts_with("192.0.2.") && addresses.contains(",2001:db8:1:"), "{addresses}");
+}
+
+#[test]
+fn the_teams_example_keeps_teams_apart() {
+    let mut world = example("teams");
+    world.snapshot.set_namespace("front", [("zone".into(), "dmz".into())].into());
+    assert!(world.create(lb("payments/api")).address().starts_with("198.51.100."));
+    world.create(lb("shop/web").ips("198.51.100.9")).denied("payments");
+    assert!(world.create(lb("front/web").annotate("vipam.io/pool", "public")).address().starts_with("203.0.113."));
+}
+
+#[test]
+fn the_shared_dns_example_puts_both_protocols_on_one_address() {
+    let mut world = example("shared-dns");
+    world.create(lb("dns/tcp").ports("53")).gets("192.0.2.53");
+    world.create(lb("dns/udp").ports("53/UDP")).gets("192.0.2.53").quietly();
+}
+
+#[test]
+fn the_kubevirt_example_limits_each_tenant() {
+    let mirror = |name: &str| lb(&format!("tenants/{name}")).label("cluster.x-k8s.io/cluster-name", "red");
+    let mut world = example("kubevirt-tenants");
+    (0..4).for_each(|n| _ = world.create(mirror(&format!("a{n}"))).admitted());
+    world.create(mirror("a4")).denied("quota");
+    world.create(mirror("a5").ips("192.0.2.1")).denied("no pool");
+}
+
+#[test]
+fn the_dhcp_example_leaves_the_choice_to_the_network() {
+    example("dhcp").create(lb("a/web")).gets("0.0.0.0");
+}

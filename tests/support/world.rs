@@ -1,0 +1,242 @@
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, Verdict};
+
+use super::{Manifest, yaml};
+
+/// Stores Services as the API server does after admission, nodePort allocator included.
+pub struct World {
+    pub settings: Settings,
+    pub services: BTreeMap<String, Manifest>,
+    pub snapshot: Snapshot,
+    /// The cause with which every lookup fails.
+    pub outage: Option<&'static str>,
+    lookups: Cell<usize>,
+    requests: Cell<u64>,
+}
+
+/// What came of a request.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub denial: Option<String>,
+    pub service: Manifest,
+    pub changed: bool,
+    pub warnings: Vec<String>,
+    pub lookups: usize,
+}
+
+impl World {
+    pub fn new(settings: &str) -> Self {
+        let settings = Settings::parse(&yaml(settings).to_string()).unwrap();
+        let (lookups, requests) = Default::default();
+        Self { settings, services: BTreeMap::new(), snapshot: Snapshot::default(), outage: None, lookups, requests }
+    }
+
+    /// Ten addresses from 192.0.2.10 in ascending order, after any further top-level keys.
+    pub fn lan(keys: &str) -> Self {
+        Self::new(&format!("{{order: ascending, pools: [{{name: lan, addresses: 192.0.2.10-192.0.2.19}}], {keys}}}"))
+    }
+
+    pub fn configure(&mut self, settings: &str) {
+        self.settings = Self::new(settings).settings;
+    }
+
+    /// Stores Services that never passed the policy.
+    pub fn with(mut self, services: impl IntoIterator<Item = Manifest>) -> Self {
+        services.into_iter().for_each(|service| assert!(self.store(service)));
+        self
+    }
+
+    pub fn create(&mut self, service: Manifest) -> Outcome {
+        self.commit(self.review(&service, None))
+    }
+
+    pub fn patch(&mut self, key: &str, edit: impl FnOnce(Manifest) -> Manifest) -> Outcome {
+        self.replace(edit(self.services[key].clone()))
+    }
+
+    pub fn replace(&mut self, service: Manifest) -> Outcome {
+        self.commit(self.review(&service, self.services.get(&service.key())))
+    }
+
+    pub fn audit(&self, key: &str) -> Outcome {
+        self.review(&self.services[key], None)
+    }
+
+    pub fn delete(&mut self, key: &str) {
+        if let Some(service) = self.services.remove(key) {
+            self.snapshot.remove_service(Service::from_json(&service.0.to_string()).unwrap().key());
+        }
+    }
+
+    /// Creates Services that cannot see each other, and returns those that the API server stores.
+    pub fn race(&mut self, racers: impl IntoIterator<Item = Manifest>) -> Vec<Manifest> {
+        let outcomes: Vec<_> = racers.into_iter().map(|racer| self.review(&racer, None)).collect();
+        let admitted = outcomes.into_iter().filter(|outcome| outcome.denial.is_none());
+        admitted.map(|outcome| outcome.service).filter(|service| self.store(service.clone())).collect()
+    }
+
+    pub fn review(&self, service: &Manifest, old: Option<&Manifest>) -> Outcome {
+        self.requests.set(self.requests.get() + 1);
+        self.lookups.set(0);
+        let request = json!({
+            "uid": format!("request-{}", self.requests.get()),
+            "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+            "object": service.0,
+            "oldObject": old.map(|old| &old.0),
+        });
+        let (denial, object, warnings) = match vipam::admit(&Request::parse(&request.to_string()), &self.settings, self)
+        {
+            Verdict::Admit(admission) => (None, admission.object, admission.warnings),
+            Verdict::Deny(message) => (Some(message), None, Vec::new()),
+        };
+        let changed = object.is_some();
+        Outcome {
+            denial,
+            service: object.map_or_else(|| service.clone(), Manifest),
+            changed,
+            warnings,
+            lookups: self.lookups.get(),
+        }
+    }
+
+    fn commit(&mut self, outcome: Outcome) -> Outcome {
+        assert!(outcome.denial.is_some() || self.store(outcome.service.clone()), "nodePort taken: {outcome:?}");
+        outcome
+    }
+
+    /// Returns false if a nodePort is already allocated.
+    fn store(&mut self, Manifest(mut new): Manifest) -> bool {
+        let key = Manifest(new.clone()).key();
+        let others = self.services.iter().filter(|(other, _)| **other != key);
+        let mut taken: BTreeSet<_> = others.flat_map(|(_, service)| service.node_ports()).collect();
+        if !Manifest(new.clone()).node_ports().into_iter().all(|port| taken.insert(port)) {
+            return false;
+        }
+        let old = self.services.get(&key).map_or(Value::Null, |old| old.0.clone());
+        taken.extend(Manifest(old.clone()).node_ports());
+        let spec = &mut new["spec"];
+        let (exposed, allocates) = (spec["type"] != "ClusterIP", spec["allocateLoadBalancerNodePorts"] != false);
+        for port in spec["ports"].as_array_mut().into_iter().flatten() {
+            let before =
+                old["spec"]["ports"].as_array().into_iter().flatten().find(|each| each["name"] == port["name"]);
+            if !exposed {
+                port.as_object_mut().unwrap().remove("nodePort");
+            } else if allocates && port["nodePort"].is_null() {
+                let kept = before.and_then(|before| before["nodePort"].as_i64());
+                port["nodePort"] = kept.or_else(|| (30_086..).find(|number| taken.insert(*number))).into();
+            }
+        }
+        for (field, default) in [("ipFamilyPolicy", json!("SingleStack")), ("ipFamilies", json!(["IPv4"]))] {
+            if spec[field].is_null() {
+                spec[field] = Some(old["spec"][field].clone()).filter(|kept| !kept.is_null()).unwrap_or(default);
+            }
+        }
+        if !old.is_null() {
+            new["status"] = if new["spec"]["type"] == "LoadBalancer" { old["status"].clone() } else { Value::Null };
+        }
+        new["metadata"]["uid"] = format!("uid of {key}").into();
+        self.snapshot.set_service(Service::from_json(&new.to_string()).unwrap());
+        self.services.insert(key, Manifest(new));
+        true
+    }
+
+    fn look_up(&self) -> Result<&Snapshot, String> {
+        self.lookups.set(self.lookups.get() + 1);
+        self.outage.map_or(Ok(&self.snapshot), |cause| Err(cause.to_owned()))
+    }
+}
+
+impl Cluster for World {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
+        self.look_up()?.services(query)
+    }
+
+    fn api_service(&self) -> Result<Option<Service>, String> {
+        self.look_up()?.api_service()
+    }
+
+    fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
+        self.look_up()?.namespace_labels(name)
+    }
+
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
+        self.look_up()?.config_map(namespace, name)
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, String> {
+        self.look_up()?.ip_addresses()
+    }
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn admitted(&self) -> &Self {
+        assert_eq!(self.denial, None);
+        self
+    }
+
+    #[track_caller]
+    pub fn gets(&self, addresses: &str) -> &Self {
+        self.annotated(vipam::names::ADDRESSES, Some(addresses))
+    }
+
+    #[track_caller]
+    pub fn gets_nothing(&self) -> &Self {
+        self.annotated(vipam::names::ADDRESSES, None)
+    }
+
+    #[track_caller]
+    pub fn marked(&self, marker: Option<&str>) -> &Self {
+        self.annotated(vipam::names::ASSIGNED, marker)
+    }
+
+    #[track_caller]
+    pub fn annotated(&self, key: &str, value: Option<&str>) -> &Self {
+        assert_eq!(self.admitted().service.annotation(key), value, "{key} in {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn field(&self, address: Option<&str>) -> &Self {
+        assert_eq!(self.admitted().service.load_balancer_ip(), address);
+        self
+    }
+
+    #[track_caller]
+    pub fn warns(&self, text: &str) -> &Self {
+        assert!(self.admitted().warnings.iter().any(|warning| warning.contains(text)), "{:?}", self.warnings);
+        self
+    }
+
+    #[track_caller]
+    pub fn quietly(&self) -> &Self {
+        assert_eq!(self.admitted().warnings, [""; 0]);
+        self
+    }
+
+    #[track_caller]
+    pub fn without_lookups(&self) -> &Self {
+        assert_eq!(self.admitted().lookups, 0);
+        self
+    }
+
+    #[track_caller]
+    pub fn untouched(&self) -> &Self {
+        assert!(!self.admitted().changed, "{self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn denied(&self, text: &str) -> &Self {
+        assert!(self.denial.as_ref().is_some_and(|denial| denial.contains(text)), "expected {text:?}: {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn address(&self) -> String {
+        self.admitted().service.addresses().unwrap().to_owned()
+    }
+}

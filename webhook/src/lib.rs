@@ -1,0 +1,57 @@
+//! Runs a Kubewarden policy module as Kubewarden does: over waPC, in a new instance for each call.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use wapc::WapcHost;
+use wasmtime_provider::wasmtime::{Config, Engine};
+use wasmtime_provider::{EpochDeadlines, ResourceLimits, WasmtimeEngineProviderBuilder, WasmtimeEngineProviderPre};
+
+/// How often a running guest is checked against its time limit.
+const TICK: Duration = Duration::from_millis(100);
+
+/// A compiled policy module.
+pub struct Module {
+    compiled: WasmtimeEngineProviderPre,
+    deadlines: EpochDeadlines,
+}
+
+impl Module {
+    /// Compiles `wasm`. Each call is stopped after `time`, or when it wants more than `memory` bytes.
+    pub fn new(wasm: &[u8], time: Duration, memory: usize) -> Result<Self> {
+        let engine = Engine::new(Config::new().epoch_interruption(true)).map_err(|error| anyhow!("{error}"))?;
+        let clock = engine.weak();
+        thread::spawn(move || {
+            while let Some(engine) = clock.upgrade() {
+                engine.increment_epoch();
+                thread::sleep(TICK);
+            }
+        });
+        let compiled = WasmtimeEngineProviderBuilder::new()
+            .engine(engine)
+            .module_bytes(wasm)
+            .enable_resource_limits(ResourceLimits { max_memory_size: Some(memory), max_table_elements: None })
+            .build_pre()
+            .context("cannot compile the module")?;
+        // The first tick may come at once.
+        let ticks = time.div_duration_f64(TICK).ceil() as u64 + 1;
+        Ok(Self { compiled, deadlines: EpochDeadlines { wapc_init: ticks, wapc_func: ticks } })
+    }
+
+    /// Calls `operation`. `host` gets the namespace, operation and payload of each host call.
+    pub fn call(
+        &self,
+        operation: &str,
+        payload: &[u8],
+        host: impl Fn(&str, &str, &[u8]) -> Result<Vec<u8>, String> + Send + Sync + 'static,
+    ) -> Result<Vec<u8>> {
+        let callback = move |_, binding: &str, namespace: &str, operation: &str, payload: &[u8]| match binding {
+            "kubewarden" => Ok(host(namespace, operation, payload)?),
+            _ => Err(format!("unknown binding: {binding}").into()),
+        };
+        let instance =
+            WapcHost::new(Box::new(self.compiled.rehydrate(Some(self.deadlines))?), Some(Box::new(callback)))?;
+        Ok(instance.call(operation, payload)?)
+    }
+}

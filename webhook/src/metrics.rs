@@ -1,0 +1,47 @@
+//! Prometheus metrics.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+type Label = [(&'static str, &'static str); 1];
+
+pub struct Metrics {
+    registry: Registry,
+    reviews: Family<Label, Counter>,
+    duration: Histogram,
+    loaded: Family<Label, Gauge>,
+    ready: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let (reviews, loaded, ready) = <(Family<Label, Counter>, Family<Label, Gauge>, Gauge)>::default();
+        let duration = Histogram::new(exponential_buckets(0.000_5, 2.0, 15));
+        let mut registry = Registry::with_prefix("vipam_webhook");
+        registry.register("reviews", "Reviews by result", reviews.clone());
+        registry.register("review_duration_seconds", "The time that reviews took", duration.clone());
+        registry.register("files_valid", "Whether the settings or certificates on disk are in use", loaded.clone());
+        registry.register("ready", "Whether the caches are synced and fresh", ready.clone());
+        Self { registry, reviews, duration, loaded, ready }
+    }
+
+    pub fn reviewed(&self, result: &'static str, took: Duration) {
+        self.reviews.get_or_create(&[("result", result)]).inc();
+        self.duration.observe(took.as_secs_f64());
+    }
+
+    pub fn loaded(&self, what: &'static str, succeeded: bool) {
+        self.loaded.get_or_create(&[("what", what)]).set(succeeded.into());
+    }
+
+    pub fn render(&self, ready: bool) -> String {
+        self.ready.set(ready.into());
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).map(|()| text).unwrap_or_default()
+    }
+}

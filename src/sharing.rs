@@ -58,10 +58,13 @@ impl<'a> Terms<'a> {
         if let Some(port) = service.ports().intersection(&holder.ports()).next() {
             return Some(Obstacle::Port(*port));
         }
-        // With Local traffic, the announcing node must run the pods of both.
-        let same_pods = !service.selector.is_empty() && service.selector == holder.selector;
-        ((service.local_traffic || holder.local_traffic) && !same_pods).then_some(Obstacle::TrafficPolicy)
+        (!fit_one_node(service, holder)).then_some(Obstacle::TrafficPolicy)
     }
+}
+
+/// With Local traffic, the announcing node must run the pods of both.
+pub(crate) fn fit_one_node(one: &Service, other: &Service) -> bool {
+    !(one.local_traffic || other.local_traffic) || (!one.selector.is_empty() && one.selector == other.selector)
 }
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {

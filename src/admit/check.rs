@@ -12,7 +12,7 @@ use crate::address::Item;
 use crate::denial::Denial;
 use crate::service::FamilyPolicy;
 use crate::settings::{OnConflict, OutsidePools};
-use crate::sharing::{Obstacle, Terms};
+use crate::sharing::{Obstacle, Terms, fit_one_node};
 use crate::warning::Warning;
 use crate::{Family, Grant, Reason, Service};
 
@@ -153,10 +153,12 @@ fn no_new_obstacle(case: &Case, stored: &Service, address: IpAddr) -> Result<(),
         let introduced = match (terms.obstacle(stored, holder), terms.obstacle(case.incoming, holder)) {
             (None, now) => now,
             (Some(Obstacle::Foreign), _) | (_, None) => None,
-            // They were at odds already, so only a port that collides for the first time is news.
+            // They were at odds already, so only what breaks for the first time is news.
             (Some(_), Some(_)) => {
                 let added = &case.incoming.ports() - &stored.ports();
-                added.intersection(&holder.ports()).next().copied().map(Obstacle::Port)
+                let parted = fit_one_node(stored, holder) && !fit_one_node(case.incoming, holder);
+                let port = added.intersection(&holder.ports()).next().copied();
+                port.map(Obstacle::Port).or(parted.then_some(Obstacle::TrafficPolicy))
             }
         };
         if let Some(obstacle) = introduced {

@@ -55,12 +55,13 @@ fn settle_shortages(case: &Case, draft: &mut Draft, kept: usize, mut shortages: 
     }
     shortages.sort_by_key(|shortage| !ran_out(shortage));
     let Some(shortage) = shortages.into_iter().next() else { return Ok(()) };
-    let was_live = draft.dropped.iter().any(|claim| claim.standing == Standing::Held);
-    if !ran_out(&shortage) || case.view.options().when_full == WhenFull::Reject || (was_live && kept == 0) {
+    // Only a Service that has nothing to lose may wait.
+    let has_or_had = kept > 0 || draft.dropped.iter().any(|claim| claim.standing == Standing::Held);
+    if !ran_out(&shortage) || case.view.options().when_full == WhenFull::Reject || has_or_had {
         return Err(shortage);
     }
-    draft.claims.truncate(kept);
-    draft.warnings.push(if kept == 0 { Warning::Pending(shortage) } else { Warning::FamilyMissing(shortage) });
+    draft.claims.clear();
+    draft.warnings.push(Warning::Pending(shortage));
     Ok(())
 }
 

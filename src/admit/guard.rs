@@ -74,11 +74,7 @@ fn open_slots(case: &Case) -> Vec<Slot> {
 
     let health_check_is_open = service.local_traffic
         && case.previous.into_iter().chain([service]).all(|each| each.health_check_node_port.is_none());
-    if open.is_empty() && health_check_is_open {
-        vec![Slot::HealthCheck]
-    } else {
-        open.into_iter().map(Slot::Port).collect()
-    }
+    open.into_iter().map(Slot::Port).chain(health_check_is_open.then_some(Slot::HealthCheck)).collect()
 }
 
 /// What must not be given out twice, most important first: IPv4 before IPv6, and each slot's own port before others.

@@ -78,7 +78,12 @@ fn admitted_twice(world: &World, sent: &Manifest) {
     let first = world.review(sent, None);
     if first.denial.is_none() && !addresses(&first.service).is_empty() {
         let again = world.review(&first.service, None).admitted().service.clone();
-        assert!(again == first.service || again == first.service.clone().annotate(ASSIGNED, ""), "{first:#?} {again:#?}");
+        assert!(
+            again == first.service || again == first.service.clone().annotate(ASSIGNED, ""),
+            "{} {}",
+            first.service.0,
+            again.0
+        );
     }
 }
 

@@ -40,7 +40,7 @@ pub fn assert_no_duplicates(world: &World, config: &Config) {
     for (index, one) in services.iter().enumerate() {
         for other in &services[index + 1..] {
             let apart = addresses(one).is_disjoint(&addresses(other));
-            assert!(apart || may_share(one, other, config), "duplicate: {:#} {:#}", one.0, other.0);
+            assert!(apart || may_share(one, other, config), "duplicate: {} {}", one.0, other.0);
         }
     }
 }

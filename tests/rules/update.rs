@@ -30,6 +30,7 @@ fn only_a_new_conflict_is_denied() {
     let mut world = World::lan("").with([lb("a/x").ips("192.0.2.10").ports("80 22"), lb("b/y").ips("192.0.2.10")]);
     world.patch("b/y", |s| s.ports("80 443")).gets("192.0.2.10");
     world.patch("b/y", |s| s.ports("80 22")).denied("22/TCP");
+    world.patch("b/y", |s| s.spec("externalTrafficPolicy: Local")).denied("Local");
 }
 
 #[test]

@@ -1,0 +1,120 @@
+//! Talks to the API server in plain JSON, so that nothing is lost to a typed round trip.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+use serde_json::Value;
+
+use crate::Common;
+use crate::documents::Document;
+
+const PAGE: u32 = 500;
+/// Longer than any admission webhook may take.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+/// A group, version, kind and plural.
+#[derive(Clone, Copy)]
+pub struct Kind(pub &'static str, pub &'static str, pub &'static str, pub &'static str);
+
+impl Kind {
+    pub const SERVICE: Self = Self("", "v1", "Service", "services");
+    pub const NAMESPACE: Self = Self("", "v1", "Namespace", "namespaces");
+    pub const CONFIG_MAP: Self = Self("", "v1", "ConfigMap", "configmaps");
+    pub const IP_ADDRESS: Self = Self("networking.k8s.io", "v1", "IPAddress", "ipaddresses");
+    pub const WORKLOADS: [Self; 3] = [
+        Self("apps", "v1", "Deployment", "deployments"),
+        Self("apps", "v1", "StatefulSet", "statefulsets"),
+        Self("apps", "v1", "DaemonSet", "daemonsets"),
+    ];
+
+    pub fn resource(self) -> ApiResource {
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(self.0, self.1, self.2), self.3)
+    }
+
+    pub fn document(self, object: &DynamicObject) -> Document {
+        let mut value = serde_json::to_value(object).unwrap_or_default();
+        (value["apiVersion"], value["kind"]) = (self.resource().api_version.into(), self.2.into());
+        if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
+            metadata.remove("managedFields");
+        }
+        Document { origin: format!("{} {}", self.2, object.metadata.name.as_deref().unwrap_or_default()), value }
+    }
+}
+
+#[derive(Clone)]
+pub struct Cluster(pub Client);
+
+impl Cluster {
+    pub async fn connect(common: &Common) -> Result<Self> {
+        let options = KubeConfigOptions { context: common.context.clone(), ..KubeConfigOptions::default() };
+        let config = match (&common.kubeconfig, &common.context) {
+            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+            (None, None) => Config::infer()
+                .await
+                .map_err(|_| anyhow!("cannot find a cluster; set KUBECONFIG or pass --kubeconfig"))?,
+        };
+        Ok(Self(config.try_into()?))
+    }
+
+    pub fn api(&self, kind: Kind, namespace: Option<&str>) -> Api<DynamicObject> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.0.clone(), namespace, &kind.resource()),
+            None => Api::all_with(self.0.clone(), &kind.resource()),
+        }
+    }
+
+    /// A kind that the cluster does not serve has no objects.
+    pub async fn list(&self, kind: Kind, params: ListParams) -> Result<Vec<Document>> {
+        let (mut params, mut documents) = (params.limit(PAGE), Vec::new());
+        loop {
+            let page = match call(self.api(kind, None).list(&params)).await {
+                Err(error) if code(&error) == Some(404) => return Ok(documents),
+                page => page.with_context(|| format!("cannot list {}", kind.3))?,
+            };
+            documents.extend(page.items.iter().map(|object| kind.document(object)));
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(documents);
+            }
+        }
+    }
+
+    pub async fn all(&self, kind: Kind) -> Result<Vec<Document>> {
+        self.list(kind, ListParams::default()).await
+    }
+
+    pub async fn get(&self, kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Document>> {
+        let object = call(self.api(kind, namespace).get_opt(name))
+            .await
+            .with_context(|| format!("cannot get {} {name}", kind.2))?;
+        Ok(object.map(|object| kind.document(&object)))
+    }
+}
+
+/// The API server's refusal, in its own words.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    code: u16,
+    message: String,
+}
+
+/// Bounds a request's time, and words its error for people.
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T> {
+    match tokio::time::timeout(TIMEOUT, request).await.context("the API server did not answer")? {
+        Ok(reply) => Ok(reply),
+        Err(kube::Error::Api(status)) => Err(Refusal { code: status.code, message: status.message }.into()),
+        Err(error) => {
+            Err(anyhow!("{}", anyhow::Error::from(error).root_cause()).context("cannot reach the API server"))
+        }
+    }
+}
+
+/// The HTTP status of a refusal.
+pub fn code(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Refusal>().map(|refusal| refusal.code)
+}

@@ -1,0 +1,90 @@
+//! CiliumLoadBalancerIPPools.
+
+use std::collections::BTreeSet;
+
+use ipnet::IpNet;
+use serde_json::{Value, json};
+
+use super::{Import, Pool, is_true};
+use crate::documents::{Document, items, strings, text};
+
+const NAMESPACE: &str = "io.kubernetes.service.namespace";
+const NAME: &str = "io.kubernetes.service.name";
+
+pub fn translate(documents: &[Document], import: &mut Import) {
+    for document in documents.iter().filter(|document| document.is("cilium.io", "CiliumLoadBalancerIPPool")) {
+        translate_pool(document, import);
+        import.leaves_status_allocator();
+        import.add_classes(&["io.cilium/bgp-control-plane", "io.cilium/l2-announcer"]);
+    }
+}
+
+fn translate_pool(document: &Document, import: &mut Import) {
+    let (spec, name) = (&document.value["spec"], document.name());
+    import.report_unknown(&name, spec, &["blocks", "cidrs", "serviceSelector", "disabled", "allowFirstLastIPs"]);
+    let mut pool = Pool { name, ..Pool::default() };
+    for block in items(&spec["blocks"]).iter().chain(items(&spec["cidrs"])) {
+        match ["cidr", "start", "stop"].map(|key| text(&block[key])) {
+            [Some(cidr), ..] => pool.addresses.push(cidr),
+            [_, Some(start), Some(stop)] => pool.addresses.push(format!("{start}-{stop}")),
+            [_, Some(single), None] => pool.addresses.push(single),
+            _ => import.losses.push(format!("pool {:?}: the block {block}", pool.name)),
+        }
+    }
+    pool.set("allowZeroAnd255", true);
+    pool.set("draining", is_true(&spec["disabled"]).filter(|disabled| *disabled));
+    // The releases that had only `cidrs` always kept the ends back.
+    if !is_true(&spec["allowFirstLastIPs"]).unwrap_or(spec["cidrs"].is_null()) {
+        pool.set("skipEnds", true);
+        pool.set("exclude", Some(ends_that_skip_ends_misses(&pool.addresses)).filter(|ends| !ends.is_empty()));
+    }
+    translate_selector(&spec["serviceSelector"], &mut pool, import);
+    import.add_pool(pool);
+}
+
+/// Cilium keeps back the ends of each CIDR of either family; `skipEnds` those of IPv4 CIDRs after merging.
+fn ends_that_skip_ends_misses(addresses: &[String]) -> Vec<String> {
+    let ends = |nets: &[IpNet]| -> BTreeSet<_> {
+        nets.iter()
+            .filter(|net| net.prefix_len() + 1 < net.max_prefix_len())
+            .flat_map(|net| [net.network(), net.broadcast()])
+            .collect()
+    };
+    let nets: Vec<IpNet> = addresses.iter().filter_map(|entry| entry.parse().ok()).collect();
+    let ipv4 = nets.iter().filter_map(|net| if let IpNet::V4(net) = net { Some(*net) } else { None }).collect();
+    let merged: Vec<_> = ipnet::Ipv4Net::aggregate(&ipv4).into_iter().map(IpNet::from).collect();
+    ends(&nets).difference(&ends(&merged)).map(ToString::to_string).collect()
+}
+
+/// Cilium selects namespaces and names through two labels that no Service really has.
+fn translate_selector(selector: &Value, pool: &mut Pool, import: &mut Import) {
+    let labels = strings(&selector["matchLabels"])
+        .into_iter()
+        .map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
+    let (mut on_namespace, mut on_name, mut on_labels) = (Vec::new(), Vec::new(), Vec::new());
+    for requirement in labels.chain(items(&selector["matchExpressions"]).iter().cloned()) {
+        let key = requirement["key"].as_str().unwrap_or_default();
+        let (list, key) = match key.strip_prefix("k8s:").or(key.strip_prefix("any:")).unwrap_or(key) {
+            NAMESPACE => (&mut on_namespace, "kubernetes.io/metadata.name"),
+            NAME => (&mut on_name, NAME),
+            key => (&mut on_labels, key),
+        };
+        list.push(json!({"key": key, "operator": requirement["operator"], "values": items(&requirement["values"])}));
+    }
+    pool.set("serviceSelector", (!on_labels.is_empty()).then(|| json!({"matchExpressions": on_labels})));
+    match &on_namespace[..] {
+        [] => {}
+        [only] if only["operator"] == "In" && !items(&only["values"]).is_empty() => {
+            pool.set("namespaces", only["values"].clone())
+        }
+        _ => pool.set("namespaceSelector", json!({"matchExpressions": on_namespace})),
+    }
+    if !on_name.is_empty() {
+        // Without its selector, the pool would go to whoever came first.
+        pool.set("autoAssign", false);
+        import.losses.push(format!(
+            "pool {:?}: the selector on {NAME}; the pool now has autoAssign: false, so add a reservation or annotate the Service with vipam.io/pool",
+            pool.name
+        ));
+    }
+}

@@ -1,0 +1,107 @@
+//! kube-vip-cloud-provider's ConfigMap and environment.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use vipam::Labels;
+
+use super::{Import, KUBE_VIP_CLASS, Pool, containers, is_true, split};
+use crate::documents::{Document, items, strings, text};
+
+const POOL_PREFIXES: [&str; 2] = ["cidr-", "range-"];
+const OTHER_PREFIXES: [&str; 2] = ["allow-share-", "interface-"];
+const GLOBAL: &str = "global";
+
+/// Its keys are valid settings as they are, but only `pools` can have reservations or mix with other sources.
+pub fn translate(documents: &[Document], as_pools: bool, import: &mut Import) -> Result<bool> {
+    let config_maps = documents
+        .iter()
+        .filter(|document| document.is("", "ConfigMap"))
+        .map(|document| strings(&document.value["data"]));
+    let has_pools = |data: &Labels| data.keys().any(|key| scope(key, &POOL_PREFIXES).is_some());
+    let mut data = match &config_maps.filter(has_pools).collect::<Vec<_>>()[..] {
+        [] => return Ok(false),
+        [only] => only.clone(),
+        _ => bail!("several ConfigMaps have kube-vip's keys; import one at a time"),
+    };
+    let known = |key: &str| {
+        scope(key, &[POOL_PREFIXES, OTHER_PREFIXES].concat()).is_some()
+            || ["search-order", "skip-end-ips-in-cidr"].contains(&key)
+    };
+    import
+        .losses
+        .extend(data.extract_if(.., |key, _| !known(key)).map(|(key, _)| format!("the ConfigMap key {key:?}")));
+    for key in data.keys() {
+        if let Some(used) =
+            scope(key, &POOL_PREFIXES).and_then(|scope| pool_key(&data, scope)).filter(|used| used != key)
+        {
+            import.losses.push(format!("{key} has no effect, in kube-vip or here, because {used} comes first"));
+        }
+    }
+
+    if as_pools {
+        to_pools(&data, import);
+    } else {
+        data.iter().for_each(|(key, value)| import.set(key, value.as_str()));
+    }
+    translate_environment(documents, import);
+    import.change(
+        "a requested address that another Service holds, or that lies in another namespace's pool, denies the Service",
+    );
+    Ok(true)
+}
+
+fn scope<'a>(key: &'a str, prefixes: &[&str]) -> Option<&'a str> {
+    prefixes.iter().find_map(|prefix| key.strip_prefix(prefix))
+}
+
+fn pool_key(data: &Labels, namespace: &str) -> Option<String> {
+    let keys = POOL_PREFIXES.into_iter().flat_map(|prefix| [namespace, GLOBAL].map(|scope| format!("{prefix}{scope}")));
+    keys.into_iter().find(|key| data.contains_key(key))
+}
+
+/// One pool for each namespace that has any key of its own, and one for all the others, so that none spills.
+fn to_pools(data: &Labels, import: &mut Import) {
+    let prefixes = [POOL_PREFIXES, OTHER_PREFIXES].concat();
+    let namespaces: BTreeSet<_> =
+        data.keys().filter_map(|key| scope(key, &prefixes)).filter(|scope| *scope != GLOBAL).collect();
+    let is_set = |value: Option<&String>| value.and_then(|value| is_true(&json!(value))).filter(|set| *set);
+    for scope in namespaces.iter().copied().chain([GLOBAL]) {
+        let Some(key) = pool_key(data, scope) else { continue };
+        let lookup = |prefix: &str| data.get(&format!("{prefix}{scope}")).or(data.get(&format!("{prefix}{GLOBAL}")));
+        let mut pool = Pool { name: scope.to_owned(), addresses: split(&data[&key]).collect(), ..Pool::default() };
+        pool.set("skipEnds", is_set(data.get("skip-end-ips-in-cidr")));
+        pool.set("sharing", is_set(lookup("allow-share-")).map(|_| "ports"));
+        pool.set("interface", lookup("interface-").filter(|name| !name.is_empty()).cloned());
+        if scope != GLOBAL {
+            pool.set("namespaces", [scope]);
+        } else if !namespaces.is_empty() {
+            let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": namespaces});
+            pool.set("namespaceSelector", json!({"matchExpressions": [others]}));
+        }
+        import.add_pool(pool);
+    }
+    if let Some(order) = data.get("search-order") {
+        import.set("order", if order.trim().eq_ignore_ascii_case("desc") { "descending" } else { "ascending" });
+    }
+}
+
+fn translate_environment(documents: &[Document], import: &mut Import) {
+    let Some(container) = containers(documents, "kube-vip-cloud-provider").next() else {
+        return import.change("no kube-vip-cloud-provider workload was read, so its KUBEVIP_*LOADBALANCERCLASS* variables are taken to be unset");
+    };
+    let mut variable = |name: &str| {
+        let entry = items(&container["env"]).iter().find(|entry| entry["name"] == name)?;
+        import.losses.extend(
+            entry.get("valueFrom").map(|_| format!("{name} comes from valueFrom; set classes and classless by hand")),
+        );
+        text(&entry["value"]).filter(|value| !value.is_empty())
+    };
+    let (enabled, class) =
+        (variable("KUBEVIP_ENABLE_LOADBALANCERCLASS"), variable("KUBEVIP_CUSTOM_LOADBALANCERCLASS_NAME"));
+    if is_true(&json!(enabled)) == Some(true) {
+        import.set("classless", false);
+        import.set("classes", [class.as_deref().unwrap_or(KUBE_VIP_CLASS)]);
+    }
+}

@@ -1,0 +1,218 @@
+//! `vipam plan`
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::Value;
+use vipam::{Admission, Reason, Service, Verdict, names};
+
+use crate::cluster::Cluster;
+use crate::documents::{self, Document};
+use crate::output::{joined, labelled, progress, table};
+use crate::world::{World, normalised};
+use crate::{Common, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files or folders of manifests; - for standard input
+    #[arg(required = true, value_name = "MANIFEST")]
+    manifests: Vec<PathBuf>,
+
+    /// What exists already, such as the output of `kubectl get services -A -o json`
+    #[arg(long, value_name = "FILE")]
+    services: Vec<PathBuf>,
+
+    /// Read what exists already from the cluster
+    #[arg(long)]
+    cluster: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    services: Vec<Row>,
+}
+
+#[derive(Default, Serialize)]
+struct Row {
+    service: String,
+    admitted: bool,
+    addresses: Vec<String>,
+    pools: Vec<String>,
+    /// Why these addresses, or the denial.
+    reason: String,
+    warnings: Vec<String>,
+}
+
+pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
+    let cluster = if args.cluster { Some(Cluster::connect(common).await?) } else { None };
+    let mut world = World::load(cluster.as_ref(), &args.services, common).await?;
+    if let Some(cluster) = &cluster {
+        world.read_namespaces(cluster).await?;
+    }
+    let (services, others): (Vec<_>, Vec<_>) =
+        documents::read(&args.manifests)?.into_iter().partition(|document| document.is("", "Service"));
+    world.add(others)?;
+
+    let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
+    let mut planner = Planner { before: world.clone(), world, racers: BTreeMap::new() };
+    let mut rows = Vec::new();
+    for (index, document) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
+        let context = format!("{}: Service {}", document.origin, document.name());
+        rows.extend(planner.plan(index, document, namespace.unwrap_or("default")).context(context)?);
+    }
+    let report = Report { services: rows };
+    common.output.print(&report, render)?;
+    Ok(Outcome::findings_if(report.services.iter().any(|row| !row.admitted)))
+}
+
+/// What two simultaneous creates cannot both have.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Contested {
+    Address(IpAddr),
+    NodePort(i32),
+}
+
+struct Planner {
+    /// With each planned Service stored in turn.
+    world: World,
+    /// What Services that are all created at once would see.
+    before: World,
+    /// Who would reach for each thing first, and the addresses that it gets when created in turn.
+    racers: BTreeMap<Contested, (String, Vec<IpAddr>)>,
+}
+
+impl Planner {
+    /// Returns no row for a Service that is not a LoadBalancer.
+    fn plan(&mut self, index: usize, document: Document, namespace: &str) -> Result<Option<Row>> {
+        let is_load_balancer = document.value["spec"]["type"] == "LoadBalancer";
+        let mut object = normalised(document, namespace);
+        let service = Service::from_json(&object.to_string())?;
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+            // With one, an exported manifest would be taken for an audit.
+            metadata.remove("uid");
+        }
+        let (uid, old) = (format!("plan-{index}"), self.world.objects.get(service.key()).cloned());
+        let generated =
+            object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty()).map(str::to_owned);
+        let mut row =
+            Row { service: service.key().to_string() + generated.as_deref().unwrap_or_default(), ..Row::default() };
+
+        let admission = match self.world.review(&uid, &object, old.as_ref()) {
+            Verdict::Admit(admission) => admission,
+            Verdict::Deny(reason) => return Ok(Some(Row { reason, ..row })),
+        };
+        let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
+        self.describe(&mut row, &service, &admission, &stored);
+        if old.is_none() && !admission.grants.is_empty() {
+            row.warnings.extend(self.race(&row.service, &uid, &object, &admission)?);
+        }
+
+        if let Some(old) = old {
+            keep_server_fields(&mut stored, &old);
+        } else if let Some(prefix) = generated {
+            stored["metadata"]["name"] = format!("{prefix}{index}").into();
+        }
+        self.world.store(stored)?;
+        Ok(is_load_balancer.then_some(row))
+    }
+
+    fn describe(&self, row: &mut Row, service: &Service, admission: &Admission, stored: &Value) {
+        row.admitted = true;
+        row.warnings.clone_from(&admission.warnings);
+        if !self.world.settings.serves(service) {
+            row.reason = "not served".into();
+            return;
+        }
+        let annotation = stored["metadata"]["annotations"][names::ADDRESSES].as_str();
+        row.addresses =
+            annotation.into_iter().flat_map(|list| list.split(',')).map(|item| item.trim().to_owned()).collect();
+        row.pools = admission.grants.iter().filter_map(|grant| grant.pool.clone()).collect();
+        row.pools.dedup();
+        let mut reasons: Vec<_> = admission.grants.iter().map(|grant| grant.reason.to_string()).collect();
+        reasons.dedup();
+        row.reason = match (annotation, self.world.objects.contains_key(service.key())) {
+            _ if !reasons.is_empty() => reasons.join("; "),
+            (None, _) => "pending".into(),
+            (_, true) => "kept".into(),
+            (_, false) => "left to DNS".into(),
+        };
+    }
+
+    /// Decides the create again as if none of the others were stored yet, and says what would go wrong.
+    fn race(&mut self, name: &str, uid: &str, object: &Value, in_turn: &Admission) -> Result<Option<String>> {
+        let Verdict::Admit(blind) = self.before.review(uid, object, None) else { return Ok(None) };
+        let addresses = |admission: &Admission| -> Vec<_> {
+            admission.grants.iter().map(|grant| grant.address).filter(|address| !address.is_unspecified()).collect()
+        };
+        let (planned, reached_for) = (addresses(in_turn), addresses(&blind));
+        let node_ports: BTreeSet<_> =
+            Service::from_json(&blind.object.as_ref().unwrap_or(object).to_string())?.node_ports().collect();
+
+        let mut warning =
+            in_turn.grants.iter().filter(|grant| !reached_for.contains(&grant.address)).find_map(|grant| match &grant
+                .reason
+            {
+                Reason::SharedWith(partner) | Reason::TakenOverFrom(partner) => {
+                    Some(format!("gets {partner}'s address only if it is created after it"))
+                }
+                _ => None,
+            });
+        for wanted in
+            reached_for.iter().copied().map(Contested::Address).chain(node_ports.into_iter().map(Contested::NodePort))
+        {
+            match (&wanted, self.racers.get(&wanted)) {
+                (_, None) => _ = self.racers.insert(wanted, (name.to_owned(), planned.clone())),
+                (Contested::Address(address), Some((_, theirs)))
+                    if theirs.contains(address) && planned.contains(address) => {}
+                (Contested::Address(address), Some((other, _))) => {
+                    _ = warning.get_or_insert_with(|| collision(other, address))
+                }
+                (Contested::NodePort(port), Some((other, _))) => {
+                    _ = warning.get_or_insert_with(|| collision(other, format!("nodePort {port}")))
+                }
+            }
+        }
+        Ok(warning)
+    }
+}
+
+fn collision(other: &str, what: impl std::fmt::Display) -> String {
+    format!(
+        "would collide with {other} on {what} if both were created at once; rename one, reserve an address, or retry"
+    )
+}
+
+/// What the API server keeps through an update that does not mention it.
+fn keep_server_fields(stored: &mut Value, old: &Value) {
+    stored["status"] = old["status"].clone();
+    let Some(Value::Object(spec)) = stored.get_mut("spec") else { return };
+    for field in ["clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort"] {
+        spec.entry(field).or_insert_with(|| old["spec"][field].clone());
+    }
+    for port in
+        spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
+    {
+        let before =
+            documents::items(&old["spec"]["ports"]).iter().find(|before| before.get("name") == port.get("name"));
+        port.entry("nodePort").or_insert_with(|| before.map_or(Value::Null, |before| before["nodePort"].clone()));
+    }
+}
+
+fn render(report: &Report) -> String {
+    if report.services.is_empty() {
+        return "No LoadBalancer Services in the manifests.\n".into();
+    }
+    let cells = |row: &Row| {
+        let why = if row.admitted { &row.reason } else { "denied" };
+        [row.service.clone(), joined(&row.addresses, ","), joined(&row.pools, ","), why.to_owned()]
+    };
+    let notes = report.services.iter().flat_map(|row| {
+        let denial = (!row.admitted).then_some(("error", &row.reason));
+        let notes = denial.into_iter().chain(row.warnings.iter().map(|warning| ("warning", warning)));
+        notes.map(|(label, text)| labelled(label, &format!("{}: {text}", row.service)) + "\n")
+    });
+    table(["SERVICE", "ADDRESSES", "POOL", "WHY"], report.services.iter().map(cells)) + &notes.collect::<String>()
+}

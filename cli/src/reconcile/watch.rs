@@ -1,0 +1,205 @@
+//! `vipam reconcile --watch`
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ObjectReference;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
+use kube::runtime::events::{Event, EventType, Recorder};
+use kube::runtime::reflector::Store;
+use kube::runtime::reflector::store::Writer;
+use kube::runtime::{WatchStreamExt, watcher};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::Args;
+use super::apply::{Applied, Patcher};
+use super::election::Election;
+use super::gauges::Gauges;
+use super::tasks::{self, Task};
+use crate::cluster::{Cluster, Kind, call};
+use crate::world::World;
+use crate::{Common, installation};
+
+const RESYNC: Duration = Duration::from_secs(60);
+/// Lets a burst of changes become one pass, and the policy's cache catch up with them.
+const SETTLE: Duration = Duration::from_millis(500);
+const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+/// The API server's limit for an Event's note.
+const NOTE_BYTES: usize = 1_024;
+
+pub async fn run(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> {
+    let filter = tracing_subscriber::EnvFilter::try_from_default_env().unwrap_or_else(|_| "info".into());
+    tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).init();
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+
+    let gauges = Arc::new(Gauges::default());
+    let listener = TcpListener::bind(args.health_listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", args.health_listen))?;
+    tokio::spawn(axum::serve(listener, Arc::clone(&gauges).routes()).into_future());
+
+    let (services, changed) = watch_services(cluster);
+    let recorder = Recorder::new(cluster.0.clone(), "vipam".into());
+    let controller = Controller { cluster, args, common, services, changed, recorder, gauges: &gauges };
+    let mut election = Election::new(
+        cluster,
+        args.lease.as_deref().unwrap_or("vipam-reconciler"),
+        Duration::from_secs(args.lease_seconds.into()),
+    );
+    // Dropping the work midway is safe: each patch is whole, and conditional on the version that it was made for.
+    tokio::select! {
+        result = controller.campaign(&mut election) => result?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    if !matches!(timeout(Duration::from_secs(5), election.resign()).await, Ok(Ok(()))) {
+        tracing::warn!("could not hand over the lease, so a successor must wait for it to expire");
+    }
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn watch_services(cluster: &Cluster) -> (Store<DynamicObject>, Arc<Notify>) {
+    let (writer, changed) = (Writer::new(Kind::SERVICE.resource()), Arc::new(Notify::new()));
+    let (store, notify) = (writer.as_reader(), Arc::clone(&changed));
+    let events = watcher(cluster.api(Kind::SERVICE, None), watcher::Config::default()).default_backoff();
+    tokio::spawn(events.modify(|service| service.managed_fields_mut().clear()).reflect(writer).for_each(
+        move |event| {
+            match event {
+                Ok(_) => notify.notify_one(),
+                Err(error) => tracing::warn!(%error, "the watch failed"),
+            }
+            std::future::ready(())
+        },
+    ));
+    (store, changed)
+}
+
+struct Controller<'a> {
+    cluster: &'a Cluster,
+    args: &'a Args,
+    common: &'a Common,
+    services: Store<DynamicObject>,
+    changed: Arc<Notify>,
+    recorder: Recorder,
+    gauges: &'a Gauges,
+}
+
+/// What one resync period remembers between passes.
+#[derive(Default)]
+struct Memory {
+    /// Tasks that failed, each with its Service's version. They wait for a freed address, an edit or the next period.
+    stuck: BTreeSet<(Task, String)>,
+    held: BTreeSet<IpAddr>,
+}
+
+impl Controller<'_> {
+    async fn campaign(&self, election: &mut Election) -> Result<()> {
+        self.services.wait_until_ready().await?;
+        self.gauges.ready.store(true, Ordering::Relaxed);
+        loop {
+            let term = election.win().await;
+            tracing::info!("leading");
+            self.gauges.leader.set(1);
+            tokio::select! {
+                () = election.hold(term) => tracing::warn!("lost the lease"),
+                () = self.work() => {}
+            }
+            self.gauges.leader.set(0);
+        }
+    }
+
+    async fn work(&self) {
+        let mut backoff = FIRST_BACKOFF;
+        loop {
+            backoff = match self.period().await {
+                Ok(()) => FIRST_BACKOFF,
+                Err(error) => {
+                    tracing::error!(error = format!("{error:#}"), retry_in = backoff.as_secs(), "cannot reconcile");
+                    sleep(backoff).await;
+                    (backoff * 2).min(RESYNC)
+                }
+            };
+        }
+    }
+
+    /// Reads the settings afresh, and then makes a pass for each change until the next resync.
+    async fn period(&self) -> Result<()> {
+        let end = Instant::now() + RESYNC;
+        let mut surroundings = World::new(installation::settings(Some(self.cluster), self.common).await?);
+        surroundings.read_surroundings(self.cluster).await?;
+        let (mut patcher, mut memory) = (Patcher::new(self.cluster.clone()), Memory::default());
+        loop {
+            let mut world = surroundings.clone();
+            world.add(self.services.state().iter().map(|service| Kind::SERVICE.document(service)))?;
+            self.pass(world, &mut patcher, &mut memory).await?;
+            if Instant::now() >= end || timeout_at(end, self.changed.notified()).await.is_err() {
+                return Ok(());
+            }
+            sleep(SETTLE).await;
+        }
+    }
+
+    async fn pass(&self, mut world: World, patcher: &mut Patcher, memory: &mut Memory) -> Result<()> {
+        let survey = world.survey()?;
+        self.gauges.update(&survey);
+        let held = survey.held();
+        if !memory.held.is_subset(&held) {
+            memory.stuck.clear();
+        }
+        memory.held = held;
+
+        for task in tasks::list(&world, self.args, self.common, &patcher.granted)? {
+            let metadata = world.objects[&task.key]["metadata"].clone();
+            let attempt = (task.clone(), metadata["resourceVersion"].to_string());
+            if memory.stuck.contains(&attempt) {
+                continue;
+            }
+            match patcher.apply(&mut world, &task).await? {
+                Applied::Outdated => {}
+                Applied::Needless => _ = memory.stuck.insert(attempt),
+                Applied::Done(result) => {
+                    memory
+                        .held
+                        .extend(world.snapshot.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
+                    self.announce(&task, metadata["uid"].as_str(), true, &result).await;
+                }
+                Applied::Failed(cause) => {
+                    memory.stuck.insert(attempt);
+                    self.announce(&task, metadata["uid"].as_str(), false, &cause).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn announce(&self, task: &Task, uid: Option<&str>, done: bool, result: &str) {
+        tracing::info!(service = %task.key, action = %task.action, done, result, "reconciled");
+        let mut note = format!("{}: {result}", task.action);
+        note.truncate(note.floor_char_boundary(NOTE_BYTES));
+        let (type_, reason) =
+            if done { (EventType::Normal, "Reconciled") } else { (EventType::Warning, "ReconcileFailed") };
+        let event =
+            Event { type_, reason: reason.into(), note: Some(note), action: "Reconcile".into(), secondary: None };
+        let service = ObjectReference {
+            api_version: Some("v1".into()),
+            kind: Some("Service".into()),
+            namespace: Some(task.key.namespace.clone()),
+            name: Some(task.key.name.clone()),
+            uid: uid.map(str::to_owned),
+            ..ObjectReference::default()
+        };
+        if let Err(error) = call(self.recorder.publish(&event, &service)).await {
+            tracing::warn!(error = format!("{error:#}"), "cannot record the Event");
+        }
+    }
+}

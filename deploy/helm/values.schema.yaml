@@ -1,0 +1,42 @@
+# The source of vipam/values.schema.json. `make generate` adds the schema of `settings`.
+type: object
+additionalProperties: false
+properties:
+  global: {type: object}
+  runtime: {enum: [kubewarden, webhook]}
+  module: &text {type: string}
+  kubewarden:
+    type: object
+    additionalProperties: false
+    properties:
+      namespace: *text
+      policyServer: *text
+      serviceAccount: *text
+      timeoutEvalSeconds: {type: integer, minimum: 2, maximum: 28}
+      dedicatedServer:
+        type: object
+        additionalProperties: false
+        properties: {enabled: &switch {type: boolean}, image: *text, replicas: &replicas {type: integer, minimum: 1}}
+  image:
+    type: object
+    additionalProperties: false
+    properties: {repository: *text, tag: *text, pullSecrets: &texts {type: array, items: *text}}
+  webhook:
+    type: object
+    additionalProperties: false
+    properties:
+      replicas: *replicas
+      extraArgs: *texts
+      clientCASecret: *text
+      certManager: &feature {type: object, additionalProperties: false, properties: {enabled: *switch}}
+      url: *text
+      caBundle: *text
+      resources: {type: object}
+  reconciler:
+    type: object
+    additionalProperties: false
+    properties: {enabled: *switch, replicas: *replicas, extraArgs: *texts, resources: {type: object}}
+  bootstrap: *feature
+  nodeSelector: {type: object}
+  tolerations: {type: array}
+  priorityClassName: *text

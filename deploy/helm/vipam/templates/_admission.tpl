@@ -1,0 +1,55 @@
+{{- define "vipam.rules" -}}
+- apiGroups: [""]
+  apiVersions: [v1]
+  resources: [services]
+  operations: [CREATE, UPDATE]
+{{- end }}
+
+{{/* CEL: whether the Service in the variable .of is one that vipam serves. */}}
+{{- define "vipam.served" -}}
+{{- $classes := list "kube-vip.io/kube-vip-class" -}}
+{{- if kindIs "slice" .settings.classes }}
+{{- $classes = list }}
+{{- range .settings.classes }}{{ $classes = append $classes (toString . | trim) }}{{ end }}
+{{- end }}
+{{- if or (kindIs "invalid" .settings.classless) (include "vipam.isTrue" .settings.classless) }}
+{{- $classes = concat $classes (list "" "default") }}
+{{- end -}}
+({{ .of }}.?spec.?type.orValue("") == "LoadBalancer" &&
+ {{ .of }}.spec.?loadBalancerClass.orValue("") in {{ toJson $classes }} &&
+ {{ .of }}.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true")
+{{- end }}
+
+{{/*
+Sends the policy only what it must see, so that an outage stops nothing else.
+These must let through all that `is_routine` in src/request.rs does not; e2e-tests/tests/cluster/conditions.rs checks that.
+*/}}
+{{- define "vipam.matchConditions" -}}
+- name: served
+  expression: |-
+    {{- include "vipam.served" (dict "of" "object" "settings" .Values.settings) | nindent 4 }} ||
+    (oldObject != null && object.?spec.?type.orValue("") != "LoadBalancer" &&
+    {{- include "vipam.served" (dict "of" "oldObject" "settings" .Values.settings) | nindent 5 }})
+{{- /* A Service that lacks its annotation or label catches up on any update but kube-vip's own and a finalizer's removal. */}}
+- name: needs-a-decision
+  expression: |-
+    oldObject == null ||
+    object.metadata.?annotations[?"vipam.io/reassign"].hasValue() ||
+    ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/pool",
+     "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces"].exists(key,
+      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
+    {{- range list "type" "loadBalancerClass" "loadBalancerIP" "externalIPs" "ipFamilyPolicy" "externalTrafficPolicy" }}
+    object.spec.?{{ . }} != oldObject.spec.?{{ . }} ||
+    {{- end }}
+    object.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) != oldObject.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) ||
+    (object.spec.?externalTrafficPolicy.orValue("") == "Local" && object.spec.?selector != oldObject.spec.?selector) ||
+    (!has(oldObject.metadata.deletionTimestamp) &&
+     (object.metadata.?annotations[?"kube-vip.io/loadbalancerIPs"].orValue("").trim() == "" ||
+      object.metadata.?labels.?implementation.orValue("") != "kube-vip" ||
+      object.metadata.?labels[?"ipam-address"].hasValue()) &&
+     (object.metadata.?labels.?implementation != oldObject.metadata.?labels.?implementation ||
+      (size(object.metadata.?finalizers.orValue([])) >= size(oldObject.metadata.?finalizers.orValue([])) &&
+       ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
+        "kube-vip.io/active-endpoint-ipv6"].all(key,
+         object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))))
+{{- end }}

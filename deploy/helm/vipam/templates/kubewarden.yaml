@@ -1,0 +1,48 @@
+{{- if eq .Values.runtime "kubewarden" }}
+{{- $kubewarden := .Values.kubewarden }}
+{{- $own := printf "%s-policy-server" (include "vipam.name" .) }}
+{{- $dedicated := $kubewarden.dedicatedServer.enabled -}}
+apiVersion: policies.kubewarden.io/v1
+kind: ClusterAdmissionPolicy
+metadata:
+  name: {{ include "vipam.name" . | quote }}
+  labels: {{- include "vipam.labels" (list . "policy") | nindent 4 }}
+spec:
+  module: {{ required "module is empty: push annotated-policy.wasm to a registry and name it here" .Values.module | quote }}
+  policyServer: {{ ternary $own $kubewarden.policyServer $dedicated | quote }}
+  settings: {{- include "vipam.settings" . | nindent 4 }}
+  mode: protect
+  mutating: true
+  failurePolicy: Fail
+  timeoutEvalSeconds: {{ $kubewarden.timeoutEvalSeconds }}
+  timeoutSeconds: {{ add $kubewarden.timeoutEvalSeconds 2 }}
+  contextAwareResources:
+    - {apiVersion: v1, kind: Service}
+    {{- if include "vipam.readsNamespaces" . }}
+    - {apiVersion: v1, kind: Namespace}
+    {{- end }}
+    {{- if .Values.settings.configMap }}
+    - {apiVersion: v1, kind: ConfigMap}
+    {{- end }}
+    {{- if include "vipam.isTrue" .Values.settings.checkIPAddresses }}
+    - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
+    {{- end }}
+  rules: {{- include "vipam.rules" . | nindent 4 }}
+  matchConditions: {{- include "vipam.matchConditions" . | nindent 4 }}
+{{ include "vipam.readRights" (list . "policy" $kubewarden.namespace (ternary $own $kubewarden.serviceAccount $dedicated)) }}
+{{- if $dedicated }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "vipam.metadata" (list . "policy-server" $kubewarden.namespace) | nindent 2 }}
+---
+apiVersion: policies.kubewarden.io/v1
+kind: PolicyServer
+metadata: {{- include "vipam.metadata" (list . "policy-server" "") | nindent 2 }}
+spec:
+  image: {{ required "kubewarden.dedicatedServer.image is empty" $kubewarden.dedicatedServer.image | quote }}
+  replicas: {{ $kubewarden.dedicatedServer.replicas }}
+  maxUnavailable: 1
+  serviceAccountName: {{ quote $own }}
+{{- end }}
+{{- end }}

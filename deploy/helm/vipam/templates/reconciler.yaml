@@ -1,0 +1,83 @@
+{{- if or .Values.reconciler.enabled .Values.bootstrap.enabled }}
+{{- $name := printf "%s-reconciler" (include "vipam.name" .) }}
+{{- $metadata := include "vipam.metadata" (list . "reconciler" .Release.Namespace) }}
+{{- $settings := printf "%s-settings" (include "vipam.name" .) }}
+{{- $grant := dict "root" . "component" "reconciler" "namespace" .Release.Namespace "account" $name }}
+{{- $rules := list
+  (dict "apiGroups" (list "") "resources" (list "services") "verbs" (list "patch"))
+  (dict "apiGroups" (list "events.k8s.io") "resources" (list "events") "verbs" (list "create" "patch")) }}
+{{- if has "--publish-status" .Values.reconciler.extraArgs }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "services/status") "verbs" (list "patch")) }}
+{{- end }}
+{{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update")) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- $metadata | nindent 2 }}
+{{ include "vipam.readRights" (list . "reconciler" .Release.Namespace $name) }}
+{{ include "vipam.grant" (merge (dict "suffix" "write" "rules" $rules) $grant) }}
+{{- if .Values.reconciler.enabled }}
+{{- $labels := include "vipam.labels" (list . "reconciler") }}
+{{ include "vipam.grant" (merge (dict "suffix" "lease" "within" .Release.Namespace "rules" $own) $grant) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- $metadata | nindent 2 }}
+spec:
+  replicas: {{ .Values.reconciler.replicas }}
+  selector:
+    matchLabels: {{- $labels | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- $labels | nindent 8 }}
+    spec:
+      {{- include "vipam.pod" (list . "reconciler") | nindent 6 }}
+      containers:
+        - name: reconciler
+          {{- include "vipam.container" . | nindent 10 }}
+          command: [vipam, reconcile]
+          args:
+            - --watch
+            - --settings=/etc/vipam/settings.yaml
+            - {{ printf "--lease=%s/%s" .Release.Namespace $name | quote }}
+            - --health-listen=0.0.0.0:8080
+            {{- range .Values.reconciler.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: health, containerPort: 8080}
+          {{- include "vipam.probes" . | nindent 10 }}
+          resources: {{- toYaml .Values.reconciler.resources | nindent 12 }}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/vipam, readOnly: true}
+      volumes:
+        - {name: settings, configMap: {name: {{ quote $settings }}}}
+{{- end }}
+{{- if .Values.bootstrap.enabled }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "vipam.metadata" (list . "bootstrap" .Release.Namespace) | nindent 2 }}
+  annotations:
+    helm.sh/hook: post-install
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  backoffLimit: 2
+  template:
+    metadata:
+      labels: {{- include "vipam.labels" (list . "bootstrap") | nindent 8 }}
+    spec:
+      {{- include "vipam.pod" (list . "reconciler") | nindent 6 }}
+      restartPolicy: Never
+      containers:
+        - name: bootstrap
+          {{- include "vipam.container" . | nindent 10 }}
+          # Exit code 1 means that some Service could not be mended, which is no reason to fail the install or to try again.
+          command: [sh, -c, "vipam reconcile --settings=/etc/vipam/settings.yaml --wait=280 || [ $? -eq 1 ]"]
+          resources: {{- toYaml .Values.reconciler.resources | nindent 12 }}
+          volumeMounts:
+            - {name: settings, mountPath: /etc/vipam, readOnly: true}
+      volumes:
+        - {name: settings, configMap: {name: {{ quote $settings }}}}
+{{- end }}
+{{- end }}

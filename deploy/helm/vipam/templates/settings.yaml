@@ -1,0 +1,7 @@
+{{- if or (eq .Values.runtime "webhook") .Values.reconciler.enabled .Values.bootstrap.enabled -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "vipam.metadata" (list . "settings" .Release.Namespace) | nindent 2 }}
+data:
+  settings.yaml: | {{- include "vipam.settings" . | nindent 4 }}
+{{- end }}

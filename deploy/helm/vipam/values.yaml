@@ -1,0 +1,68 @@
+# The policy's settings (docs/settings.md). Pools are required, for example:
+#   pools:
+#     - name: lan
+#       addresses: [192.0.2.200-192.0.2.250]
+settings: {}
+
+# What runs the policy: kubewarden, or webhook for vipam's own server.
+runtime: kubewarden
+
+# Where Kubewarden gets the module, such as registry://registry.example.com/vipam/policy:v0.1.0.
+module: ""
+
+kubewarden:
+  # Where Kubewarden is installed.
+  namespace: kubewarden
+  # The PolicyServer that hosts the policy, and its ServiceAccount, which is granted what the settings need.
+  policyServer: default
+  serviceAccount: policy-server
+  # Kubewarden's default of 2 s can be too short for the first list of a large cluster.
+  timeoutEvalSeconds: 8
+  # A PolicyServer for vipam alone, so that a mistake in its settings cannot stop other policies.
+  dedicatedServer:
+    enabled: false
+    # The policy-server image that your Kubewarden release uses.
+    image: ""
+    replicas: 2
+
+# The image built from the Dockerfile. The webhook, the reconciler and the bootstrap Job need it.
+image:
+  repository: ""
+  # Default: v and the chart's appVersion.
+  tag: ""
+  pullSecrets: []
+
+webhook:
+  replicas: 2
+  # Further flags for vipam-webhook.
+  extraArgs: []
+  # A Secret whose ca.crt signed the API server's client certificate. If set, no other client gets in.
+  clientCASecret: ""
+  # The chart makes a certificate and keeps it across upgrades, unless cert-manager is to do that.
+  certManager:
+    enabled: false
+  # Call this URL in place of the Service, trusting caBundle (base64), for a webhook that runs outside the cluster.
+  url: ""
+  caBundle: ""
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 512Mi}
+
+# Runs `vipam reconcile --watch`.
+reconciler:
+  enabled: false
+  replicas: 2
+  # Such as --publish-status or --remove-finalizers.
+  extraArgs: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+# After the install, waits until the policy answers and reconciles once, for the Services that were there first.
+bootstrap:
+  enabled: false
+
+# For all of vipam's Pods.
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""

@@ -87,7 +87,7 @@ generate: rust
 	cargo run --locked --quiet --package xtask -- generate
 
 dist: annotated-policy.wasm
-	@$(TOOLS) helm
+	@$(TOOLS) $(CLUSTER_TOOLS)
 	cargo build --locked --release
 	scripts/dist.sh $(VERSION) $(RELEASE)
 

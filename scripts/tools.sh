@@ -12,6 +12,7 @@ BATS=1.13.0
 SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
 NODE=26.10.0
+CARGO_FUZZ=0.13.2
 WASM_BINDGEN=0.2.130 # must match wasm-bindgen in Cargo.lock
 
 WASM=wasm32-unknown-unknown
@@ -135,6 +136,7 @@ install_tool() {
       CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --debug --force --root "$tools" \
         --bin "$1" "wasm-bindgen-cli@$WASM_BINDGEN"
       ;;
+    cargo-fuzz) say "building $1 $CARGO_FUZZ" && cargo install --quiet --debug --root "$tools" "$1@$CARGO_FUZZ" ;;
     cc) return 1 ;;
     *) say "no recipe for $1" && return 1 ;;
   esac

@@ -1,0 +1,95 @@
+//! How the engine's cost grows, natively and without a host. Each iteration starts from JSON, as the module does.
+
+use std::cell::OnceCell;
+use std::net::Ipv4Addr;
+
+use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
+use serde_json::{Value, json};
+use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Verdict};
+
+/// A cluster that parses its list on demand.
+struct Listed<'a>(&'a str, OnceCell<Inventory>);
+
+impl Cluster for Listed<'_> {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
+        Ok(self.1.get_or_init(|| Inventory::from_list(self.0, query).unwrap()))
+    }
+
+    fn api_service(&self) -> Result<Option<Service>, String> {
+        Ok(None)
+    }
+
+    fn namespace_labels(&self, _: &str) -> Result<Option<Labels>, String> {
+        Ok(None)
+    }
+
+    fn config_map(&self, _: &str, _: &str) -> Result<Option<Labels>, String> {
+        Ok(None)
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, String> {
+        Err("not listed".into())
+    }
+}
+
+fn address(index: u32) -> String {
+    Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 1).to_bits() + index).to_string()
+}
+
+fn list(holders: u32) -> String {
+    let item = |index| {
+        let metadata = json!({"namespace": "shop", "name": format!("s{index}"), "annotations": {vipam::names::ADDRESSES: address(index)}});
+        json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}})
+    };
+    json!({"items": (0..holders).map(item).collect::<Value>()}).to_string()
+}
+
+fn pools(addresses: impl IntoIterator<Item = Value>) -> String {
+    let pools =
+        addresses.into_iter().enumerate().map(|(name, addresses)| json!({"name": name, "addresses": addresses}));
+    json!({"pools": pools.collect::<Value>()}).to_string()
+}
+
+fn allocate(settings: &str, list: &str) {
+    let object = r#"{"metadata": {"name": "web"}, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}}"#;
+    let request = format!(r#"{{"operation": "CREATE", "namespace": "new", "object": {object}}}"#);
+    let verdict = vipam::admit(
+        &Request::parse(&request),
+        &Settings::parse_lazily(settings).unwrap(),
+        &Listed(list, OnceCell::new()),
+    );
+    assert!(matches!(verdict, Verdict::Admit(admission) if admission.grants.len() == 1));
+}
+
+fn pool_size(criterion: &mut Criterion) {
+    // The same 253 holders throughout, which leave one address of the /24.
+    for (state, list) in [("empty", list(0)), ("253 held", list(253))] {
+        for pool in ["198.18.0.0/24", "198.0.0.0/8", "2001:db8::/32"] {
+            let settings = pools([json!(pool)]);
+            criterion.bench_function(&format!("pool size/{state}/{pool}"), |bencher| {
+                bencher.iter(|| allocate(&settings, &list))
+            });
+        }
+    }
+}
+
+fn growth(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("growth");
+    for tenfold in [1, 10] {
+        let (services, count, entries) = (1_000 * tenfold, 400 * tenfold, 6_000 * tenfold);
+        for (name, size, settings, list) in [
+            ("Services", services, pools([json!("198.18.0.0/15")]), list(services)),
+            ("pools", count, pools((0..count).map(|index| json!(address(index * 2)))), list(0)),
+            ("entries", entries, pools([(0..entries).map(|index| address(index * 2)).collect()]), list(0)),
+        ] {
+            group.bench_function(BenchmarkId::new(name, size), |bencher| bencher.iter(|| allocate(&settings, &list)));
+        }
+    }
+}
+
+criterion_group! {
+    name = benches;
+    config = Criterion::default().sample_size(20).warm_up_time(std::time::Duration::from_secs(1)).measurement_time(std::time::Duration::from_secs(2));
+    targets = pool_size, growth
+}
+criterion_main!(benches);

@@ -1,0 +1,48 @@
+//! 500 creates from 16 clients, until every Service has its address.
+
+use vipam_e2e::{Api, HostKind, in_parallel};
+
+use crate::rig::{Rig, routed};
+use crate::workload::{new_service, settings};
+use crate::{metallb, table, timed};
+
+const CREATES: usize = 500;
+const ROUNDS: usize = 3;
+
+/// Services a second, as the median of the rounds.
+fn rate(api: &Api, host: Option<usize>, all_served: impl Fn()) -> f64 {
+    let create = |number: usize| {
+        let service = routed(new_service("default", &format!("burst-{number}")), host);
+        assert!((0..100).any(|_| api.create(&service).succeeded()), "a create keeps failing");
+    };
+    let mut times = [(); ROUNDS].map(|()| {
+        let time = timed(|| {
+            in_parallel(16, CREATES, create);
+            all_served();
+        });
+        in_parallel(16, CREATES, |number| api.delete(&format!("default/burst-{number}")).ok());
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        time
+    });
+    times.sort();
+    CREATES as f64 / times[ROUNDS / 2].as_secs_f64()
+}
+
+pub fn measure(rig: &Rig, kinds: &[HostKind]) {
+    let api = &rig.plane.api;
+    let mut rates = vec![("bare create", rate(api, None, || {}))];
+    for kind in kinds {
+        let hosts = rig.hosts([(kind, "vipam", settings("all"))]);
+        rig.register(&hosts);
+        rates.push((kind.name(), rate(api, Some(0), || {})));
+    }
+    let metallb =
+        metallb::start(&rig.plane).map(|_controller| rate(api, None, || metallb::wait_for_addresses(api, CREATES)));
+    rates.extend(metallb.map(|rate| ("MetalLB's controller", rate)));
+
+    let row = |(name, rate): &(&str, f64)| {
+        let against_metallb = metallb.map_or("not measured".into(), |theirs| format!("{:.2}", rate / theirs));
+        vec![name.to_string(), format!("{rate:.0}"), format!("{:.2}", rate / rates[0].1), against_metallb]
+    };
+    table(&["A burst of 500", "a second", "times bare", "times MetalLB"], rates.iter().map(row));
+}

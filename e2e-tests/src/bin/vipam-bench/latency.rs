@@ -1,0 +1,106 @@
+//! One request at a time.
+
+use serde_json::{Value, json};
+use vipam_e2e::{Host, HostKind};
+
+use crate::chart::Point;
+use crate::rig::{Rig, review, routed};
+use crate::workload::{new_service, settings, stored_service};
+use crate::{medians, table, timed};
+
+/// The median time that each host takes to answer `review`, sent straight to it.
+fn answer_times(rig: &Rig, hosts: &[Host], review: &Value, rounds: usize) -> Vec<f64> {
+    let clients: Vec<_> = hosts.iter().map(|host| host.client(&rig.plane)).collect();
+    medians(hosts.len(), rounds, |case| {
+        timed(|| assert_eq!(clients[case].post(hosts[case].kind.route(), review).ok()["response"]["allowed"], true))
+    })
+}
+
+pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
+    let cases = [
+        ("accept everything", "accept", "all"),
+        ("floor", "floor", "all"),
+        ("typed first-free", "first_free", "all"),
+        ("vipam", "vipam", "all"),
+        ("floor, exposed", "floor", "exposed"),
+        ("vipam, exposed", "vipam", "exposed"),
+    ];
+    let hosts = rig.hosts(cases.map(|(_, module, scan)| (host, module, settings(scan))));
+    let times = answer_times(rig, &hosts, &review(&new_service("default", "new")), 51);
+    let row = |(index, (name, _, scan)): (usize, &(&str, &str, &str))| {
+        let (time, floor) = (times[index], times[if *scan == "all" { 1 } else { 4 }]);
+        vec![name.to_string(), format!("{time:.2}"), format!("{:.2}", time / floor), format!("{:.1}", times[2] / time)]
+    };
+    table(
+        &[&format!("One allocation on {}", host.name()), "ms", "times the floor", "times faster than first-free"],
+        cases.iter().enumerate().map(row),
+    );
+
+    let charted: &[usize] = if matches!(host, HostKind::Webhook(_)) { &[3] } else { &[2, 3, 5] };
+    charted
+        .iter()
+        .map(|index| Point {
+            series: format!("{} on {}", cases[*index].0, host.name()),
+            size,
+            milliseconds: times[*index],
+        })
+        .collect()
+}
+
+pub fn creates(rig: &Rig, kinds: &[HostKind]) {
+    let cases: Vec<_> = kinds.iter().flat_map(|kind| [(kind, "all"), (kind, "exposed")]).collect();
+    let hosts = rig.hosts(cases.iter().map(|(kind, scan)| (*kind, "vipam", settings(scan))));
+    rig.register(&hosts);
+    let (api, mut number) = (&rig.plane.api, 0);
+    let times = medians(hosts.len() + 1, 61, |case| {
+        number += 1;
+        let (service, key) = (
+            routed(new_service("default", &format!("timed-{number}")), case.checked_sub(1)),
+            format!("default/timed-{number}"),
+        );
+        let time = timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), case > 0));
+        api.delete(&key).ok();
+        // Every host hears of the delete, and that must not be charged to the next case.
+        std::thread::sleep(std::time::Duration::from_millis(15));
+        time
+    });
+    let names = ["bare create".to_owned()]
+        .into_iter()
+        .chain(cases.iter().map(|(kind, scan)| format!("{}, scan: {scan}", kind.name())));
+    let rows =
+        names.zip(&times).map(|(name, time)| vec![name, format!("{time:.2}"), format!("{:.2}", time / times[0])]);
+    table(&["A create through the API server", "ms", "times bare"], rows);
+}
+
+/// Both modules get the same settings, so the host's cost of sending them is on both sides.
+pub fn without_lookup(rig: &Rig, host: &HostKind) {
+    let pool =
+        |number: usize| json!({"name": format!("team-{number}"), "addresses": [format!("2001:db8:{number:x}::/64")]});
+    let all_settings =
+        [settings("all"), json!({"clusterIPFamilies": ["IPv6"], "pools": (0..1_000).map(pool).collect::<Value>()})];
+    let hosts = rig.hosts(
+        all_settings.iter().flat_map(|settings| ["accept", "vipam"].map(|module| (host, module, settings.clone()))),
+    );
+
+    let update = |object: Value| {
+        let mut review = review(&object);
+        (review["request"]["operation"], review["request"]["oldObject"]) = ("UPDATE".into(), stored_service(0));
+        review
+    };
+    let mut announced = stored_service(0);
+    announced["metadata"]["annotations"]["kube-vip.io/vipHost"] = "node-1".into();
+    let requests = [
+        ("a ClusterIP create", review(&stored_service(1))),
+        ("kube-vip's update", update(announced)),
+        ("a replace, which is patched", update(new_service("team-0", "release-0"))),
+    ];
+    let row = |(name, review): &(&str, Value)| {
+        let times = answer_times(rig, &hosts, review, 301);
+        let cell = |pair: &[f64]| format!("{:.2} ms, {:.2} times", pair[1], pair[1] / pair[0]);
+        [name.to_string()].into_iter().chain(times.chunks(2).map(cell)).collect()
+    };
+    table(
+        &[&format!("No lookup on {}, against accept everything", host.name()), "1 pool", "1,000 pools"],
+        requests.iter().map(row),
+    );
+}

@@ -1,0 +1,90 @@
+//! One control plane, and hosts that come and go so that idle ones do not take its two cores.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use vipam_e2e::{ControlPlane, Host, HostKind, binary, eventually, free_port, in_parallel, module, run, source};
+
+use crate::workload::{NAMESPACES, new_service, stored_service};
+
+const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+
+pub struct Rig {
+    pub plane: ControlPlane,
+    pub size: Cell<usize>,
+}
+
+impl Rig {
+    pub fn start(yardsticks: PathBuf) -> Self {
+        let plane = ControlPlane::start(1);
+        (0..NAMESPACES).for_each(|number| plane.api.create_namespace(&format!("team-{number}"), json!({})));
+        for name in ["accept.wasm", "floor.wasm", "first_free.wasm"] {
+            let mut annotate = Command::new(binary("xtask"));
+            run(annotate.current_dir(source("")).arg("annotate").arg(yardsticks.join(name)).arg(plane.path(name)), "")
+                .ok();
+        }
+        Self { plane, size: Cell::new(0) }
+    }
+
+    pub fn grow_to(&self, size: usize) {
+        let (from, api) = (self.size.replace(size), &self.plane.api);
+        in_parallel(16, size - from, |number| {
+            eventually("it is stored", || api.create(&stored_service(from + number)).succeeded().then_some(()))
+        });
+    }
+
+    /// Starts hosts for `(kind, module, settings)`, where the module is `vipam` or a yardstick's name.
+    pub fn hosts<'a>(&self, cases: impl IntoIterator<Item = (&'a HostKind, &'a str, Value)>) -> Vec<Host> {
+        let start = |(kind, name, settings): (&HostKind, &str, Value)| {
+            let module = if name == "vipam" { module() } else { self.plane.path(&format!("{name}.wasm")) };
+            let mut host =
+                Host::spawn(&self.plane, kind.clone(), free_port(), &self.plane.kubeconfig, &module, &settings);
+            host.wait_until_ready();
+            let (client, review) = (host.client(&self.plane), review(&new_service("default", "warm-up")));
+            eventually("its cache is filled", || {
+                (client.post(kind.route(), &review).body["response"]["allowed"] == true).then_some(())
+            });
+            host
+        };
+        cases.into_iter().map(start).collect()
+    }
+
+    /// Sends each host the creates that are labelled `bench` with its index.
+    pub fn register(&self, hosts: &[Host]) {
+        let webhook = |(index, host): (usize, &Host)| {
+            json!({
+                "name": format!("host-{index}.bench.vipam.io"), "admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun",
+                "clientConfig": {"url": host.url(), "caBundle": self.plane.pki.ca_bundle()},
+                "objectSelector": {"matchLabels": {"bench": index.to_string()}},
+                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE"]}],
+            })
+        };
+        self.plane.kubectl("delete mutatingwebhookconfiguration --all", "").ok();
+        let webhooks: Value = hosts.iter().enumerate().map(webhook).collect();
+        self.plane.api.post(REGISTRATIONS, &json!({"metadata": {"name": "bench"}, "webhooks": webhooks})).ok();
+        let probe = routed(new_service("default", "probe"), Some(0));
+        eventually("it is registered", || {
+            self.plane.api.dry_run(&probe).body["spec"]["loadBalancerIP"].is_string().then_some(())
+        });
+    }
+}
+
+/// Labels `service` for the registered host of that index, or for none.
+pub fn routed(mut service: Value, host: Option<usize>) -> Value {
+    service["metadata"]["labels"]["bench"] = host.map_or("none".into(), |index| index.to_string()).into();
+    service
+}
+
+/// A dry-run create, as the API server would send it.
+pub fn review(service: &Value) -> Value {
+    let (kind, resource) = (
+        json!({"group": "", "version": "v1", "kind": "Service"}),
+        json!({"group": "", "version": "v1", "resource": "services"}),
+    );
+    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
+        "uid": "bench", "kind": kind, "resource": resource, "operation": "CREATE", "userInfo": {"username": "bench"}, "dryRun": true,
+        "namespace": service["metadata"]["namespace"], "name": service["metadata"]["name"], "object": service,
+    }})
+}

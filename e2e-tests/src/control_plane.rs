@@ -1,0 +1,176 @@
+//! etcd and kube-apiserver.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::api::kubeconfig;
+use crate::{Api, Output, Pki, Process, eventually, free_port, run};
+
+pub struct ApiServer {
+    pub process: Process,
+    pub port: u16,
+    pub api: Api,
+}
+
+impl ApiServer {
+    pub fn wait_until_ready(&mut self) {
+        let api = &self.api;
+        self.process.wait_until("the API server is ready", || {
+            api.get("/readyz").succeeded() && api.service("default/kubernetes").succeeded()
+        });
+    }
+}
+
+/// The fields are dropped in this order, so the folder goes last.
+pub struct ControlPlane {
+    pub servers: Vec<ApiServer>,
+    /// The first server, as an administrator.
+    pub api: Api,
+    pub kubeconfig: PathBuf,
+    pub pki: Pki,
+    _etcd: Process,
+    folder: TempDir,
+}
+
+impl ControlPlane {
+    pub fn start(api_servers: usize) -> Self {
+        let folder = tempfile::Builder::new().prefix("vipam-lab-").tempdir().unwrap();
+        let (path, pki) = (folder.path(), Pki::new(folder.path()));
+        let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
+        fs::write(path.join("tokens.csv"), format!("{token},admin,admin,system:masters\n")).unwrap();
+
+        let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
+        let mut etcd = Command::new("etcd");
+        etcd.arg("--data-dir").arg(path.join("etcd")).args([
+            "--listen-client-urls",
+            &clients,
+            "--advertise-client-urls",
+            &clients,
+        ]);
+        etcd.args([
+            "--listen-peer-urls",
+            &peers,
+            "--initial-advertise-peer-urls",
+            &peers,
+            &format!("--initial-cluster=default={peers}"),
+        ]);
+        let etcd = Process::spawn(etcd, &path.join("etcd.log"));
+
+        let start = |index| {
+            let port = free_port();
+            let process =
+                Process::spawn(api_server(path, &pki, &clients, port), &path.join(format!("apiserver-{index}.log")));
+            let mut server = ApiServer { process, port, api: Api::new(&url(port), &pki, json!({"token": token})) };
+            server.wait_until_ready();
+            server
+        };
+        let servers: Vec<_> = (0..api_servers).map(start).collect();
+        let kubeconfig = write_kubeconfig(path, "admin", servers[0].port, &pki, &token);
+        Self { api: servers[0].api.clone(), servers, kubeconfig, pki, _etcd: etcd, folder }
+    }
+
+    /// A path in the folder that goes away with the cluster.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> PathBuf {
+        // Whole or not at all, as the kubelet updates a mounted file.
+        fs::write(self.path("incoming"), text)
+            .and_then(|()| fs::rename(self.path("incoming"), self.path(name)))
+            .unwrap();
+        self.path(name)
+    }
+
+    /// A kubeconfig for the ServiceAccount `namespace/name`, by way of `port`.
+    pub fn kubeconfig_for(&self, account: &str, port: u16) -> PathBuf {
+        let (namespace, name) = account.split_once('/').unwrap();
+        let request = json!({"spec": {"expirationSeconds": 30 * 24 * 3600}});
+        let reply =
+            self.api.post(&format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token"), &request).ok();
+        write_kubeconfig(
+            self.folder.path(),
+            &format!("{name}-{port}"),
+            port,
+            &self.pki,
+            reply["status"]["token"].as_str().unwrap(),
+        )
+    }
+
+    /// Registers the kind with no schema, unless it is there: enough for its objects' metadata to be checked.
+    pub fn stand_in_crd(&self, api_version: &str, kind: &str, plural: &str, scope: &str) {
+        let (group, version) = api_version.split_once('/').unwrap();
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let spec = json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});
+        self.api.post(
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+            &json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": spec}),
+        );
+        eventually("the kind is served", || {
+            self.api.get(&format!("/apis/{api_version}")).body.to_string().contains(plural).then_some(())
+        });
+    }
+
+    /// A command that sees this cluster and nothing of the user's own configuration.
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("KUBECACHEDIR", self.path("cache"))
+            .current_dir(self.folder.path());
+        for variable in ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"] {
+            command.env_remove(variable);
+        }
+        command
+    }
+
+    pub fn kubectl(&self, arguments: &str, input: &str) -> Output {
+        run(self.command("kubectl").args(arguments.split(' ')), input)
+    }
+
+    pub fn helm(&self, arguments: &[&str], input: &str) -> Output {
+        run(self.command("helm").args(arguments), input)
+    }
+
+    pub fn vipam(&self, arguments: &str, input: &str) -> Output {
+        run(self.command(crate::binary("vipam")).args(arguments.split(' ')), input)
+    }
+}
+
+pub(crate) fn url(port: u16) -> String {
+    format!("https://127.0.0.1:{port}")
+}
+
+fn write_kubeconfig(folder: &Path, name: &str, port: u16, pki: &Pki, token: &str) -> PathBuf {
+    let path = folder.join(format!("{name}.kubeconfig"));
+    fs::write(&path, kubeconfig(&url(port), pki, json!({"token": token})).to_string()).unwrap();
+    path
+}
+
+fn api_server(folder: &Path, pki: &Pki, etcd: &str, port: u16) -> Command {
+    let mut command = Command::new("kube-apiserver");
+    command.args([
+        &format!("--etcd-servers={etcd}"),
+        &format!("--secure-port={port}"),
+        "--bind-address=127.0.0.1",
+        "--advertise-address=127.0.0.1",
+        // The default reconciler refuses to advertise a loopback address.
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/108",
+        "--authorization-mode=RBAC",
+        "--service-account-issuer=https://kubernetes.default.svc",
+    ]);
+    command.arg("--token-auth-file").arg(folder.join("tokens.csv")).arg("--cert-dir").arg(folder);
+    command.arg("--tls-cert-file").arg(&pki.certificate).arg("--tls-private-key-file").arg(&pki.key);
+    command
+        .arg("--service-account-key-file")
+        .arg(&pki.certificate)
+        .arg("--service-account-signing-key-file")
+        .arg(&pki.key);
+    command
+}

@@ -1,0 +1,49 @@
+//! A real etcd and kube-apiserver on loopback, with the policy behind them: for the demo, the tests and the benchmarks.
+//!
+//! There is no kubelet, so nothing runs in the cluster. The policy's host is a local process.
+#![allow(missing_docs)] // Scaffolding that nothing outside this crate uses.
+
+mod api;
+mod control_plane;
+mod host;
+mod lab;
+mod pki;
+mod process;
+mod proxy;
+
+use std::path::PathBuf;
+
+pub use api::{Api, Reply, addresses, load_balancer};
+pub use control_plane::ControlPlane;
+pub use host::{Host, HostKind};
+pub use lab::Lab;
+pub use pki::Pki;
+pub use process::{Output, Process, eventually, free_port, in_parallel, run};
+pub use proxy::Proxy;
+
+/// A path in the repository.
+pub fn source(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
+/// A file of the unpacked release that `VIPAM_ARTIFACTS` names, which takes the place of the one built here.
+fn released(name: &str) -> Option<PathBuf> {
+    Some(PathBuf::from(std::env::var_os("VIPAM_ARTIFACTS")?).join(name))
+}
+
+/// One of the workspace's binaries, built with the same profile as the caller.
+pub fn binary(name: &str) -> PathBuf {
+    let this = std::env::current_exe().expect("the running program has a path");
+    let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
+    released(name).or(found).unwrap_or_else(|| panic!("{name} is not built; use the Makefile's targets"))
+}
+
+pub fn module() -> PathBuf {
+    let path = released("annotated-policy.wasm").unwrap_or_else(|| source("annotated-policy.wasm"));
+    assert!(path.is_file(), "annotated-policy.wasm is not built; use the Makefile's targets");
+    path
+}
+
+pub fn yaml(text: &str) -> serde_json::Value {
+    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error}"))
+}

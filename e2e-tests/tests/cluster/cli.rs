@@ -1,0 +1,101 @@
+//! `vipam plan`, `status` and `doctor` against a cluster.
+
+use std::fs;
+
+use serde_json::{Value, json};
+use vipam_e2e::{ControlPlane, Lab, addresses, eventually, load_balancer, source};
+
+use crate::chart::kubewarden_crds;
+use crate::{LAN, key};
+
+#[test]
+fn plan_and_the_module_agree_on_every_example() {
+    let mut lab = Lab::start(LAN);
+    ["ingress", "dns", "payments", "tenants"].into_iter().for_each(|name| lab.api.create_namespace(name, json!({})));
+    lab.api.create_namespace("front", json!({"zone": "dmz"}));
+    let mut services = vec![
+        load_balancer("ingress/controller", ""),
+        load_balancer("dns/tcp", "spec: {ports: [{port: 53}]}"),
+        load_balancer("dns/udp", "spec: {ports: [{port: 53, protocol: UDP}]}"),
+        load_balancer("payments/api", ""),
+        load_balancer("front/web", "metadata: {annotations: {vipam.io/pool: public}}"),
+        load_balancer("tenants/a1", "metadata: {labels: {cluster.x-k8s.io/cluster-name: red}}"),
+    ];
+    let files = |folder: &str| {
+        fs::read_dir(source(folder)).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file())
+    };
+    for file in files("examples/services") {
+        services.push(vipam_e2e::yaml(&fs::read_to_string(file).unwrap()));
+        services.last_mut().unwrap()["metadata"]["namespace"] = "default".into();
+    }
+
+    for example in files("examples") {
+        lab.configure(&fs::read_to_string(&example).unwrap());
+        let plan = lab.vipam("plan --cluster -o json -", &Value::from(services.clone()).to_string());
+        let plan: Value = serde_json::from_str(&plan.stdout).unwrap();
+        assert_eq!(plan["services"].as_array().unwrap().len(), services.len());
+        for (service, planned) in services.iter().zip(plan["services"].as_array().unwrap()) {
+            // Through kubectl, whose start-up gives any host's cache the time to see the Service before.
+            let output = lab.kubectl("create -o json -f -", &service.to_string());
+            if planned["admitted"] == true {
+                let expected: Vec<String> = serde_json::from_value(planned["addresses"].clone()).unwrap();
+                assert_eq!(
+                    addresses(&serde_json::from_str(&output.ok()).unwrap()),
+                    expected.join(","),
+                    "{example:?} {}",
+                    key(service)
+                );
+            } else {
+                output.exits(1).says(planned["reason"].as_str().unwrap());
+            }
+        }
+        services.iter().for_each(|service| _ = lab.api.delete(&key(service)));
+    }
+}
+
+#[test]
+fn status_and_doctor_see_the_cluster() {
+    let plane = ControlPlane::start(1);
+    plane
+        .api
+        .create(&load_balancer("default/stray", "metadata: {annotations: {kube-vip.io/loadbalancerIPs: 203.0.113.1}}"))
+        .ok();
+    let settings = "{outsidePools: reject, nodePortRange: 20000-22767, pools: [{name: tiny, addresses: 192.0.2.1}, {name: bad, addresses: [10.96.5.0/24, 192.0.2.50], autoAssign: false}]}";
+    let lab = Lab::install(plane, vipam_e2e::HostKind::from_environment(""), settings);
+    lab.api.create(&load_balancer("default/web", "")).ok();
+    lab.vipam("status", "").exits(0).says("100%").says("default/web");
+    lab.vipam("status 192.0.2.1 --context lab", "").exits(0).says("is held by default/web on 80/TCP");
+    lab.vipam("status --context nowhere", "").exits(2);
+
+    lab.api.post("/api/v1/nodes", &json!({"metadata": {"name": "n1"}, "status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.50"}]}})).ok();
+    lab.kubectl("create deployment -n kube-system svclb-web --image=example.com/klipper-lb", "").ok();
+    kubewarden_crds(&lab);
+    let kubewarden = json!([
+        {"apiVersion": "policies.kubewarden.io/v1", "kind": "PolicyServer", "metadata": {"name": "default"}, "spec": {"image": "i", "replicas": 1, "serviceAccountName": "powerless"}},
+        {"apiVersion": "policies.kubewarden.io/v1", "kind": "ClusterAdmissionPolicy", "metadata": {"name": "vipam"},
+         "spec": {"module": "m", "mode": "monitor", "mutating": true, "rules": [], "settings": vipam_e2e::yaml(settings)}},
+    ]);
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": kubewarden}).to_string();
+    eventually("the kinds are known", || (lab.kubectl("apply -f -", &list).code == Some(0)).then_some(()));
+
+    let report: Value = serde_json::from_str(&lab.vipam("doctor -o json", "").exits(1).stdout).unwrap();
+    let findings = report["findings"].as_array().unwrap();
+    for (check, text) in [
+        ("dry-run", "has 0 of 1 left"),
+        ("monitor-mode", "discards"),
+        ("rbac", "kubewarden:powerless may not watch services"),
+        ("rbac", "may not look at services"),
+        ("other-allocator", "ServiceLB"),
+        ("overlap", "node n1"),
+        ("overlap", "10.96.0.0/16"),
+        ("nearly-full", "tiny"),
+        ("node-port-range", "outside nodePortRange 20000-22767"),
+        ("outside-pools", "default/stray"),
+        ("recreate", "default/stray"),
+    ] {
+        assert!(
+            findings.iter().any(|each| each["check"] == check && each["problem"].as_str().unwrap().contains(text)),
+            "{check}: {report:#}"
+        );
+    }
+}

@@ -1,0 +1,120 @@
+//! `vipam reconcile`, once and as a controller, under the chart's ServiceAccount.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use serde_json::json;
+use vipam_e2e::{
+    Api, ControlPlane, HostKind, Lab, Process, addresses, binary, eventually, free_port, load_balancer, run,
+};
+
+use crate::{duplicates, holdings};
+
+fn reconcile(lab: &Lab, flags: &str) -> Command {
+    let mut command = lab.command(binary("vipam"));
+    command.env("KUBECONFIG", lab.kubeconfig_for("vipam/vipam-reconciler", lab.servers[0].port));
+    command.args(["reconcile", "--settings=settings.yaml"]).args(flags.split_whitespace());
+    command
+}
+
+/// Ascending order on a host that forgets is the worst case for updates, which have no guard.
+fn install(plane: ControlPlane, addresses: &str) -> Lab {
+    let settings = format!("{{order: ascending, whenFull: pending, pools: [{{name: lan, addresses: {addresses}}}]}}");
+    plane.write("settings.yaml", &settings);
+    Lab::install(plane, HostKind::from_environment("--remember=0"), &settings)
+}
+
+fn holding(key: &str, address: &str, assigned: bool) -> serde_json::Value {
+    let marker = if assigned { format!(", vipam.io/assigned: {address}") } else { String::new() };
+    load_balancer(
+        key,
+        &format!(
+            "metadata: {{labels: {{implementation: kube-vip}}, annotations: {{kube-vip.io/loadbalancerIPs: {address}{marker}}}}}"
+        ),
+    )
+}
+
+#[test]
+fn only_a_served_live_holder_can_win_a_duplicate() {
+    let plane = ControlPlane::start(1);
+    for service in [
+        holding("default/a-assigned", "192.0.2.1", true),
+        holding("default/b-requested", "192.0.2.1", false),
+        load_balancer("default/c-sly", "spec: {type: ClusterIP, externalIPs: [192.0.2.2]}"),
+        load_balancer(
+            "default/c-slyer",
+            "metadata: {annotations: {kube-vip.io/loadbalancerIPs: 0.0.0.0, kube-vip.io/requestedIP: 192.0.2.2}}",
+        ),
+        holding("default/d-victim", "192.0.2.2", true),
+    ] {
+        plane.api.create(&service).ok();
+    }
+    let lab = install(plane, "192.0.2.1-192.0.2.9");
+    run(&mut reconcile(&lab, "--include-unmarked --publish-status --wait=5"), "").exits(1).says("not acted on");
+    let held = ["a-assigned", "b-requested", "d-victim"].map(|name| lab.api.addresses(&format!("default/{name}")));
+    assert_eq!(held, ["192.0.2.3", "192.0.2.1", "192.0.2.2"]);
+
+    let status = |name: &str| {
+        lab.api.service(&format!("default/{name}")).ok()["status"]["loadBalancer"]["ingress"][0]["ip"].clone()
+    };
+    assert_eq!([status("a-assigned"), status("c-slyer")], [json!("192.0.2.3"), json!(null)]);
+}
+
+#[test]
+fn a_standby_finishes_what_a_killed_leader_began() {
+    const LOSERS: usize = 60;
+    let plane = ControlPlane::start(1);
+    (0..=LOSERS)
+        .for_each(|number| _ = plane.api.create(&holding(&format!("default/s{number:02}"), "192.0.2.1", true)).ok());
+    let lab = install(plane, &format!("192.0.2.1-192.0.2.{}", LOSERS + 1));
+
+    let mut replicas = Vec::from([free_port(), free_port()].map(|port| {
+        let flags =
+            format!("--watch --lease=vipam/vipam-reconciler --lease-seconds=4 --health-listen=127.0.0.1:{port}");
+        let health = Api::new(&format!("http://127.0.0.1:{port}"), &lab.pki, json!({}));
+        (Process::spawn(reconcile(&lab, &flags), &lab.path(&format!("reconciler-{port}.log"))), health)
+    }));
+    let moves = |process: &Process| process.log().matches("\"done\":true").count();
+    let leader = eventually("one starts", || replicas.iter().position(|(process, _)| moves(process) >= 3));
+    let (mut leader, _) = replicas.remove(leader);
+    leader.kill();
+    let (mut standby, health) = replicas.remove(0);
+    let midway = holdings(&lab.api);
+    assert!(duplicates(&lab.api) > 0 && moves(&standby) == 0, "the leader was not killed midway");
+
+    eventually("the standby finishes", || (duplicates(&lab.api) == 0).then_some(()));
+    let finished = holdings(&lab.api);
+    assert!(
+        midway.iter().all(|(key, address)| address == "192.0.2.1" || finished[key] == *address),
+        "a Service moved twice"
+    );
+    let log = leader.log() + &standby.log();
+    let moved: Vec<_> = log
+        .lines()
+        .filter(|line| line.contains("\"done\":true"))
+        .filter_map(|line| line.split("\"service\":\"").nth(1)?.split('"').next())
+        .collect();
+    assert_eq!(moved.len(), moved.iter().collect::<BTreeSet<_>>().len(), "a Service moved twice");
+    assert_eq!(finished["default/s00"], "192.0.2.1");
+
+    eventually("the pool is seen full", || {
+        addresses(&lab.api.dry_run(&load_balancer("default/late", "")).body).is_empty().then_some(())
+    });
+    lab.api.create(&load_balancer("default/late", "")).ok();
+    let metrics = || health.get("/metrics").message().to_owned();
+    eventually("it is counted", || metrics().contains("vipam_pending_services 1").then_some(()));
+    assert!(
+        metrics().contains("vipam_pool_used{pool=\"lan\",family=\"IPv4\"} 61")
+            && metrics().contains("vipam_duplicates 0"),
+        "{}",
+        metrics()
+    );
+    lab.api.delete("default/s00").ok();
+    eventually("it gets the freed address", || (lab.api.addresses("default/late") == "192.0.2.1").then_some(()));
+    lab.kubectl("get events --field-selector reason=Reconciled", "").says("leave 192.0.2.1 to default/s00");
+    health.get("/readyz").ok();
+
+    standby.terminate();
+    assert!(standby.wait());
+    assert!(lab.api.get("/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vipam-reconciler").ok()["spec"]["holderIdentity"].is_null());
+}

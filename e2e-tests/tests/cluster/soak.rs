@@ -1,0 +1,163 @@
+//! Two API servers and two webhook replicas under load, while things break.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::{scope, sleep};
+use std::time::{Duration, Instant};
+
+use vipam_e2e::{
+    Api, ControlPlane, Host, HostKind, Proxy, Reply, addresses, eventually, free_port, in_parallel, load_balancer,
+    module, yaml,
+};
+
+use crate::holdings;
+
+const CLIENTS: usize = 32;
+
+/// The time during which a Service certainly held an address.
+struct Tenure {
+    address: String,
+    from: Instant,
+    until: Option<Instant>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    tenures: Mutex<BTreeMap<String, Tenure>>,
+    live: Mutex<Vec<String>>,
+    created: AtomicUsize,
+    guard_refusals: AtomicUsize,
+    changed: AtomicUsize,
+}
+
+impl Ledger {
+    /// Tries either API server until one gives a final answer.
+    fn persist(&self, apis: &[Api], random: &mut fastrand::Rng, send: impl Fn(&Api) -> Reply) -> Reply {
+        eventually("a request gets through", || {
+            let reply = send(&apis[random.usize(..apis.len())]);
+            self.guard_refusals.fetch_add(reply.message().contains("already allocated").into(), Ordering::Relaxed);
+            (reply.succeeded() || [404, 409].contains(&reply.code)).then_some(reply)
+        })
+    }
+
+    fn client_turn(&self, apis: &[Api], random: &mut fastrand::Rng, key: String) {
+        // A second port gets a random nodePort, which can lie on some address's guard number.
+        let ports =
+            if random.bool() { "" } else { "spec: {ports: [{name: http, port: 80}, {name: https, port: 443}]}" };
+        let manifest = load_balancer(&key, ports);
+        self.persist(apis, random, |api| api.create(&manifest));
+        let address = addresses(&self.persist(apis, random, |api| api.service(&key)).ok());
+        assert!(!address.is_empty(), "{key} has no address");
+        self.tenures
+            .lock()
+            .unwrap()
+            .insert(key.clone(), Tenure { address: address.clone(), from: Instant::now(), until: None });
+        self.created.fetch_add(1, Ordering::Relaxed);
+
+        if random.u8(..10) == 0 {
+            let replaced = self.persist(apis, random, |api| api.replace(&manifest));
+            self.changed
+                .fetch_add((replaced.succeeded() && addresses(&replaced.body) != address).into(), Ordering::Relaxed);
+        }
+        let mut live = self.live.lock().unwrap();
+        live.push(key);
+        if random.u8(..10) < 4 {
+            let index = random.usize(..live.len());
+            let doomed = live.swap_remove(index);
+            drop(live);
+            self.tenures.lock().unwrap().get_mut(&doomed).unwrap().until = Some(Instant::now());
+            self.persist(apis, random, |api| api.delete(&doomed));
+        }
+    }
+
+    fn wait_for(&self, count: usize) {
+        eventually("the load advances", || (self.created.load(Ordering::Relaxed) >= count).then_some(()));
+    }
+
+    /// Counts overlaps, so a duplicate that a later delete removed is not missed.
+    fn duplicates(&self) -> usize {
+        let tenures = self.tenures.lock().unwrap();
+        let mut sorted: Vec<_> = tenures.values().collect();
+        sorted.sort_by_key(|tenure| (&tenure.address, tenure.from));
+        sorted
+            .windows(2)
+            .filter(|pair| pair[0].address == pair[1].address && pair[0].until.is_none_or(|until| until > pair[1].from))
+            .count()
+    }
+}
+
+fn soak(creates: usize, pool: &str, stall: Duration) {
+    let seed = std::env::var("SOAK_SEED").map_or(1, |seed| seed.parse::<u64>().unwrap());
+    let mut plane = ControlPlane::start(2);
+    let (kind, ports) = (HostKind::webhook(""), [free_port(), free_port()]);
+    let (balancer, network) = (Proxy::start(ports.to_vec()), Proxy::start(vec![plane.servers[0].port]));
+    // With the families given, the stalled replica needs no lookup that would hang, and goes on deciding blind.
+    let settings = yaml(&format!("{{clusterIPFamilies: [IPv4], pools: [{{name: lan, addresses: {pool}}}]}}"));
+    plane.install_chart(balancer.port, &kind, &settings);
+    let mut replicas = [(ports[0], plane.servers[1].port), (ports[1], network.port)].map(|(port, api_port)| {
+        Host::spawn(
+            &plane,
+            kind.clone(),
+            port,
+            &plane.kubeconfig_for("vipam/vipam-webhook", api_port),
+            &module(),
+            &settings,
+        )
+    });
+    replicas.iter_mut().for_each(Host::wait_until_ready);
+    plane.wait_until_policy_answers();
+
+    let (ledger, apis) = (Ledger::default(), plane.servers.iter().map(|server| server.api.clone()).collect::<Vec<_>>());
+    scope(|scope| {
+        scope.spawn(|| {
+            in_parallel(CLIENTS, creates, |number| {
+                ledger.client_turn(
+                    &apis,
+                    &mut fastrand::Rng::with_seed(seed << 32 | number as u64),
+                    format!("default/s{number}"),
+                );
+            })
+        });
+        ledger.wait_for(creates / 5);
+        network.set_stalled(true);
+        sleep(stall);
+        network.set_stalled(false);
+
+        ledger.wait_for(creates * 2 / 5);
+        replicas[0].process.restart();
+        replicas[0].wait_until_ready();
+        balancer.cut_connections();
+
+        ledger.wait_for(creates * 3 / 5);
+        plane.servers[1].process.restart();
+        println!("the last fault came after {} creates", ledger.created.load(Ordering::Relaxed));
+        plane.servers[1].wait_until_ready();
+    });
+
+    let stored = holdings(&plane.api);
+    let moved =
+        stored.iter().filter(|(key, address)| ledger.tenures.lock().unwrap()[*key].address != **address).count();
+    let (duplicates, changed) = (ledger.duplicates(), moved + ledger.changed.load(Ordering::Relaxed));
+    let refusals = ledger.guard_refusals.load(Ordering::Relaxed);
+    println!(
+        "seed {seed}: {creates} creates, {} left, {refusals} refused by the guard, {duplicates} duplicates, {changed} changed",
+        stored.len()
+    );
+    assert!(
+        replicas.iter().all(|replica| replica.process.log().contains("\"mutated\"")),
+        "one replica did all the work"
+    );
+    assert_eq!((duplicates, changed), (0, 0));
+}
+
+#[test]
+fn short() {
+    soak(600, "198.18.0.0/22", Duration::from_secs(2));
+}
+
+#[test]
+#[ignore = "the full soak runs under `make soak`"]
+fn full() {
+    soak(2_000, "198.18.0.0/21", Duration::from_secs(10));
+}

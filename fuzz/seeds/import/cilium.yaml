@@ -1,0 +1,1 @@
+../../../cli/tests/data/cilium.yaml

@@ -1,0 +1,1 @@
+../../../cli/tests/data/kube-router.yaml

@@ -1,0 +1,160 @@
+//! One entry point for each parser. `make fuzz` feeds them from libFuzzer, and `make test` from seeded mutations.
+//!
+//! Each panics if the code under test does, or if what comes out breaks a promise.
+
+// The CLI is a binary, and these modules of it do no I/O.
+#[allow(dead_code)]
+#[path = "../../cli/src/documents.rs"]
+mod documents;
+#[path = "../../cli/src/import/translate/mod.rs"]
+mod translate;
+
+use std::cell::OnceCell;
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+use vipam::survey::Survey;
+use vipam::{
+    Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, Verdict, names,
+};
+
+const SETTINGS: &str = include_str!("../seeds/settings/pools.json");
+const LIST: &str = include_str!("../seeds/list/services.json");
+
+/// A host that answers every lookup with one text.
+#[derive(Default)]
+struct Host<'a> {
+    reply: &'a str,
+    services: OnceCell<Inventory>,
+    ip_addresses: OnceCell<IpAddresses>,
+}
+
+impl Cluster for Host<'_> {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
+        let inventory = Inventory::from_list(self.reply, query).map_err(|error| error.to_string())?;
+        Ok(self.services.get_or_init(|| inventory))
+    }
+
+    fn api_service(&self) -> Result<Option<Service>, String> {
+        Ok(Service::from_json(self.reply).ok())
+    }
+
+    fn namespace_labels(&self, _: &str) -> Result<Option<Labels>, String> {
+        Ok(None)
+    }
+
+    fn config_map(&self, _: &str, _: &str) -> Result<Option<Labels>, String> {
+        Ok(serde_json::from_str(self.reply).ok())
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, String> {
+        let objects = IpAddresses::from_list(self.reply).map_err(|error| error.to_string())?;
+        Ok(self.ip_addresses.get_or_init(|| objects))
+    }
+}
+
+fn assert_printable(message: &str) {
+    assert!(!message.is_empty() && !message.contains(char::is_control), "{message:?}");
+}
+
+/// Returns the addresses granted.
+fn decide(request: &str, settings: &Settings, list: &str) -> Vec<IpAddr> {
+    match vipam::admit(&Request::parse(request), settings, &Host { reply: list, ..Host::default() }) {
+        Verdict::Deny(message) => {
+            assert_printable(&message);
+            Vec::new()
+        }
+        Verdict::Admit(admission) => {
+            admission.warnings.iter().for_each(|warning| assert_printable(warning));
+            let written = admission
+                .object
+                .map(|object| Service::from_json(&object.to_string()).expect("its own output is readable"));
+            let concrete =
+                admission.grants.iter().map(|grant| grant.address).filter(|address| !address.is_unspecified());
+            let granted: Vec<_> = concrete.collect();
+            assert!(
+                written
+                    .is_none_or(|service| granted.iter().all(|address| service.addresses().any(|own| own == *address)))
+            );
+            granted
+        }
+    }
+}
+
+fn create(annotations: Value) -> String {
+    let spec =
+        json!({"type": "LoadBalancer", "ipFamilyPolicy": "PreferDualStack", "ports": [{"port": 80}, {"port": 443}]});
+    json!({"operation": "CREATE", "namespace": "a", "object": {"metadata": {"name": "new", "annotations": annotations}, "spec": spec}}).to_string()
+}
+
+fn use_settings(json: &str) {
+    match Settings::parse(json) {
+        Err(mistakes) => assert_printable(&mistakes.to_string()),
+        Ok(settings) => {
+            let granted = decide(&create(json!({})), &settings, LIST);
+            if let Ok(survey) = Survey::new(&settings, &Snapshot::default()) {
+                survey.surprises().iter().for_each(|surprise| assert_printable(surprise));
+                assert!(survey.usage().iter().all(|usage| usage.free <= usage.size));
+                assert!(granted.into_iter().all(|address| !survey.pools_overlapping(address..=address).is_empty()));
+            }
+        }
+    }
+}
+
+fn fixed_settings() -> Settings {
+    Settings::parse(SETTINGS).expect("the seed is valid")
+}
+
+/// The settings, and the same text as a live ConfigMap's data.
+pub fn settings(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    use_settings(&text);
+    let live = Settings::parse(r#"{"configMap": {"namespace": "a", "name": "b"}}"#).expect("valid");
+    decide(&create(json!({})), &live, &text);
+}
+
+/// An address list, as a pool and as each annotation that holds addresses.
+pub fn addresses(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let (pool, exclude) = text.split_once('|').unwrap_or((&text, ""));
+    for order in ["spread", "ascending", "descending"] {
+        use_settings(
+            &json!({"order": order, "pools": [{"name": "p", "addresses": pool, "exclude": exclude, "skipEnds": true}]})
+                .to_string(),
+        );
+    }
+    decide(&create(json!({names::ADDRESSES: pool, names::ASSIGNED: exclude})), &fixed_settings(), LIST);
+    decide(&create(json!({names::REASSIGN: pool})), &fixed_settings(), LIST);
+}
+
+/// The admission request.
+pub fn request(input: &[u8]) {
+    let lenient =
+        SETTINGS.replacen('{', r#"{"onConflict": "reassign", "whenFull": "pending", "writeExternalIPs": true,"#, 1);
+    for settings in [fixed_settings(), Settings::parse(&lenient).expect("valid")] {
+        decide(&String::from_utf8_lossy(input), &settings, LIST);
+    }
+}
+
+/// The host's answer to a list.
+pub fn list(input: &[u8]) {
+    for annotations in [
+        json!({}),
+        json!({names::SHARING_KEY: "k"}),
+        json!({names::ADDRESSES: "192.0.2.1"}),
+        json!({names::REPLACES: "web"}),
+    ] {
+        decide(&create(annotations), &fixed_settings(), &String::from_utf8_lossy(input));
+    }
+}
+
+/// A file for `vipam import`, through the reader that every command uses.
+pub fn import(input: &[u8]) {
+    let Ok(documents) = documents::parse("input", input) else { return };
+    for pin in [false, true] {
+        if let Ok(import) = translate::translate(&documents, pin) {
+            assert!(!import.changes.is_empty());
+            use_settings(&serde_json::to_string(&import.settings).expect("settings are JSON"));
+        }
+    }
+}

@@ -102,7 +102,7 @@ fn files_as_people_save_them_give_the_same_plan() {
 
 #[test]
 fn plan_reads_folders_and_lists_and_keeps_what_exists() {
-    vipam(&format!("{PLAN} ../examples/services"), "").has(1, "192.0.2.200 is held by default/denied");
+    vipam(&format!("{PLAN} ../examples/services"), "").has(1, "192.0.2.210 is held by default/denied");
     let mut stored = service("default/plain", 80, json!({}));
     stored["status"] = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.130"}]}});
     stored.as_object_mut().unwrap().remove("kind");

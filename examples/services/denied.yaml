@@ -4,7 +4,7 @@ kind: Service
 metadata:
   name: denied
   annotations:
-    kube-vip.io/loadbalancerIPs: 192.0.2.200
+    kube-vip.io/loadbalancerIPs: 192.0.2.210
 spec:
   type: LoadBalancer
   selector: {app: denied}

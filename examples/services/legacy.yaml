@@ -5,7 +5,7 @@ metadata:
   name: legacy
 spec:
   type: LoadBalancer
-  loadBalancerIP: 192.0.2.200
+  loadBalancerIP: 192.0.2.210
   selector: {app: legacy}
   ports:
     - {name: http, port: 80}

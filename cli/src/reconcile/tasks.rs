@@ -141,6 +141,10 @@ fn disputes(
                 && !service.is_terminating()
                 && (adoptable || service.addresses().any(|own| own == address))
         };
+        // Its status names the old address until kube-vip catches up.
+        let has_just_left = |service: &Service| {
+            !may_win(service) && service.addresses().any(|new| granted.contains(&(service.key().clone(), new)))
+        };
         if pair.services.into_iter().all(may_win) {
             let mut ranked = pair.services.map(|service| {
                 (
@@ -151,7 +155,7 @@ fn disputes(
             });
             ranked.sort();
             contests.push((address, ranked));
-        } else {
+        } else if !pair.services.into_iter().any(has_just_left) {
             let [first, second] = pair.services.map(Service::key);
             let advice = "not acted on: one of the two is unserved, terminating, or has it in another field".into();
             actions

@@ -63,7 +63,6 @@ fn from_kube_vip_cloud_provider() {
     lab.vipam("reconcile --remove-finalizers", "").exits(1);
     assert_eq!(duplicates(&lab.api), 1);
     lab.vipam("reconcile --include-unmarked", "").exits(0).says("leave 192.0.2.12 to default/a-old");
-    lab.vipam("reconcile --include-unmarked", "").exits(0).says("Nothing to do");
 
     let mut after = holdings(&lab.api);
     assert_eq!(duplicates(&lab.api), 0);
@@ -71,6 +70,7 @@ fn from_kube_vip_cloud_provider() {
     assert!(after.remove("default/meanwhile").unwrap().starts_with("192.0.2.1"));
     before.remove("default/z-new");
     assert_eq!(after, before);
+    lab.vipam("reconcile --include-unmarked", "").exits(0).says("Nothing to do");
     lab.vipam("doctor", "").exits(0);
     lab.kubectl("delete service legacy --timeout=20s", "").ok();
 

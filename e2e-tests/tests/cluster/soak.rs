@@ -14,6 +14,9 @@ use vipam_e2e::{
 use crate::holdings;
 
 const CLIENTS: usize = 32;
+/// A stalled replica offers a name the same taken address again and again, and a killed API server leaks the nodePorts
+/// of its creates in flight for minutes. So after this many refusals, a client takes another name.
+const MAX_REFUSALS: usize = 10;
 
 /// The time during which a Service certainly held an address.
 struct Tenure {
@@ -32,21 +35,26 @@ struct Ledger {
 }
 
 impl Ledger {
-    /// Tries either API server until one gives a final answer.
+    /// Tries either API server until one gives a final answer, or the guard has refused many times.
     fn persist(&self, apis: &[Api], random: &mut fastrand::Rng, send: impl Fn(&Api) -> Reply) -> Reply {
-        eventually("a request gets through", || {
+        let mut refusals = 0;
+        let reply = eventually("a request gets through", || {
             let reply = send(&apis[random.usize(..apis.len())]);
-            self.guard_refusals.fetch_add(reply.message().contains("already allocated").into(), Ordering::Relaxed);
-            (reply.succeeded() || [404, 409].contains(&reply.code)).then_some(reply)
-        })
+            refusals += usize::from(reply.message().contains("already allocated"));
+            (reply.succeeded() || [404, 409].contains(&reply.code) || refusals == MAX_REFUSALS).then_some(reply)
+        });
+        self.guard_refusals.fetch_add(refusals.min(1), Ordering::Relaxed);
+        reply
     }
 
-    fn client_turn(&self, apis: &[Api], random: &mut fastrand::Rng, key: String) {
+    fn client_turn(&self, apis: &[Api], random: &mut fastrand::Rng, mut key: String) {
         // A second port gets a random nodePort, which can lie on some address's guard number.
         let ports =
             if random.bool() { "" } else { "spec: {ports: [{name: http, port: 80}, {name: https, port: 443}]}" };
+        while self.persist(apis, random, |api| api.create(&load_balancer(&key, ports))).code == 422 {
+            key.push('x');
+        }
         let manifest = load_balancer(&key, ports);
-        self.persist(apis, random, |api| api.create(&manifest));
         let address = addresses(&self.persist(apis, random, |api| api.service(&key)).ok());
         assert!(!address.is_empty(), "{key} has no address");
         self.tenures
@@ -136,9 +144,14 @@ fn soak(creates: usize, pool: &str, stall: Duration) {
     });
 
     let stored = holdings(&plane.api);
-    let moved =
-        stored.iter().filter(|(key, address)| ledger.tenures.lock().unwrap()[*key].address != **address).count();
-    let (duplicates, changed) = (ledger.duplicates(), moved + ledger.changed.load(Ordering::Relaxed));
+    let moved = stored
+        .iter()
+        .filter(|(key, address)| {
+            ledger.tenures.lock().unwrap().get(*key).is_some_and(|tenure| tenure.address != **address)
+        })
+        .count();
+    let (duplicates, changed) =
+        (ledger.duplicates().max(crate::duplicates(&plane.api)), moved + ledger.changed.load(Ordering::Relaxed));
     let refusals = ledger.guard_refusals.load(Ordering::Relaxed);
     println!(
         "seed {seed}: {creates} creates, {} left, {refusals} refused by the guard, {duplicates} duplicates, {changed} changed",

@@ -1,0 +1,3 @@
+pools:
+  - name: lan
+    adresses: [192.0.2.10]

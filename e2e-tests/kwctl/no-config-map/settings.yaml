@@ -1,0 +1,2 @@
+configMap: {namespace: kube-system, name: kubevip}
+clusterIPFamilies: [IPv4]

@@ -1,0 +1,3 @@
+pools:
+  - name: lan
+    addresses: [192.0.2.10-192.0.2.11]

@@ -86,8 +86,12 @@ impl Inventory {
         holders
     }
 
+    pub(crate) fn with_node_port_in(&self, range: RangeInclusive<i32>) -> impl Iterator<Item = &Service> {
+        self.by_node_port.range((*range.start(), 0)..=(*range.end(), Id::MAX)).filter_map(|(_, id)| self.get(*id))
+    }
+
     pub(crate) fn has_node_port_in(&self, range: RangeInclusive<i32>) -> bool {
-        self.by_node_port.range((*range.start(), 0)..=(*range.end(), Id::MAX)).any(|(_, id)| self.get(*id).is_some())
+        self.with_node_port_in(range).next().is_some()
     }
 }
 

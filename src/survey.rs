@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use crate::address::{AddressSet, Family, Item, Span};
 use crate::pools::{Pool, Pools};
 use crate::service::FamilyPolicy;
-use crate::sharing::{Terms, exclusive_addresses, qualified_lease};
+use crate::sharing::{Terms, exclusive_addresses, fit_one_node, qualified_lease};
 use crate::text::{bare, quoted};
 use crate::view::View;
 use crate::{Cluster, Inventory, IpAddresses, Service, ServiceKey, Settings};
@@ -69,6 +69,19 @@ pub struct Pair<'a> {
     pub address: IpAddr,
     /// The holders.
     pub services: [&'a Service; 2],
+}
+
+impl Pair<'_> {
+    /// Whether they work together on the address: on different ports, announced by one node under one lease.
+    pub fn cooperates(&self) -> bool {
+        let [first, second] = self.services;
+        first.ports().is_disjoint(&second.ports()) && fit_one_node(first, second) && self.has_one_lease()
+    }
+
+    fn has_one_lease(&self) -> bool {
+        let [first, second] = self.services.map(|each| qualified_lease(each, each.lease.as_deref()));
+        first == second
+    }
 }
 
 /// What a served Service lacks.
@@ -199,10 +212,8 @@ impl<'a> Survey<'a> {
 
     /// The pairs that properly share an address under different leases, so that two nodes may announce it.
     pub fn split_leases(&self) -> Vec<Pair<'a>> {
-        let lease = |service: &Service| qualified_lease(service, service.lease.as_deref());
-        self.pairs()
-            .filter(|pair| !self.is_duplicate(pair) && lease(pair.services[0]) != lease(pair.services[1]))
-            .collect()
+        let is_split = |pair: &Pair| !self.is_duplicate(pair) && !pair.has_one_lease();
+        self.pairs().filter(is_split).collect()
     }
 
     /// What an update through the policy would have to mend in a served Service.

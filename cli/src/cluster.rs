@@ -15,32 +15,41 @@ const PAGE: u32 = 500;
 /// Longer than any admission webhook may take.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// A group, version, kind and plural.
 #[derive(Clone, Copy)]
-pub struct Kind(pub &'static str, pub &'static str, pub &'static str, pub &'static str);
+pub struct Kind {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub name: &'static str,
+    pub plural: &'static str,
+}
 
 impl Kind {
-    pub const SERVICE: Self = Self("", "v1", "Service", "services");
-    pub const NAMESPACE: Self = Self("", "v1", "Namespace", "namespaces");
-    pub const CONFIG_MAP: Self = Self("", "v1", "ConfigMap", "configmaps");
-    pub const IP_ADDRESS: Self = Self("networking.k8s.io", "v1", "IPAddress", "ipaddresses");
+    pub const SERVICE: Self = Self::new("", "v1", "Service", "services");
+    pub const NAMESPACE: Self = Self::new("", "v1", "Namespace", "namespaces");
+    pub const CONFIG_MAP: Self = Self::new("", "v1", "ConfigMap", "configmaps");
+    pub const IP_ADDRESS: Self = Self::new("networking.k8s.io", "v1", "IPAddress", "ipaddresses");
+    pub const DEPLOYMENT: Self = Self::new("apps", "v1", "Deployment", "deployments");
     pub const WORKLOADS: [Self; 3] = [
-        Self("apps", "v1", "Deployment", "deployments"),
-        Self("apps", "v1", "StatefulSet", "statefulsets"),
-        Self("apps", "v1", "DaemonSet", "daemonsets"),
+        Self::DEPLOYMENT,
+        Self::new("apps", "v1", "StatefulSet", "statefulsets"),
+        Self::new("apps", "v1", "DaemonSet", "daemonsets"),
     ];
 
+    pub const fn new(group: &'static str, version: &'static str, name: &'static str, plural: &'static str) -> Self {
+        Self { group, version, name, plural }
+    }
+
     pub fn resource(self) -> ApiResource {
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(self.0, self.1, self.2), self.3)
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(self.group, self.version, self.name), self.plural)
     }
 
     pub fn document(self, object: &DynamicObject) -> Document {
         let mut value = serde_json::to_value(object).unwrap_or_default();
-        (value["apiVersion"], value["kind"]) = (self.resource().api_version.into(), self.2.into());
+        (value["apiVersion"], value["kind"]) = (self.resource().api_version.into(), self.name.into());
         if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
             metadata.remove("managedFields");
         }
-        Document { origin: format!("{} {}", self.2, object.metadata.name.as_deref().unwrap_or_default()), value }
+        Document { origin: format!("{} {}", self.name, object.metadata.name.as_deref().unwrap_or_default()), value }
     }
 }
 
@@ -73,7 +82,7 @@ impl Cluster {
         loop {
             let page = match call(self.api(kind, None).list(&params)).await {
                 Err(error) if code(&error) == Some(404) => return Ok(documents),
-                page => page.with_context(|| format!("cannot list {}", kind.3))?,
+                page => page.with_context(|| format!("cannot list {}", kind.plural))?,
             };
             documents.extend(page.items.iter().map(|object| kind.document(object)));
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
@@ -90,7 +99,7 @@ impl Cluster {
     pub async fn get(&self, kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Document>> {
         let object = call(self.api(kind, namespace).get_opt(name))
             .await
-            .with_context(|| format!("cannot get {} {name}", kind.2))?;
+            .with_context(|| format!("cannot get {} {name}", kind.name))?;
         Ok(object.map(|object| kind.document(&object)))
     }
 }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
@@ -61,6 +62,8 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
         if path.is_dir() {
             documents.extend(read(&manifests_in(path).with_context(|| format!("cannot read {}", path.display()))?)?);
         } else if path == Path::new("-") {
+            static READ: AtomicBool = AtomicBool::new(false);
+            ensure!(!READ.swap(true, Ordering::Relaxed), "standard input can be read only once");
             documents.extend(read_stream("standard input", std::io::stdin())?);
         } else {
             let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
@@ -161,4 +164,31 @@ fn unwrap_list(mut value: Value) -> Vec<Value> {
         }
         _ => vec![value],
     }
+}
+
+/// A Service with its namespace filled in, and with the types that YAML's guessing or stray quotes got wrong put right.
+pub fn normalised(document: Document, default_namespace: &str) -> Value {
+    let namespace = document.namespace().unwrap_or_else(|| default_namespace.to_owned());
+    let mut service = document.value;
+    if let Some(Value::Object(metadata)) = service.get_mut("metadata") {
+        metadata.insert("namespace".into(), namespace.into());
+    }
+    for map in ["/metadata/labels", "/metadata/annotations", "/spec/selector"] {
+        for value in
+            service.pointer_mut(map).and_then(Value::as_object_mut).into_iter().flat_map(|map| map.values_mut())
+        {
+            *value = text(value).map_or_else(|| if value.is_null() { "".into() } else { value.clone() }, Value::from);
+        }
+    }
+    let ports = items(&service["spec"]["ports"]).len();
+    let in_ports =
+        (0..ports).flat_map(|index| ["port", "nodePort"].map(|field| format!("/spec/ports/{index}/{field}")));
+    for pointer in in_ports.chain(["/spec/healthCheckNodePort".into(), "/spec/allocateLoadBalancerNodePorts".into()]) {
+        if let Some(value) = service.pointer_mut(&pointer)
+            && let Some(unquoted) = value.as_str().and_then(|text| serde_json::from_str(text).ok())
+        {
+            *value = unquoted;
+        }
+    }
+    service
 }

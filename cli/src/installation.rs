@@ -9,7 +9,7 @@ use crate::documents::Document;
 use crate::output::joined;
 use crate::{Common, settings};
 
-const POLICY: Kind = Kind("policies.kubewarden.io", "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
+const POLICY: Kind = Kind::new("policies.kubewarden.io", "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
 const CHART_SETTINGS: &str = "app.kubernetes.io/name=vipam,app.kubernetes.io/component=settings";
 
 /// The ClusterAdmissionPolicy, or where there is none, the webhook's ConfigMap.

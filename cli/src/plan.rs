@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::{Admission, Reason, Service, Verdict, names};
+use vipam::{Admission, Cluster as _, Reason, Service, Verdict, names};
 
 use crate::cluster::Cluster;
-use crate::documents::{self, Document};
+use crate::documents::{self, Document, normalised};
 use crate::output::{joined, labelled, progress, table};
-use crate::world::{World, normalised};
+use crate::world::World;
 use crate::{Common, Outcome};
 
 #[derive(clap::Args)]
@@ -102,7 +102,14 @@ impl Planner {
 
         let admission = match self.world.review(&uid, &object, old.as_ref()) {
             Verdict::Admit(admission) => admission,
-            Verdict::Deny(reason) => return Ok(Some(Row { reason, ..row })),
+            Verdict::Deny(reason) => {
+                let namespace = &service.key().namespace;
+                if self.world.settings.reads_namespaces() && self.world.snapshot.namespace_labels(namespace) == Ok(None)
+                {
+                    row.warnings.push(format!("the Namespace {namespace} was not given, so it counts as unlabelled"));
+                }
+                return Ok(Some(Row { reason, ..row }));
+            }
         };
         let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
         self.describe(&mut row, &service, &admission, &stored);

@@ -65,6 +65,8 @@ struct AddressRow {
     reason: String,
     pools: Vec<String>,
     holders: Vec<Holder>,
+    /// Whether two of them hold it against the sharing rules.
+    duplicate: bool,
 }
 
 #[derive(Serialize)]
@@ -126,8 +128,11 @@ fn address_row(survey: &Survey, address: IpAddr) -> AddressRow {
         Standing::Free => ("free", "is free".into()),
         Standing::Outside => ("outside", "is in no pool".into()),
     };
+    let duplicate =
+        holders.len() > 1 && survey.holders(address).iter().any(|holder| survey.rival(holder, &[address]).is_some());
     AddressRow {
         address,
+        duplicate,
         state,
         reason,
         pools: survey.pools_overlapping(address..=address).into_iter().map(str::to_owned).collect(),
@@ -162,7 +167,12 @@ fn pools_table(pools: &[PoolRow]) -> String {
 fn addresses_table(addresses: &[AddressRow]) -> Option<String> {
     let rows = addresses.iter().flat_map(|row| {
         row.holders.iter().map(|holder| {
-            [row.address.to_string(), joined(&row.pools, ","), holder.service.clone(), joined(&holder.ports, ",")]
+            [
+                format!("{}{}", row.address, if row.duplicate { " (duplicate)" } else { "" }),
+                joined(&row.pools, ","),
+                holder.service.clone(),
+                joined(&holder.ports, ","),
+            ]
         })
     });
     (!addresses.is_empty()).then(|| table(["ADDRESS", "POOL", "SERVICE", "PORTS"], rows))

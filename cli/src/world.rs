@@ -9,7 +9,7 @@ use vipam::survey::Survey;
 use vipam::{IpAddresses, Request, Service, ServiceKey, Settings, Snapshot, Verdict};
 
 use crate::cluster::{Cluster, Kind};
-use crate::documents::{self, Document, strings, text};
+use crate::documents::{self, Document, normalised, strings};
 use crate::{Common, installation, output};
 
 #[derive(Clone)]
@@ -100,31 +100,4 @@ impl World {
     pub fn age<'a>(&'a self, key: &'a ServiceKey) -> (Option<&'a str>, &'a ServiceKey) {
         (self.objects.get(key).and_then(|object| object["metadata"]["creationTimestamp"].as_str()), key)
     }
-}
-
-/// A Service with its namespace filled in, and with the types that YAML's guessing or stray quotes got wrong put right.
-pub fn normalised(document: Document, default_namespace: &str) -> Value {
-    let namespace = document.namespace().unwrap_or_else(|| default_namespace.to_owned());
-    let mut service = document.value;
-    if let Some(Value::Object(metadata)) = service.get_mut("metadata") {
-        metadata.insert("namespace".into(), namespace.into());
-    }
-    for map in ["/metadata/labels", "/metadata/annotations", "/spec/selector"] {
-        for value in
-            service.pointer_mut(map).and_then(Value::as_object_mut).into_iter().flat_map(|map| map.values_mut())
-        {
-            *value = text(value).map_or_else(|| if value.is_null() { "".into() } else { value.clone() }, Value::from);
-        }
-    }
-    let ports = documents::items(&service["spec"]["ports"]).len();
-    let in_ports =
-        (0..ports).flat_map(|index| ["port", "nodePort"].map(|field| format!("/spec/ports/{index}/{field}")));
-    for pointer in in_ports.chain(["/spec/healthCheckNodePort".into(), "/spec/allocateLoadBalancerNodePorts".into()]) {
-        if let Some(value) = service.pointer_mut(&pointer)
-            && let Some(unquoted) = value.as_str().and_then(|text| serde_json::from_str(text).ok())
-        {
-            *value = unquoted;
-        }
-    }
-    service
 }

@@ -7,6 +7,7 @@ use super::draft::{Claim, Draft, Standing};
 use super::permit::{Allowance, Permit, permit};
 use super::vacancies::Vacancies;
 use super::{families, order};
+use crate::address::Item;
 use crate::denial::{Denial, Unavailable};
 use crate::pools::Pool;
 use crate::service::FamilyPolicy;
@@ -30,6 +31,10 @@ pub(super) fn missing_families(case: &Case, draft: &mut Draft) -> Result<(), Den
         }
         let was_live =
             draft.dropped.iter().any(|claim| claim.standing == Standing::Held && claim.item.family() == Some(family));
+        if let Some(address) = announced(case, draft, family)?.filter(|_| !was_live) {
+            draft.claims.push(Claim { item: Item::Address(address), assigned: false, standing: Standing::Held });
+            continue;
+        }
         match choose(case, draft, family) {
             Ok(claims) => draft.claims.extend(claims),
             Err(shortage @ (Denial::NoPool { .. } | Denial::Exhausted { .. })) if !was_live => shortages.push(shortage),
@@ -45,6 +50,16 @@ pub(super) fn missing_families(case: &Case, draft: &mut Draft) -> Result<(), Den
         draft.claims.sort_by_key(|claim| claim.item.family() != wanted.first().copied());
     }
     Ok(())
+}
+
+/// An address of `family` that another allocator left in the status. It is live, so it must not be replaced.
+fn announced(case: &Case, draft: &Draft, family: Family) -> Result<Option<IpAddr>, Denial> {
+    let Some(stored) = case.stored.filter(|stored| !stored.status.is_empty()) else { return Ok(None) };
+    let pools = case.view.pools()?;
+    let usable = |address: &IpAddr| {
+        Family::of(*address) == family && pools.union.contains(*address) && !draft.avoid.contains(address)
+    };
+    Ok(stored.status.iter().copied().find(usable))
 }
 
 fn settle_shortages(case: &Case, draft: &mut Draft, kept: usize, mut shortages: Vec<Denial>) -> Result<(), Denial> {

@@ -13,7 +13,7 @@ use crate::address::number;
 use crate::denial::Denial;
 use crate::settings::{PortRange, RaceGuard};
 use crate::warning::Warning;
-use crate::{Grant, Port, Reason, Service};
+use crate::{Grant, Inventory, Port, Reason, Service};
 
 /// A place for a nodePort that neither the user nor the API server has filled.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,6 +54,20 @@ pub(super) fn node_ports(case: &Case, draft: &mut Draft) -> Result<Vec<(Slot, i3
         chosen.push((*slot, number));
     }
     Ok(chosen)
+}
+
+/// Whether the guard for an address would have to walk, because another Service has its first number.
+///
+/// Racers walk alike only if both see that Service, so an order that is free to choose passes over such an address.
+pub(super) fn obstruction<'a>(case: &'a Case, services: &'a Inventory) -> impl Fn(IpAddr) -> bool + 'a {
+    let options = case.view.options();
+    // Partners must arrive at one address whatever each of them sees.
+    let applies =
+        options.race_guard != RaceGuard::Off && case.incoming.consent.key.is_none() && !open_slots(case).is_empty();
+    move |address| {
+        let mut first = Token { address, port: None }.sequence(options.node_port_range).take(applies.into());
+        first.any(|number| services.with_node_port_in(number..=number).any(|other| !case.is_self(&other.key)))
+    }
 }
 
 fn open_slots(case: &Case) -> Vec<Slot> {

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use super::case::Case;
 use super::draft::Draft;
-use super::hash;
 use super::vacancies::Vacancies;
+use super::{guard, hash};
 use crate::Family;
 use crate::address::{Assignable, number};
 use crate::names::{TENANT_CLUSTER, TENANT_NAME, TENANT_NAMESPACE};
@@ -28,7 +28,7 @@ pub(super) fn pick(case: &Case, draft: &Draft, vacancies: &Vacancies) -> Option<
         }
         order => own_ipv4(case, draft, vacancies)
             .and_then(|ipv4| paired_with(ipv4, vacancies))
-            .or_else(|| spread(identity(case, order), vacancies)),
+            .or_else(|| spread(identity(case, order), vacancies, guard::obstruction(case, vacancies.services))),
     }
 }
 
@@ -66,10 +66,16 @@ fn identity(case: &Case, order: Order) -> u128 {
 
 /// Draws from the whole pool until a draw is free. That is as even as drawing from the free addresses, but the result
 /// does not shift each time that some other Service comes or goes.
-fn spread(seed: u128, vacancies: &Vacancies) -> Option<IpAddr> {
+fn spread(seed: u128, vacancies: &Vacancies, obstructed: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
     let draw = |from: &Assignable, attempt| from.nth(hash::derive(seed, attempt).checked_rem(from.size())?);
-    let mut draws = (0..PROBES).map_while(|attempt| draw(&vacancies.all, attempt));
-    draws.find(|address| vacancies.is_free(*address)).or_else(|| draw(&vacancies.free(), PROBES))
+    let search = |from: &Assignable| {
+        let mut draws = (0..PROBES).map_while(|attempt| draw(from, attempt));
+        draws.find(|address| vacancies.is_free(*address) && !obstructed(*address))
+    };
+    search(&vacancies.all).or_else(|| {
+        let free = vacancies.free();
+        search(&free).or_else(|| draw(&free, 0))
+    })
 }
 
 /// The IPv4 address that the IPv6 one is to be derived from. One that strangers may share would pair them all alike.

@@ -15,7 +15,7 @@ pub(super) struct Vacancies<'a> {
     pub all: Assignable,
     pub pools: &'a Pools,
     own: &'a ServiceKey,
-    services: &'a Inventory,
+    pub services: &'a Inventory,
     objects: Option<&'a IpAddresses>,
     avoid: &'a BTreeSet<IpAddr>,
 }

@@ -130,7 +130,7 @@ pub struct Service {
 impl Service {
     /// Reads a Service as the API server writes it.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str::<Listed>(json)?.into_service()
+        serde_json::from_str::<Listed>(json).map_err(|error| wire::without_position("", &error))?.into_service()
     }
 
     /// Its namespace and name.
@@ -218,5 +218,6 @@ impl Service {
             || self.local_traffic != stored.local_traffic
             || (self.local_traffic && self.selector != stored.selector)
             || self.consent != stored.consent
+            || !self.is_neighbour_of(stored)
     }
 }

@@ -161,10 +161,17 @@ struct Ingress {
     ip: Option<String>,
 }
 
-/// Reads a part that was put off. Its errors name it, since their positions are no longer those of the whole text.
+/// Reads a part that was put off. Its errors name it.
 fn read<'a, T: Deserialize<'a> + Default>(path: &str, part: Option<&'a RawValue>) -> serde_json::Result<T> {
     let parsed = part.map_or_else(|| Ok(T::default()), |part| serde_json::from_str(part.get()));
-    parsed.map_err(|error| serde::de::Error::custom(format_args!("{path}: {error}")))
+    parsed.map_err(|error| without_position(&format!("{path}: "), &error))
+}
+
+/// A line and column in JSON that the user never saw would only mislead.
+pub(super) fn without_position(prefix: &str, error: &serde_json::Error) -> serde_json::Error {
+    let text = error.to_string();
+    let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
+    serde::de::Error::custom(format_args!("{prefix}{cause}"))
 }
 
 impl Listed<'_> {

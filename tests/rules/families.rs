@@ -51,6 +51,13 @@ fn going_dual_stack_and_back_keeps_the_first() {
 }
 
 #[test]
+fn a_missing_family_that_is_live_in_the_status_is_kept() {
+    let stored = lb("a/web").field("192.0.2.10").families("PreferDualStack").status("2001:db8::5");
+    let mut world = World::new("pools: [{name: lan, addresses: [192.0.2.10, '2001:db8::/64']}]").with([stored]);
+    world.patch("a/web", |s| s.annotate(vipam::names::REASSIGN, "none")).gets("192.0.2.10,2001:db8::5").marked(None);
+}
+
+#[test]
 fn the_users_annotation_is_never_completed_or_trimmed() {
     let mut world = World::new(BOTH);
     world.create(lb("a/web").ips("192.0.2.10"));

@@ -24,6 +24,16 @@ fn racers_walk_past_a_taken_number_together() {
 }
 
 #[test]
+fn racers_who_disagree_about_a_node_port_do_not_walk_past_each_other() {
+    let settings = "pools: [{name: lan, addresses: 192.0.2.0/24}]";
+    let late = World::new(settings).review(&lb("a/x"), None).service;
+    let in_the_way =
+        lb("n/p").spec(&format!("type: NodePort, ports: [{{port: 1, nodePort: {}}}]", late.node_ports()[0]));
+    let early = World::new(settings).with([in_the_way]).review(&lb("a/x"), None).service;
+    assert_ne!(early.addresses(), late.addresses());
+}
+
+#[test]
 fn different_addresses_of_a_pool_never_meet() {
     let racers = (1..=254).map(|n| lb(&format!("a/s{n}")).exported(&format!("192.0.2.{n}")));
     let world = World::new("pools: [{name: lan, addresses: 192.0.2.0/24}]");

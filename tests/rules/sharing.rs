@@ -101,6 +101,14 @@ fn kubevirt_tenants_in_one_namespace_are_strangers() {
 }
 
 #[test]
+fn a_sharer_cannot_turn_into_a_stranger() {
+    let mut world = World::lan("");
+    world.create(lb("a/web"));
+    world.create(lb("a/ssh").ips("192.0.2.10").ports("22"));
+    world.patch("a/ssh", |s| s.label("cluster.x-k8s.io/cluster-name", "blue")).denied("a/web");
+}
+
+#[test]
 fn a_key_added_later_moves_nothing_until_asked() {
     let mut world = World::lan("");
     world.create(lb("a/x").sharing("k"));

@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub max_staleness: Duration,
 
-    /// How long an admitted Service counts while the watch has not shown it; 0 behaves as Kubewarden does
+    /// How long an admitted Service counts while a live watch has not shown it; 0 behaves as Kubewarden does
     #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
     pub remember: Duration,
 

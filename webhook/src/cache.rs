@@ -63,7 +63,7 @@ impl Cache {
         self.check_fresh()?;
         let Query { api_version, kind, .. } = &self.query;
         let mut json = format!(r#"{{"apiVersion":"{api_version}","kind":"{kind}List","metadata":{{}},"items":["#);
-        let State { items, recent, .. } = &mut *self.state();
+        let State { items, recent, .. } = &*self.state();
         json.reserve(items.values().map(|item| item.len() + 1).sum::<usize>() + (1 << 16));
         for (index, item) in items.values().map(|item| &**item).chain(recent.shown_to(request)).enumerate() {
             json.extend([if index == 0 { "" } else { "," }, item]);
@@ -95,7 +95,7 @@ impl Cache {
         let mut state = self.state();
         state.items.clear();
         items.into_iter().for_each(|item| state.insert(item));
-        state.contact = Some(Instant::now());
+        state.in_touch();
         self.started.set(()).ok();
     }
 
@@ -109,7 +109,7 @@ impl Cache {
     }
 
     pub fn in_touch(&self) {
-        self.state().contact = Some(Instant::now());
+        self.state().in_touch();
     }
 
     pub fn failed(&self, error: String) {
@@ -123,6 +123,10 @@ impl Cache {
 }
 
 impl State {
+    fn in_touch(&mut self) {
+        self.recent.expire(*self.contact.insert(Instant::now()));
+    }
+
     fn insert(&mut self, Item { identity, json }: Item) {
         self.recent.observed(&identity);
         self.items.insert((identity.namespace, identity.name), json);

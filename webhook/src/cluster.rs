@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, GetParams, GroupVersionKind};
 use kube::core::{Request, Resource};
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::task::AbortHandle;
 
 use crate::args::Args;
 use crate::cache::Cache;
@@ -18,6 +19,9 @@ use crate::watch;
 
 /// As long as Kubewarden keeps the answer to a get.
 const GET_CACHE: Duration = Duration::from_secs(5);
+
+/// Short, because other decisions may be waiting for their turn.
+const GET_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The webhook's `contextAwareResources`: group, version, kind and plural.
 const KINDS: [(&str, &str, &str, &str); 4] = [
@@ -62,13 +66,19 @@ impl Query {
     }
 }
 
+struct Watched {
+    cache: Arc<Cache>,
+    watch: AbortHandle,
+    used: Instant,
+}
+
 pub struct Cluster {
     /// Whose turn it is to decide.
     pub turn: Arc<tokio::sync::Mutex<()>>,
     pub remember: Duration,
     client: Client,
     max_staleness: Duration,
-    caches: Mutex<HashMap<Query, Arc<Cache>>>,
+    caches: Mutex<HashMap<Query, Watched>>,
     gets: Mutex<HashMap<Query, (Instant, Vec<u8>)>>,
 }
 
@@ -78,22 +88,29 @@ impl Cluster {
         Self { turn, remember: args.remember, client, max_staleness: args.max_staleness, caches, gets }
     }
 
-    /// Each distinct query opens a watch for good.
+    /// Each distinct query opens a watch.
     pub fn cache(&self, query: Query) -> Result<Arc<Cache>> {
         let mut caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(cache) = caches.get(&query) {
-            return Ok(Arc::clone(cache));
+        if let Some(watched) = caches.get_mut(&query) {
+            watched.used = Instant::now();
+            return Ok(Arc::clone(&watched.cache));
         }
         let cache = Arc::new(Cache::new(query.clone(), self.max_staleness));
-        tokio::spawn(watch::keep_current(self.client.clone(), query.collection()?, Arc::clone(&cache)));
-        caches.insert(query, Arc::clone(&cache));
+        let watch = tokio::spawn(watch::keep_current(self.client.clone(), query.collection()?, Arc::clone(&cache)));
+        caches.insert(query, Watched { cache: Arc::clone(&cache), watch: watch.abort_handle(), used: Instant::now() });
         Ok(cache)
+    }
+
+    /// Closes the lists that earlier settings opened, so that one which never syncs cannot keep the server unready.
+    pub fn close_unused_since(&self, since: Instant) {
+        let mut caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
+        caches.extract_if(|_, watched| watched.used < since).for_each(|(_, watched)| watched.watch.abort());
     }
 
     /// Only Services count: without the other kinds, many requests can still be decided.
     pub fn readiness(&self) -> Result<(), String> {
         let caches = self.caches.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut services = caches.values().filter(|cache| cache.query.kind == "Service");
+        let mut services = caches.values().map(|watched| &watched.cache).filter(|cache| cache.query.kind == "Service");
         services.try_for_each(|cache| cache.check_fresh()).map_err(|error| error.to_string())
     }
 
@@ -104,7 +121,8 @@ impl Cluster {
             return Ok(json);
         }
         let request = query.collection()?.get(&query.name, &GetParams::default())?;
-        let mut object: Value = self.client.request(request).await.map_err(|error| match error {
+        let reply = tokio::time::timeout(GET_TIMEOUT, self.client.request(request)).await;
+        let mut object: Value = reply.context("the API server did not answer")?.map_err(|error| match error {
             kube::Error::Api(status) if status.code == 404 => {
                 let Query { api_version, kind, name, namespace, .. } = &query;
                 anyhow!("Cannot find {api_version}/{kind} named '{name}' inside of namespace '{namespace:?}'")

@@ -89,6 +89,7 @@ impl Policy {
 
     /// Sends the module dry runs, so that it opens the lists that it will need before real requests wait for them.
     pub async fn warm_up(self: Arc<Self>) {
+        let started = Instant::now().into_std();
         let settings: Value = serde_json::from_str(&self.settings()).unwrap_or_default();
         let classes = [Value::Null, json!("kube-vip.io/kube-vip-class"), settings["classes"][0].clone()];
         // A uid makes the module look for the Service in its list before anything else.
@@ -100,6 +101,7 @@ impl Policy {
                 tracing::warn!(error = format!("{error:#}"), "the warm-up failed");
             }
         }
+        self.cluster.close_unused_since(started);
         self.warm.store(true, Ordering::Relaxed);
     }
 

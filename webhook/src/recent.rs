@@ -60,11 +60,14 @@ impl Recent {
         });
     }
 
+    /// Goes by the watch's last sign of life, not by the clock: while it is stalled, its silence proves nothing.
+    pub fn expire(&mut self, contact: Instant) {
+        self.0.retain(|admitted| admitted.until > contact);
+    }
+
     /// A request never sees an earlier try of its own. If the guard refused that try, the retry would step past its
     /// nodePort, and so past the one thing that keeps it off the winner's address.
-    pub fn shown_to(&mut self, request: &Request) -> impl Iterator<Item = &str> {
-        let now = Instant::now();
-        self.0.retain(|admitted| admitted.until > now);
+    pub fn shown_to(&self, request: &Request) -> impl Iterator<Item = &str> {
         let is_own =
             |own: &Identity| !own.name.is_empty() && (&own.namespace, &own.name) == (&request.namespace, &request.name);
         self.0.iter().filter(move |admitted| !is_own(&admitted.item.identity)).map(|admitted| &*admitted.item.json)
@@ -87,15 +90,15 @@ mod tests {
         recent
     }
 
-    fn shown(recent: &mut Recent, name: &str) -> usize {
+    fn shown(recent: &Recent, name: &str) -> usize {
         recent.shown_to(&Request { name: name.into(), ..Request::default() }).count()
     }
 
     #[test]
     fn a_retry_does_not_see_its_first_try_but_a_generated_name_sees_its_siblings() {
-        assert_eq!(shown(&mut recent("web", None, LONG), "web"), 0);
-        assert_eq!(shown(&mut recent("web", None, LONG), "other"), 1);
-        assert_eq!(shown(&mut recent("", None, LONG), ""), 1);
+        assert_eq!(shown(&recent("web", None, LONG), "web"), 0);
+        assert_eq!(shown(&recent("web", None, LONG), "other"), 1);
+        assert_eq!(shown(&recent("", None, LONG), ""), 1);
     }
 
     #[test]
@@ -103,13 +106,17 @@ mod tests {
         let mut recent = recent("web", Some("7"), LONG);
         recent.observed(&identity("web", "new", 7));
         recent.observed(&identity("web", "old", 8));
-        assert_eq!(shown(&mut recent, "other"), 1);
+        assert_eq!(shown(&recent, "other"), 1);
         recent.observed(&identity("web", "new", 9));
-        assert_eq!(shown(&mut recent, "other"), 0);
+        assert_eq!(shown(&recent, "other"), 0);
     }
 
     #[test]
-    fn what_is_never_stored_is_forgotten() {
-        assert_eq!(shown(&mut recent("web", None, Duration::ZERO), "other"), 0);
+    fn what_is_never_stored_is_forgotten_but_not_while_the_watch_is_silent() {
+        let (stalled_since, mut recent) = (Instant::now(), recent("web", None, LONG));
+        recent.expire(stalled_since);
+        assert_eq!(shown(&recent, "other"), 1);
+        recent.expire(Instant::now() + LONG);
+        assert_eq!(shown(&recent, "other"), 0);
     }
 }

@@ -12,7 +12,7 @@ use crate::cluster::{Cluster, Kind, call};
 use crate::documents::{Document, items};
 use crate::{Common, installation, probe};
 
-const POLICY_SERVER: Kind = Kind("policies.kubewarden.io", "v1", "PolicyServer", "policyservers");
+const POLICY_SERVER: Kind = Kind::new("policies.kubewarden.io", "v1", "PolicyServer", "policyservers");
 
 /// Proves that the policy answers, and that it can do its lookups.
 pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, report: &mut Report) {
@@ -63,12 +63,12 @@ pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut R
     };
     let user = format!("system:serviceaccount:{namespace}:{account}");
     for (kind, verbs) in needs(settings) {
-        let (within, name) = settings.config_map().filter(|_| kind.2 == "ConfigMap").unzip();
+        let (within, name) = settings.config_map().filter(|_| kind.name == "ConfigMap").unzip();
         for verb in verbs {
             let review = json!({"spec": {
                 "user": user,
                 "groups": ["system:authenticated", "system:serviceaccounts", format!("system:serviceaccounts:{namespace}")],
-                "resourceAttributes": {"group": kind.0, "resource": kind.3, "verb": verb, "namespace": within, "name": name},
+                "resourceAttributes": {"group": kind.group, "resource": kind.plural, "verb": verb, "namespace": within, "name": name},
             }});
             let reviews = Api::<SubjectAccessReview>::all(cluster.0.clone());
             if !call(reviews.create(&PostParams::default(), &serde_json::from_value(review)?))
@@ -78,7 +78,7 @@ pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut R
             {
                 report.add(
                     "rbac",
-                    format!("{user} may not {verb} {}", kind.3),
+                    format!("{user} may not {verb} {}", kind.plural),
                     "grant that, or upgrade the chart with the same settings",
                 );
             }
@@ -112,12 +112,12 @@ fn kubewarden_policy(policy: &Document, settings: &Settings, report: &mut Report
         report.add("policy", format!("{origin} may not change Services"), "set spec.mutating to true");
     }
     for (kind, _) in needs(settings)
-        .filter(|(kind, _)| items(&spec["contextAwareResources"]).iter().all(|allowed| allowed["kind"] != kind.2))
+        .filter(|(kind, _)| items(&spec["contextAwareResources"]).iter().all(|allowed| allowed["kind"] != kind.name))
     {
         report.add(
             "rbac",
-            format!("{origin} may not look at {}", kind.3),
-            format!("add {} to spec.contextAwareResources", kind.2),
+            format!("{origin} may not look at {}", kind.plural),
+            format!("add {} to spec.contextAwareResources", kind.name),
         );
     }
 }
@@ -126,7 +126,7 @@ fn kubewarden_policy(policy: &Document, settings: &Settings, report: &mut Report
 async fn kubewarden_account(cluster: &Cluster, policy: &Document) -> Result<(String, String)> {
     let server = policy.value["spec"]["policyServer"].as_str().unwrap_or("default");
     let deployments = cluster
-        .list(Kind::WORKLOADS[0], ListParams::default().fields(&format!("metadata.name=policy-server-{server}")))
+        .list(Kind::DEPLOYMENT, ListParams::default().fields(&format!("metadata.name=policy-server-{server}")))
         .await?;
     let namespace = deployments.first().and_then(Document::namespace).unwrap_or_else(|| "kubewarden".into());
     let object = cluster

@@ -11,14 +11,14 @@ use crate::cluster::{Cluster, Kind};
 use crate::documents::items;
 use crate::world::World;
 
-const NODE: Kind = Kind("", "v1", "Node", "nodes");
-const SERVICE_CIDR: Kind = Kind("networking.k8s.io", "v1", "ServiceCIDR", "servicecidrs");
+const NODE: Kind = Kind::new("", "v1", "Node", "nodes");
+const SERVICE_CIDR: Kind = Kind::new("networking.k8s.io", "v1", "ServiceCIDR", "servicecidrs");
 
 pub async fn other_allocators(cluster: &Cluster, report: &mut Report) -> Result<()> {
     let mut service_lb = None;
     for kind in Kind::WORKLOADS {
         for workload in cluster.all(kind).await?.iter().filter(|workload| workload.value["spec"]["replicas"] != 0) {
-            let name = format!("{} {}/{}", kind.2, workload.namespace().unwrap_or_default(), workload.name());
+            let name = format!("{} {}/{}", kind.name, workload.namespace().unwrap_or_default(), workload.name());
             let containers = items(&workload.value["spec"]["template"]["spec"]["containers"]);
             let runs = |program: &str| {
                 containers.iter().any(|each| each["image"].as_str().is_some_and(|image| image.contains(program)))

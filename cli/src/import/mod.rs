@@ -13,10 +13,10 @@ use crate::documents::{self, Document};
 use crate::output::{Format, note, progress};
 use crate::{Common, Outcome};
 
-const METALLB: Kind = Kind("metallb.io", "v1beta1", "IPAddressPool", "ipaddresspools");
+const METALLB: Kind = Kind::new("metallb.io", "v1beta1", "IPAddressPool", "ipaddresspools");
 const CILIUM: [Kind; 2] = [
-    Kind("cilium.io", "v2", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),
-    Kind("cilium.io", "v2alpha1", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),
+    Kind::new("cilium.io", "v2", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),
+    Kind::new("cilium.io", "v2alpha1", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),
 ];
 
 #[derive(clap::Args)]

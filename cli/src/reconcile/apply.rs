@@ -79,13 +79,14 @@ impl Patcher {
         if for_policy && let Some(obstacle) = self.rehearse(world, task, &patch).await? {
             return Ok(obstacle);
         }
+        if !self.is_still_contested(&task.action).await? {
+            return Ok(Applied::Outdated);
+        }
         let result = self.send(task, &patch, PatchParams::default()).await?;
         let (before, after) = (parse(&stored)?, parse(&result)?);
         let addresses = result["metadata"]["annotations"][names::ADDRESSES].as_str().unwrap_or_default().to_owned();
-        let is_new =
-            |address: &IpAddr| !before.addresses().any(|old| old == *address) && !before.status().contains(address);
         // If a create took the same address meanwhile, the next round moves this Service again and not that one.
-        self.granted.extend(after.addresses().filter(is_new).map(|address| (task.key.clone(), address)));
+        self.granted.extend(gained(&before, &after).into_iter().map(|address| (task.key.clone(), address)));
         let unchanged = result["metadata"]["resourceVersion"] == stored["metadata"]["resourceVersion"];
         world.store(result)?;
         Ok(match &task.action {
@@ -99,49 +100,42 @@ impl Patcher {
     /// Updates have no guard, so each is tried as a dry run first. Returns why it should not be sent.
     async fn rehearse(&self, world: &World, task: &Task, patch: &Value) -> Result<Option<Applied>> {
         let stored = &world.objects[&task.key];
-        let (held, survey) = (parse(stored)?, world.survey()?);
-        let mut obstacle = None;
+        let (before, survey) = (parse(stored)?, world.survey()?);
+        let mut problem = String::new();
         for attempt in 0..REHEARSALS {
             let result = self.send(task, patch, PatchParams::default().dry_run()).await?;
-            let service = parse(&result)?;
-            let new: Vec<_> = service
-                .addresses()
-                .filter(|address| !held.addresses().any(|old| old == *address) && !held.status().contains(address))
-                .collect();
+            let after = parse(&result)?;
             let same = |part: &str| result.pointer(part) == stored.pointer(part);
-            let ignored = result["metadata"]["annotations"].get(names::REASSIGN).is_some();
+            let unseen = result["metadata"]["annotations"].get(names::REASSIGN).is_some();
+            let idle = same("/metadata/annotations")
+                && same("/spec")
+                && (task.action != Action::Tidy || same("/metadata/labels"));
 
-            obstacle = Some(
-                if ignored
-                    || (same("/metadata/annotations")
-                        && same("/spec")
-                        && (task.action != Action::Tidy || same("/metadata/labels")))
-                {
-                    match expectation(world, stored, patch) {
-                        Err(outcome) if !ignored => return Ok(Some(outcome)),
-                        _ => {
-                            probe::policy_answers(&self.cluster, &world.settings).await?;
-                            "the policy left it as it was; check that it covers this namespace and has these settings"
-                                .to_owned()
-                        }
-                    }
-                } else if let Action::Drain { pool, .. } = &task.action
-                    && let Some(address) = new
-                        .iter()
-                        .find(|address| survey.pools_overlapping(**address..=**address).contains(&pool.as_str()))
-                {
-                    return Ok(Some(Applied::Failed(format!(
-                        "an overlapping pool would give it {address}; exclude the range there"
-                    ))));
-                } else if let Some(rival) = survey.rival(&service, &new) {
-                    format!("the policy offers an address that {} holds; its list of Services is behind", rival.key())
-                } else {
-                    return Ok(None);
-                },
-            );
+            if idle && let Some(explanation) = explain_idleness(world, stored, patch) {
+                return Ok(Some(explanation));
+            } else if idle || unseen {
+                probe::policy_answers(&self.cluster, &world.settings).await?;
+                problem =
+                    "the policy left it as it was; check that it covers this namespace and has these settings".into();
+            } else if let Some(rival) = survey.rival(&after, &gained(&before, &after)) {
+                problem =
+                    format!("the policy offers an address that {} holds; its list of Services is behind", rival.key());
+            } else {
+                return Ok(None);
+            }
             tokio::time::sleep(FIRST_PAUSE * 2u32.pow(attempt)).await;
         }
-        Ok(obstacle.map(Applied::Failed))
+        Ok(Some(Applied::Failed(problem)))
+    }
+
+    /// The patch's precondition covers only the loser, but the winner may have left since it was read.
+    async fn is_still_contested(&self, action: &Action) -> Result<bool> {
+        let Action::Yield { address, winner } = action else { return Ok(true) };
+        let Some(found) = self.cluster.get(Kind::SERVICE, Some(&winner.namespace), &winner.name).await? else {
+            return Ok(false);
+        };
+        let winner = parse(&found.value)?;
+        Ok(found.value["spec"]["type"] == "LoadBalancer" && !winner.is_terminating() && has(&winner, *address))
     }
 
     async fn send(&self, task: &Task, patch: &Value, params: PatchParams) -> Result<Value> {
@@ -160,24 +154,30 @@ fn parse(object: &Value) -> Result<Service> {
     Ok(Service::from_json(&object.to_string())?)
 }
 
-/// Explains a patch that changed nothing, by asking the engine. `Ok` means that the engine would have given an address.
-fn expectation(world: &World, stored: &Value, patch: &Value) -> Result<(), Applied> {
+fn has(service: &Service, address: IpAddr) -> bool {
+    service.addresses().any(|own| own == address) || service.status().contains(&address)
+}
+
+fn gained(before: &Service, after: &Service) -> Vec<IpAddr> {
+    after.addresses().filter(|address| !has(before, *address)).collect()
+}
+
+/// Asks the engine why a patch would change nothing. `None` if it would have given an address.
+fn explain_idleness(world: &World, stored: &Value, patch: &Value) -> Option<Applied> {
     let mut sent = stored.clone();
     json_patch::merge(&mut sent, patch);
     let annotation = |object: &Value| object["metadata"]["annotations"][names::ADDRESSES].clone();
-    match world.review("reconcile", &sent, Some(stored)) {
-        Verdict::Deny(denial) => Err(Applied::Failed(denial)),
+    Some(match world.review("reconcile", &sent, Some(stored)) {
+        Verdict::Deny(denial) => Applied::Failed(denial),
         Verdict::Admit(admission)
             if admission.object.as_ref().is_some_and(|object| annotation(object) != annotation(stored)) =>
         {
-            Ok(())
+            return None;
         }
-        Verdict::Admit(admission) if !admission.warnings.is_empty() => {
-            Err(Applied::Failed(admission.warnings.join("; ")))
-        }
+        Verdict::Admit(admission) if !admission.warnings.is_empty() => Applied::Failed(admission.warnings.join("; ")),
         Verdict::Admit(_) if annotation(stored).is_null() => {
-            Err(Applied::Failed("spec.loadBalancerIP is not an address; correct or remove it".into()))
+            Applied::Failed("spec.loadBalancerIP is not an address; correct or remove it".into())
         }
-        Verdict::Admit(_) => Err(Applied::Needless),
-    }
+        Verdict::Admit(_) => Applied::Needless,
+    })
 }

@@ -1,6 +1,7 @@
 //! `vipam reconcile`. It never chooses an address: it patches a Service, and the policy decides.
 
 mod apply;
+mod disputes;
 mod election;
 mod gauges;
 mod tasks;
@@ -84,6 +85,8 @@ struct Row {
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
     if args.watch {
+        // A mistake in the flags or the settings ends the run now. Later ones are waited out.
+        tasks::list(&World::load(Some(&cluster), &[], common).await?, args, common, &BTreeSet::new())?;
         return watch::run(&cluster, args, common).await.map(|()| Outcome::Fine);
     }
     let mut report = Report { services: Vec::new() };
@@ -123,6 +126,7 @@ async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Repo
     let mut patcher = Patcher::new(cluster.clone());
     for round in 1..=MAX_ROUNDS {
         let mut world = World::load(Some(cluster), &[], common).await?;
+        world.read_namespaces(cluster).await?;
         let tasks = tasks::list(&world, args, common, &patcher.granted)?;
         // Only the last round's failures stand: an earlier one may have been in the way of something since mended.
         report.services.retain(|row| row.done);

@@ -1,6 +1,6 @@
 //! Works out what each stored Service needs. It does no I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
@@ -10,6 +10,7 @@ use vipam::survey::{Gap, Survey};
 use vipam::{Family, Service, ServiceKey, names};
 
 use super::Args;
+use super::disputes::disputes;
 use crate::Common;
 use crate::documents::items;
 use crate::world::World;
@@ -76,12 +77,9 @@ pub fn list(
     granted: &BTreeSet<(ServiceKey, IpAddr)>,
 ) -> Result<Vec<Task>> {
     let survey = world.survey()?;
-    if let Some(pool) = &args.drain {
-        match survey.usage().iter().find(|usage| usage.pool == pool) {
-            None => bail!("there is no pool {pool:?}"),
-            Some(usage) if !usage.draining => bail!("pool {pool:?} is not draining; set draining: true on it first"),
-            Some(_) => {}
-        }
+    let draining: Vec<_> = survey.usage().iter().filter(|usage| usage.draining).map(|usage| usage.pool).collect();
+    if let Some(pool) = args.drain.as_deref().filter(|pool| !draining.contains(pool)) {
+        bail!("pool {pool:?} is not draining; check its name, and set draining: true on it first");
     }
     let mut disputes = disputes(world, &survey, granted);
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
@@ -92,7 +90,9 @@ pub fn list(
         let mut actions = disputes.remove(service.key()).unwrap_or_default();
         let disputed = actions.iter().any(|action| matches!(action, Action::Yield { .. }));
         if !service.is_terminating() {
-            actions.extend(args.drain.iter().filter(|_| !disputed).flat_map(|pool| drain(&survey, service, pool)));
+            actions.extend(
+                args.drain.iter().filter(|_| !disputed).flat_map(|pool| drain(&survey, service, pool, &draining)),
+            );
             actions.iter_mut().for_each(|action| hold_back_unmarked(action, service, args));
             // Leaving an address mends the rest as well.
             if actions.iter().all(|action| matches!(action, Action::Report { .. })) {
@@ -124,59 +124,12 @@ fn catch_up(gap: Gap) -> Action {
     }
 }
 
-/// Who must leave each duplicated address. A request beats an assignment, and then the older Service stays.
-fn disputes(
-    world: &World,
-    survey: &Survey,
-    granted: &BTreeSet<(ServiceKey, IpAddr)>,
-) -> BTreeMap<ServiceKey, Vec<Action>> {
-    let mut actions = BTreeMap::<_, Vec<_>>::new();
-    let mut contests = Vec::new();
-    for pair in survey.duplicates() {
-        let address = pair.address;
-        // Anything less is a claim that a tenant could make up to evict a neighbour.
-        let may_win = |service: &Service| {
-            let adoptable = survey.gap(service) == Some(Gap::Adoptable) && service.status().contains(&address);
-            world.settings.serves(service)
-                && !service.is_terminating()
-                && (adoptable || service.addresses().any(|own| own == address))
-        };
-        // Its status names the old address until kube-vip catches up.
-        let has_just_left = |service: &Service| {
-            !may_win(service) && service.addresses().any(|new| granted.contains(&(service.key().clone(), new)))
-        };
-        if pair.services.into_iter().all(may_win) {
-            let mut ranked = pair.services.map(|service| {
-                (
-                    granted.contains(&(service.key().clone(), address)),
-                    service.was_assigned(address),
-                    world.age(service.key()),
-                )
-            });
-            ranked.sort();
-            contests.push((address, ranked));
-        } else if !pair.services.into_iter().any(has_just_left) {
-            let [first, second] = pair.services.map(Service::key);
-            let advice = "not acted on: one of the two is unserved, terminating, or has it in another field".into();
-            actions
-                .entry(first.clone())
-                .or_default()
-                .push(Action::Report { problem: format!("holds {address} with {second}"), advice });
-        }
-    }
-    // The strongest go first, so that nobody has to leave for a Service that is itself leaving.
-    contests.sort();
-    let mut leaving = BTreeSet::new();
-    for (address, [(.., (_, winner)), (.., (_, loser))]) in contests {
-        if !leaving.contains(&(address, winner)) && leaving.insert((address, loser)) {
-            actions.entry(loser.clone()).or_default().push(Action::Yield { address, winner: winner.clone() });
-        }
-    }
-    actions
-}
-
-fn drain(survey: &Survey, service: &Service, pool: &str) -> Vec<Action> {
-    let inside = service.addresses().filter(|address| survey.pools_overlapping(*address..=*address).contains(&pool));
+/// An address that a live pool has too can stay.
+fn drain(survey: &Survey, service: &Service, pool: &str, draining: &[&str]) -> Vec<Action> {
+    let inside = service.addresses().filter(|address| {
+        let pools = survey.pools_overlapping(*address..=*address);
+        pools.contains(&pool) && pools.iter().all(|name| draining.contains(name))
+    });
     inside.map(|address| Action::Drain { address, pool: pool.to_owned() }).collect()
 }
 

@@ -137,6 +137,7 @@ impl Controller<'_> {
         let end = Instant::now() + RESYNC;
         let mut surroundings = World::new(installation::settings(Some(self.cluster), self.common).await?);
         surroundings.read_surroundings(self.cluster).await?;
+        surroundings.read_namespaces(self.cluster).await?;
         let (mut patcher, mut memory) = (Patcher::new(self.cluster.clone()), Memory::default());
         loop {
             let mut world = surroundings.clone();

@@ -38,6 +38,7 @@ const OTHERS: &[&str] = &[
     "metadata: {annotations: null, labels: null}",
     "metadata: {labels: null}",
     "metadata: {labels: {ipam-address: x}}",
+    "metadata: {labels: {cluster.x-k8s.io/cluster-name: blue}}",
     "metadata: {labels: {implementation: other}, annotations: {kube-vip.io/vipHost: node}}",
     "metadata: {finalizers: null, annotations: {kube-vip.io/vipHost: node, kube-vip.io/loadbalancerIPs: 192.0.2.2}}",
     "metadata: {annotations: {kube-vip.io/loadbalancerIPs: ''}}",

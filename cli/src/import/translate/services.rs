@@ -7,7 +7,7 @@ use vipam::survey::{Standing, Survey};
 use vipam::{Port, Service, Settings, Snapshot, names};
 
 use super::Import;
-use crate::documents::{Document, strings};
+use crate::documents::{Document, normalised, strings};
 
 const PREFIXES: [&str; 4] = ["metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];
 const RENAMES: [(&str, &str); 6] = [
@@ -65,7 +65,7 @@ pub fn pin(documents: &[Document], import: &mut Import) {
 
     let mut ports_in_use = BTreeMap::<IpAddr, BTreeSet<Port>>::new();
     for (key, document) in holders {
-        let service = match Service::from_json(&document.value.to_string()) {
+        let service = match Service::from_json(&normalised(document.clone(), "default").to_string()) {
             Ok(service) if settings.serves(&service) && !service.is_terminating() => service,
             Ok(_) => continue,
             Err(error) => {

@@ -38,6 +38,7 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
     ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/pool",
      "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces"].exists(key,
       object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
+    object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
     {{- range list "type" "loadBalancerClass" "loadBalancerIP" "externalIPs" "ipFamilyPolicy" "externalTrafficPolicy" }}
     object.spec.?{{ . }} != oldObject.spec.?{{ . }} ||
     {{- end }}

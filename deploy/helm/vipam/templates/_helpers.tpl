@@ -37,8 +37,8 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- define "vipam.readRights" -}}
 {{- $root := index . 0 -}}
 {{- $rules := list (dict "apiGroups" (list "") "resources" (list "services") "verbs" (list "get" "list" "watch")) -}}
-{{- if and (include "vipam.readsNamespaces" $root) (ne (index . 1) "reconciler") }}
-{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list "get")) -}}
+{{- if include "vipam.readsNamespaces" $root }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list (ternary "list" "get" (eq (index . 1) "reconciler")))) -}}
 {{- end }}
 {{- if include "vipam.isTrue" $root.Values.settings.checkIPAddresses }}
 {{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get" "list" "watch")) -}}

@@ -124,6 +124,12 @@ impl Pools {
         self.reserved.get(&address).map_or(&[], Vec::as_slice)
     }
 
+    /// Whether `service` may keep an address that another allocator left in its status.
+    pub fn adopts(&self, address: IpAddr, service: &ServiceKey) -> bool {
+        self.union.contains(address)
+            && (!self.withheld.contains(address) || self.reserved_for(address).contains(service))
+    }
+
     pub fn reservations(&self) -> impl Iterator<Item = (IpAddr, &ServiceKey)> {
         self.reserved.iter().flat_map(|(address, owners)| owners.iter().map(|owner| (*address, owner)))
     }

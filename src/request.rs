@@ -25,7 +25,7 @@ pub(crate) struct Change<'a> {
     pub uid: String,
     pub object: &'a RawValue,
     pub incoming: Service,
-    pub stored: Option<Service>,
+    pub previous: Option<Service>,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +59,7 @@ impl<'a> Request<'a> {
             Subject::Unrelated(warning) => warning.is_none(),
             Subject::Unreadable(_) => false,
             Subject::Change(change) => {
-                change.stored.as_ref().is_some_and(|stored| is_routine(&change.incoming, stored))
+                change.previous.as_ref().is_some_and(|stored| is_routine(&change.incoming, stored))
             }
         }
     }
@@ -91,8 +91,8 @@ fn read(json: &str) -> Result<Subject<'_>, Denial> {
         }
         Ok(service)
     };
-    let (incoming, stored) = (service(object)?, old_object.map(service).transpose()?);
-    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), object, incoming, stored })))
+    let (incoming, previous) = (service(object)?, old_object.map(service).transpose()?);
+    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), object, incoming, previous })))
 }
 
 /// Reads the type alone, so that no fault elsewhere in another kind of Service can get it denied.
@@ -115,11 +115,5 @@ fn is_load_balancer(service: &RawValue) -> Result<bool, Denial> {
 /// The chart's `matchConditions` must let through every update that this does not call routine.
 fn is_routine(incoming: &Service, stored: &Service) -> bool {
     let settled = incoming.annotation.is_some() && incoming.is_labelled() && incoming.reassign.is_none();
-    settled
-        && (incoming.load_balancer, &incoming.class, incoming.ignored)
-            == (stored.load_balancer, &stored.class, stored.ignored)
-        && incoming.has_same_addresses(stored)
-        && (incoming.family_policy, &incoming.pool, &incoming.lease)
-            == (stored.family_policy, &stored.pool, &stored.lease)
-        && !incoming.changes_sharing_terms(stored)
+    settled && incoming.asks_nothing_new(stored)
 }

@@ -222,7 +222,7 @@ impl<'a> Survey<'a> {
             return Some(match &service.status[..] {
                 _ if service.load_balancer_ip.is_some() => Gap::Legacy,
                 [] => Gap::Pending,
-                status if status.iter().all(|address| self.pools.union.contains(*address)) => Gap::Adoptable,
+                status if status.iter().all(|address| self.pools.adopts(*address, &service.key)) => Gap::Adoptable,
                 _ => Gap::ForeignStatus,
             });
         }

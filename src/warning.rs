@@ -22,11 +22,14 @@ pub(crate) enum Warning {
     #[error("admitted without an address, and the next update tries again: {0}")]
     Pending(Denial),
 
+    #[error("{REASSIGN} is not carried out yet: {0}")]
+    PutOff(Denial),
+
     #[error("admitted with one IP family: {0}")]
     FamilyMissing(Denial),
 
     #[error(
-        "left alone: the status has {}, outside the pools; to keep that, write it to {ADDRESSES}, or to leave it, to {REASSIGN}",
+        "left alone: the status has {}, which no pool gives it; to keep that, write it to {ADDRESSES}, or to leave it, to {REASSIGN}",
         listed(.0)
     )]
     ForeignStatus(Vec<IpAddr>),

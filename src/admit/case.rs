@@ -25,7 +25,7 @@ pub(super) struct Case<'a> {
 
 impl<'a> Case<'a> {
     pub fn new(change: &'a Change, settings: &'a Settings, cluster: &'a dyn Cluster) -> Self {
-        let (incoming, previous) = (&change.incoming, change.stored.as_ref());
+        let (incoming, previous) = (&change.incoming, change.previous.as_ref());
         let named = previous.into_iter().chain([incoming]).flat_map(Service::claims).collect();
         Self {
             view: View::new(settings, cluster, Some((&incoming.key.namespace, named))),
@@ -71,7 +71,12 @@ impl<'a> Case<'a> {
     ) -> Vec<(IpAddr, &'a Service)> {
         let mut found: Vec<_> = services
             .filter(|other| !self.is_self(&other.key) && self.view.settings.serves(other))
-            .flat_map(|other| other.addresses().map(move |address| (address, other)))
+            .flat_map(|other| {
+                let unadopted = other.status.iter().copied().filter(move |address| {
+                    other.items().is_empty() && self.view.pools().is_ok_and(|pools| pools.adopts(*address, &other.key))
+                });
+                other.addresses().chain(unadopted).map(move |address| (address, other))
+            })
             .filter(|(address, _)| Family::of(*address) == family)
             .collect();
         found.sort_by_key(|(address, other)| (*address, &other.key));

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::case::Case;
-use super::create::within_limit;
 use super::draft::{Claim, Draft, Standing};
 use super::families;
 use super::permit::{Permit, permit};
+use super::wish::within_limit;
 use crate::address::Item;
 use crate::denial::Denial;
 use crate::service::FamilyPolicy;
@@ -22,8 +22,7 @@ pub(super) fn requests(case: &Case, draft: &mut Draft) -> Result<(), Denial> {
         let claim = draft.claims[index].clone();
         let replaceable = claim.assigned || case.view.options().on_conflict == OnConflict::Reassign;
         match grant(case, draft, &claim) {
-            // A hostname is kube-vip's to resolve, so there is nothing to grant.
-            Ok(grant) => draft.claims[index].standing = grant.map_or(Standing::Held, Standing::Granted),
+            Ok(grant) => draft.claims[index].standing = grant.map_or(Standing::Passed, Standing::Granted),
             Err(denial) if replaceable && denial.is_conflict() => {
                 draft.claims.remove(index);
                 draft.refusals.push((claim.item.clone(), denial));
@@ -70,12 +69,12 @@ fn key_elsewhere<'a>(case: &Case<'a>, address: IpAddr) -> Result<Option<(IpAddr,
 fn fall_back(case: &Case, draft: &mut Draft, index: usize, refused: &Claim) {
     draft.reopen();
     let Some(stored) = case.stored else { return };
-    let dual = families::policy(case) != FamilyPolicy::SingleStack;
+    let any_family = draft.claims.is_empty() || families::policy(case) != FamilyPolicy::SingleStack;
     let kept = stored.items().iter().filter(|item| {
         item.address().is_some_and(|address| {
             let family = Family::of(address);
             let given_up = draft.avoid.contains(&address) || draft.dropped.iter().any(|claim| claim.item == **item);
-            (dual || refused.item.family().is_none_or(|refused| refused == family))
+            (any_family || refused.item.family().is_none_or(|refused| refused == family))
                 && !draft.covers(family)
                 && !given_up
         })
@@ -148,7 +147,9 @@ pub(super) fn sharers(case: &Case, draft: &mut Draft) -> Result<(), Denial> {
 }
 
 fn no_new_obstacle(case: &Case, stored: &Service, address: IpAddr) -> Result<(), Denial> {
-    for holder in case.other_holders(address)? {
+    // Anybody can write kube-vip's DHCP note, and it must not freeze the ports of the address's real holder.
+    let uses_it = |holder: &&Service| holder.in_use().any(|own| own == address);
+    for holder in case.other_holders(address)?.into_iter().filter(uses_it) {
         let terms = Terms::between(case.view.settings, case.view.pools()?, address, [stored, holder]);
         let introduced = match (terms.obstacle(stored, holder), terms.obstacle(case.incoming, holder)) {
             (None, now) => now,

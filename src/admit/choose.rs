@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::case::Case;
 use super::draft::{Claim, Draft, Standing};
-use super::permit::{Allowance, Permit, permit};
+use super::permit::{Allowance, Permit, holders_agree, permit};
 use super::vacancies::Vacancies;
 use super::{families, order};
 use crate::address::Item;
@@ -57,7 +57,7 @@ fn announced(case: &Case, draft: &Draft, family: Family) -> Result<Option<IpAddr
     let Some(stored) = case.stored.filter(|stored| !stored.status.is_empty()) else { return Ok(None) };
     let pools = case.view.pools()?;
     let usable = |address: &IpAddr| {
-        Family::of(*address) == family && pools.union.contains(*address) && !draft.avoid.contains(address)
+        Family::of(*address) == family && pools.adopts(*address, &stored.key) && !draft.avoid.contains(address)
     };
     Ok(stored.status.iter().copied().find(usable))
 }
@@ -199,7 +199,8 @@ fn from_pool(
     let packed = || {
         let has_room = |address: &IpAddr| {
             allowance.refusal(Some(*address)).is_none()
-                && permit(case, draft, &Permit { address: *address, asked: false, from: Some(pool) }).is_ok()
+                && !vacancies.pools.withheld.contains(*address)
+                && holders_agree(case, *address, Some(pool), false).is_ok()
         };
         let candidates = (family == Family::IPv4 && vacancies.pools.packs(pool, case.namespace()))
             .then(|| order::rank_shared(case, &vacancies));

@@ -13,6 +13,8 @@ pub(super) enum Standing {
     /// The stored Service has it, so it is never checked again.
     Held,
     Unchecked,
+    /// A new hostname, which is kube-vip's to resolve.
+    Passed,
     Granted(Grant),
 }
 

@@ -16,7 +16,7 @@ const COMMON_NAMESPACE: &str = "kube-system";
 /// The value for `kube-vip.io/leaseName`.
 pub(super) fn for_service(case: &Case, draft: &mut Draft) -> Result<Option<String>, Denial> {
     let service = case.incoming;
-    let mut lease = service.lease.clone().or_else(|| case.replaced()?.lease.clone());
+    let mut lease = service.lease.clone().or_else(|| case.replaced().filter(|_| !service.local_traffic)?.lease.clone());
     if case.stored.is_some_and(|stored| draft.moves(stored) && lease == stored.lease && is_ours(stored)) {
         lease = None;
     }

@@ -4,7 +4,6 @@ mod audit;
 mod case;
 mod check;
 mod choose;
-mod create;
 mod draft;
 mod editor;
 mod families;
@@ -15,8 +14,8 @@ mod lease;
 mod order;
 mod permit;
 mod release;
-mod update;
 mod vacancies;
+mod wish;
 mod write;
 
 use self::case::Case;
@@ -40,7 +39,7 @@ pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> V
 }
 
 fn decide(case: &Case) -> Result<Admission, Denial> {
-    if let Some(stored) = case.stored.filter(|_| !case.incoming.load_balancer) {
+    if let Some(stored) = case.stored.filter(|stored| !case.incoming.load_balancer && !stored.terminating) {
         release::leave(case, stored)
     } else if !case.view.settings.serves(case.incoming) {
         Ok(Admission::default())
@@ -49,15 +48,22 @@ fn decide(case: &Case) -> Result<Admission, Denial> {
     } else if audit::is_replay(case)? {
         audit::verdict(case)
     } else {
-        serve(case)
+        serve(case).or_else(|denial| put_off(case, denial))
+    }
+}
+
+/// A `vipam.io/reassign` that was stored while the policy was away must not get an unrelated update denied.
+fn put_off(case: &Case, denial: Denial) -> Result<Admission, Denial> {
+    match case.stored {
+        Some(stored) if case.incoming.asks_nothing_new(stored) => {
+            Ok(Admission { warnings: vec![Warning::PutOff(denial).to_string()], ..Admission::default() })
+        }
+        _ => Err(denial),
     }
 }
 
 fn serve(case: &Case) -> Result<Admission, Denial> {
-    let mut draft = match case.stored {
-        None => create::wish(case)?,
-        Some(stored) => update::wish(case, stored)?,
-    };
+    let mut draft = wish::of(case)?;
     check::requests(case, &mut draft)
         .and_then(|()| choose::missing_families(case, &mut draft))
         .or_else(|denial| stay_pending(&mut draft, denial))?;

@@ -26,9 +26,14 @@ pub(super) fn permit<'a>(case: &'a Case, draft: &Draft, request: &Permit<'a>) ->
         return dhcp_pool(case, address);
     }
     let pool = granting_pool(case, draft, request)?;
+    holders_agree(case, address, pool, request.asked).map(|()| pool)
+}
+
+/// The half of [`permit`] that is about whoever has the address now.
+pub(super) fn holders_agree(case: &Case, address: IpAddr, pool: Option<&Pool>, asked: bool) -> Result<(), Denial> {
     let pools = case.view.pools()?;
     let packs = pool.is_some_and(|pool| pools.packs(pool, case.namespace()));
-    let terms = Terms { settings: case.view.settings, pools, address, asked: request.asked, packs };
+    let terms = Terms { settings: case.view.settings, pools, address, asked, packs };
     for holder in case.other_holders(address)? {
         if let Some(obstacle) = terms.obstacle(case.incoming, holder) {
             return Err(Denial::Held { address, holder: holder.key.clone(), obstacle });
@@ -37,7 +42,7 @@ pub(super) fn permit<'a>(case: &'a Case, draft: &Draft, request: &Permit<'a>) ->
     if case.has_ip_address_object(address)? {
         return Err(Denial::HeldByIpAddress(address));
     }
-    Ok(pool)
+    Ok(())
 }
 
 fn dhcp_pool<'a>(case: &'a Case, placeholder: IpAddr) -> Result<Option<&'a Pool>, Denial> {
@@ -107,16 +112,20 @@ impl<'a> Allowance<'a> {
         let same_tenant = |other: &&Service| {
             let same_label =
                 quota.per_label.as_ref().is_none_or(|key| other.label(&key.0) == case.incoming.label(&key.0));
-            same_label && case.view.settings.serves(other) && !case.is_self(&other.key)
+            // Served or not: an ignored Service could come back and adopt its status address.
+            same_label && other.load_balancer && !case.is_self(&other.key)
         };
         let others = case.view.services()?.in_namespace(case.namespace()).filter(same_tenant);
-        let theirs =
-            others.flat_map(|other| other.addresses().chain(other.status.iter().chain(&other.external_ips).copied()));
+        let theirs = others.flat_map(Service::in_use);
 
         let settled = draft.claims.iter().filter(|claim| claim.standing != Standing::Unchecked);
         let stale: BTreeSet<_> = super::write::stale_external_ips(case, draft).collect();
-        let kept_external =
-            case.stored.into_iter().flat_map(|stored| &stored.external_ips).filter(|each| !stale.contains(each));
+        let wanted: BTreeSet<_> = case.incoming.external_ips.iter().collect();
+        let kept_external = case
+            .stored
+            .into_iter()
+            .flat_map(|stored| &stored.external_ips)
+            .filter(|each| wanted.contains(each) && !stale.contains(each));
         let own = settled
             .filter_map(|claim| claim.item.concrete())
             .chain(kept_external.copied())

@@ -15,7 +15,7 @@ use crate::{Admission, Service, names};
 pub(super) fn leave(case: &Case, stored: &Service) -> Result<Admission, Denial> {
     let incoming = case.incoming;
     let mut editor = Editor::new(case.object)?;
-    let pinned = incoming.marker.as_ref().is_some_and(BTreeSet::is_empty);
+    let pinned = incoming.is_pinned();
     let assigned = |item: &Item| {
         !pinned && item.address().is_some_and(|address| stored.was_assigned(address) || incoming.was_assigned(address))
     };

@@ -73,9 +73,8 @@ fn annotation(case: &Case, draft: &Draft) -> Option<String> {
 
 fn marker(case: &Case, draft: &Draft, has_field: bool) -> Option<String> {
     let assigned = joined(draft.claims.iter().filter(|claim| claim.assigned).map(|claim| &claim.item), ",");
-    let is_pinned = |service: &Service| service.marker.as_ref().is_some_and(BTreeSet::is_empty);
     // Beside `spec.loadBalancerIP`, an annotation without a marker would pass for vipam's copy of that field.
-    let says_so = has_field || is_pinned(case.incoming) || case.stored.is_some_and(is_pinned);
+    let says_so = has_field || case.incoming.is_pinned() || case.stored.is_some_and(Service::is_pinned);
     (!assigned.is_empty() || (draft.users_annotation && says_so)).then_some(assigned)
 }
 

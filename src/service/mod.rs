@@ -77,6 +77,7 @@ pub(crate) struct ServicePort {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(clippy::enum_variant_names, reason = "they are Kubernetes' names")]
 pub(crate) enum FamilyPolicy {
     SingleStack,
     PreferDualStack,
@@ -178,9 +179,19 @@ impl Service {
         self.annotation.as_ref().map_or(self.load_balancer_ip.as_slice(), |list| &list.items)
     }
 
+    /// Whether an empty `vipam.io/assigned` says that the addresses are the user's for good.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.marker.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+
     /// Whether the user wrote the address annotation, so that vipam may not edit it.
     pub(crate) fn owns_annotation(&self) -> bool {
         self.annotation.is_some() && self.marker.as_ref().map_or(self.load_balancer_ip.is_none(), BTreeSet::is_empty)
+    }
+
+    /// The addresses at which it takes traffic from outside.
+    pub(crate) fn in_use(&self) -> impl Iterator<Item = IpAddr> {
+        self.addresses().chain(self.status.iter().chain(&self.external_ips).copied())
     }
 
     /// Every address that it keeps others from, possibly with repeats.
@@ -210,6 +221,15 @@ impl Service {
             && self.marker == other.marker
             && self.load_balancer_ip == other.load_balancer_ip
             && self.external_ips == other.external_ips
+    }
+
+    /// Whether it equals `stored` in every field that a decision depends on.
+    pub(crate) fn asks_nothing_new(&self, stored: &Self) -> bool {
+        (self.load_balancer, &self.class, self.ignored) == (stored.load_balancer, &stored.class, stored.ignored)
+            && (self.family_policy, &self.pool, &self.lease) == (stored.family_policy, &stored.pool, &stored.lease)
+            && self.reassign == stored.reassign
+            && self.has_same_addresses(stored)
+            && !self.changes_sharing_terms(stored)
     }
 
     /// Whether the change from `stored` can affect whom it may share with.

@@ -78,7 +78,7 @@ fn racers_with_different_ipv4_addresses_get_different_ipv6_ones() {
             ]
         });
         let mut world =
-            World::new(&format!("pools: [{{name: lan, addresses: [192.0.2.1-192.0.2.20, '{six}']}}]")).with(holders);
+            World::new(&format!("pools: [{{name: lan, addresses: [192.0.2.1-192.0.2.20, '{six}']}}, {{name: other, addresses: 198.51.100.0/24, namespaces: [b]}}]")).with(holders);
         let stored = world.race((0..200).map(|n| lb(&format!("a/s{n}")).families("RequireDualStack")));
         let addresses: BTreeSet<_> = stored.iter().flat_map(|each| each.addresses().unwrap().split(',')).collect();
         assert_eq!((stored.len(), addresses.len()), (15, 30), "{six}");

@@ -149,3 +149,13 @@ fn external_ips_follow_a_move() {
     let moved = world.patch("a/web", |s| s.field("192.0.2.15"));
     assert_eq!(moved.admitted().service.0["spec"]["externalIPs"], serde_json::json!(["203.0.113.1", "192.0.2.15"]));
 }
+
+#[test]
+fn a_quota_counts_an_ignored_service_but_not_an_entry_that_is_given_up() {
+    let mut world = World::new("pools: [{name: lan, addresses: 192.0.2.0/24, quota: {max: 1}}]").with([
+        lb("a/hiding").status("192.0.2.1").annotate(IGNORE, "true"),
+        lb("b/web").ips("lb.example.com").spec("externalIPs: [192.0.2.2]"),
+    ]);
+    world.create(lb("a/more")).denied("quota");
+    world.patch("b/web", |s| s.spec("externalIPs: [192.0.2.3]")).admitted();
+}

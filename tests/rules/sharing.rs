@@ -131,3 +131,9 @@ fn partners_leave_an_address_one_after_the_other_and_meet_again() {
         }
     }
 }
+
+#[test]
+fn a_key_finds_a_partner_that_is_yet_to_be_adopted() {
+    let mut world = World::lan("").with([lb("a/x").sharing("k").status("192.0.2.15")]);
+    world.create(lb("a/y").ports("22").sharing("k")).gets("192.0.2.15");
+}

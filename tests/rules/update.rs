@@ -154,3 +154,39 @@ fn kube_vips_dhcp_note_confers_no_right() {
     world.patch("b/sly", |s| s.annotate(DHCP_LEASE, "192.0.2.10")).admitted();
     world.patch("b/sly", |s| s.ips("192.0.2.10")).denied("a/victim");
 }
+
+#[test]
+fn a_withheld_status_address_is_neither_adopted_nor_granted() {
+    let mut world =
+        World::new("{outsidePools: reject, pools: [{name: lan, addresses: 192.0.2.0/24, exclude: 192.0.2.2}]}")
+            .with([lb("a/node").status("192.0.2.2"), lb("a/outside").status("203.0.113.1")]);
+    world.patch("a/node", |s| s).untouched().warns("192.0.2.2");
+    world.patch("a/node", |s| s.ips("192.0.2.2")).denied("excluded");
+    world.patch("a/outside", |s| s.ips("203.0.113.1")).denied("in no pool");
+}
+
+#[test]
+fn an_exported_manifest_does_not_move_a_service_that_has_only_a_status() {
+    let mut world = World::lan("").with([lb("a/web").status("192.0.2.10")]);
+    world.replace(lb("a/web").exported("192.0.2.15")).gets("192.0.2.10").field(None).marked(None);
+}
+
+#[test]
+fn a_refused_request_of_the_other_family_moves_nothing() {
+    let mut world =
+        World::lan("onConflict: reassign").with([lb("x/y").ips("2001:db8::1"), lb("a/web").exported("192.0.2.15")]);
+    world.patch("a/web", |s| s.ips("2001:db8::1")).gets("192.0.2.15");
+}
+
+#[test]
+fn a_strangers_dhcp_note_does_not_freeze_a_holders_ports() {
+    let sly = lb("b/sly").ips("0.0.0.0").ports("443").annotate(DHCP_LEASE, "192.0.2.10");
+    World::lan("").with([lb("a/web").ips("192.0.2.10"), sly]).patch("a/web", |s| s.ports("80 443")).admitted();
+}
+
+#[test]
+fn a_stored_reassign_that_cannot_be_met_denies_nothing() {
+    let stuck = lb("a/web").exported("192.0.2.1").annotate(REASSIGN, "192.0.2.1");
+    let mut world = World::new("cidr-global: 192.0.2.1/32").with([stuck]);
+    world.patch("a/web", |s| s.annotate("kube-vip.io/vipHost", "node")).gets("192.0.2.1").warns("not carried out");
+}

@@ -34,9 +34,8 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
 - name: needs-a-decision
   expression: |-
     oldObject == null ||
-    object.metadata.?annotations[?"vipam.io/reassign"].hasValue() ||
     ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/pool",
-     "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces"].exists(key,
+     "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
       object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
     object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
     {{- range list "type" "loadBalancerClass" "loadBalancerIP" "externalIPs" "ipFamilyPolicy" "externalTrafficPolicy" }}
@@ -46,6 +45,7 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
     (object.spec.?externalTrafficPolicy.orValue("") == "Local" && object.spec.?selector != oldObject.spec.?selector) ||
     (!has(oldObject.metadata.deletionTimestamp) &&
      (object.metadata.?annotations[?"kube-vip.io/loadbalancerIPs"].orValue("").trim() == "" ||
+      object.metadata.?annotations[?"vipam.io/reassign"].hasValue() ||
       object.metadata.?labels.?implementation.orValue("") != "kube-vip" ||
       object.metadata.?labels[?"ipam-address"].hasValue()) &&
      (object.metadata.?labels.?implementation != oldObject.metadata.?labels.?implementation ||

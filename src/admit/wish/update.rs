@@ -1,20 +1,20 @@
 //! What an update wants. An address never changes unless the update asks for it.
 
-use std::collections::BTreeSet;
-
-use super::case::Case;
-use super::create::{self, agree, disagreement, leave_named, within_limit};
-use super::draft::{Claim, Draft, Standing};
-use super::families;
+use super::{agree, create, disagreement, leave_named, within_limit};
 use crate::Service;
 use crate::address::{AddressList, Item};
+use crate::admit::case::Case;
+use crate::admit::draft::{Claim, Draft, Standing};
+use crate::admit::families;
 use crate::denial::Denial;
 use crate::service::FamilyPolicy;
 use crate::warning::Warning;
 
 pub(super) fn wish(case: &Case, stored: &Service) -> Result<Draft, Denial> {
     let incoming = case.incoming;
-    if stored.items().is_empty() && !incoming.items().is_empty() {
+    // Beside a live status address, an exported manifest asks for nothing.
+    let asks = |item: &Item| stored.status.is_empty() || !is_leftover(incoming, stored, item);
+    if stored.items().is_empty() && incoming.items().iter().any(asks) {
         return first_request(case, stored);
     }
     let mut draft = as_stored(case, stored);
@@ -32,7 +32,9 @@ pub(super) fn wish(case: &Case, stored: &Service) -> Result<Draft, Denial> {
 fn first_request(case: &Case, stored: &Service) -> Result<Draft, Denial> {
     let mut draft = create::wish(case)?;
     for claim in &mut draft.claims {
-        if claim.item.address().is_some_and(|address| stored.status.contains(&address)) {
+        if let Some(address) = claim.item.address().filter(|address| stored.status.contains(address))
+            && case.view.pools()?.adopts(address, &stored.key)
+        {
             claim.standing = Standing::Held;
         }
     }
@@ -47,7 +49,7 @@ fn as_stored(case: &Case, stored: &Service) -> Draft {
     }
     let incoming = case.incoming;
     // The marker is the user's to edit, but says nothing about an address that the update does not list.
-    let pinned = incoming.marker.as_ref().is_some_and(BTreeSet::is_empty);
+    let pinned = incoming.is_pinned();
     let marker_applies = pinned || (incoming.marker.is_some() && incoming.annotation == stored.annotation);
     let marks = if marker_applies { incoming } else { stored };
     let claims: Vec<_> = stored.items().iter().map(|item| Claim::of(marks, item, Standing::Held)).collect();
@@ -70,7 +72,7 @@ fn adopt(case: &Case, stored: &Service) -> Draft {
         return draft;
     }
     match case.view.pools() {
-        Ok(pools) if stored.status.iter().all(|address| pools.union.contains(*address)) => {
+        Ok(pools) if stored.status.iter().all(|address| pools.adopts(*address, &stored.key)) => {
             let held = |address: &_| Claim { item: Item::Address(*address), assigned: false, standing: Standing::Held };
             return Draft { claims: stored.status.iter().map(held).collect(), ..Draft::default() };
         }
@@ -101,7 +103,9 @@ fn edited_annotation(incoming: &Service, stored: &Service) -> Result<Option<Addr
         !marked && !is_leftover(incoming, stored, item)
     };
     let asks_for_nothing = list.items.iter().all(|item| !is_request(item) || stored.items().contains(item));
-    Ok((!asks_for_nothing || list.items.iter().all(is_request)).then(|| list.clone()))
+    // Without leftovers, even a list of addresses that it has is an edit: reordered, cut short or spelt anew.
+    let is_reapplied = asks_for_nothing && !list.items.iter().all(is_request);
+    Ok((!is_reapplied).then(|| list.clone()))
 }
 
 /// The edited annotation wins and becomes the user's.

@@ -101,18 +101,20 @@ impl ControlPlane {
         )
     }
 
-    /// Registers the kind with no schema, unless it is there: enough for its objects' metadata to be checked.
+    /// Registers a kind with no schema, unless it is there. `api_version` may list several versions, as `group/v1,v2`.
     pub fn stand_in_crd(&self, api_version: &str, kind: &str, plural: &str, scope: &str) {
-        let (group, version) = api_version.split_once('/').unwrap();
+        let (group, versions) = api_version.split_once('/').unwrap();
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let version = |(index, name)| json!({"name": name, "served": true, "storage": index == 0, "schema": schema, "subresources": {"status": {}}});
         let spec = json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
-        "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});
+        "versions": versions.split(',').enumerate().map(version).collect::<Vec<_>>()});
         self.api.post(
             "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
             &json!({"metadata": {"name": format!("{plural}.{group}")}, "spec": spec}),
         );
+        let first = api_version.split(',').next().unwrap();
         eventually("the kind is served", || {
-            self.api.get(&format!("/apis/{api_version}")).body.to_string().contains(plural).then_some(())
+            self.api.get(&format!("/apis/{first}")).body.to_string().contains(plural).then_some(())
         });
     }
 

@@ -30,14 +30,14 @@ fn rate(api: &Api, host: Option<usize>, all_served: impl Fn()) -> f64 {
 
 pub fn measure(rig: &Rig, kinds: &[HostKind]) {
     let api = &rig.plane.api;
+    let metallb =
+        metallb::start(&rig.plane).map(|_controller| rate(api, None, || metallb::wait_for_addresses(api, CREATES)));
     let mut rates = vec![("bare create", rate(api, None, || {}))];
     for kind in kinds {
         let hosts = rig.hosts([(kind, "vipam", settings("all"))]);
         rig.register(&hosts);
         rates.push((kind.name(), rate(api, Some(0), || {})));
     }
-    let metallb =
-        metallb::start(&rig.plane).map(|_controller| rate(api, None, || metallb::wait_for_addresses(api, CREATES)));
     rates.extend(metallb.map(|rate| ("MetalLB's controller", rate)));
 
     let row = |(name, rate): &(&str, f64)| {

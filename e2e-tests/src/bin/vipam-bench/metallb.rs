@@ -11,7 +11,7 @@ pub fn start(plane: &ControlPlane) -> Option<Process> {
         println!("NOT MEASURED: MetalLB. Set METALLB_CONTROLLER to its controller binary.");
         return None;
     };
-    plane.stand_in_crd("metallb.io/v1beta2", "BGPPeer", "bgppeers", "Namespaced");
+    plane.stand_in_crd("metallb.io/v1beta2,v1beta1", "BGPPeer", "bgppeers", "Namespaced");
     for (kind, plural) in [
         ("IPAddressPool", "ipaddresspools"),
         ("BFDProfile", "bfdprofiles"),
@@ -27,8 +27,16 @@ pub fn start(plane: &ControlPlane) -> Option<Process> {
     let pool = json!({"apiVersion": "metallb.io/v1beta1", "kind": "IPAddressPool", "metadata": {"name": "lan"}, "spec": {"addresses": [POOL]}});
     plane.api.post("/apis/metallb.io/v1beta1/namespaces/default/ipaddresspools", &pool).ok();
 
+    // It looks its own Pod up, and a Pod needs a ServiceAccount.
+    plane.kubectl("create serviceaccount default", "").ok();
+    plane.kubectl("run controller --image=example.com/never-pulled", "").ok();
     let mut command = plane.command(binary);
-    command.args(["--namespace=default", "--webhook-mode=disabled", &format!("--port={}", free_port())]);
+    command.args([
+        "--namespace=default",
+        "--pod-name=controller",
+        "--webhook-mode=disabled",
+        &format!("--port={}", free_port()),
+    ]);
     let mut controller = Process::spawn(command, &plane.path("metallb.log"));
     plane.api.create(&new_service("default", "first")).ok();
     controller.wait_until("MetalLB serves", || has_address(&plane.api.service("default/first").body));

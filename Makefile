@@ -12,6 +12,8 @@ VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 WASM := wasm32-unknown-unknown
 TOOLS := scripts/tools.sh
 CLUSTER_TOOLS := etcd kube-apiserver kubectl helm
+# The features are those that rustc uses by default on this target.
+WASM_OPT := wasm-opt -O2 --enable-bulk-memory --enable-nontrapping-float-to-int --enable-sign-ext --enable-mutable-globals
 DEBUG := $(CARGO_TARGET_DIR)/debug
 RELEASE := $(CARGO_TARGET_DIR)/release
 MODULES := $(CARGO_TARGET_DIR)/$(WASM)/module
@@ -30,8 +32,9 @@ binaries: rust
 	cargo build --locked --all-targets
 
 policy.wasm: rust
+	@$(TOOLS) wasm-opt
 	cargo build --locked --package vipam-policy --profile module --target $(WASM)
-	cp $(MODULES)/vipam_policy.wasm $@
+	$(WASM_OPT) $(MODULES)/vipam_policy.wasm -o $@
 
 annotated-policy.wasm: policy.wasm
 	cargo run --locked --quiet --package xtask -- annotate policy.wasm $@

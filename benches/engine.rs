@@ -12,7 +12,7 @@ struct Listed<'a>(&'a str, OnceCell<Inventory>);
 
 impl Cluster for Listed<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        Ok(self.1.get_or_init(|| Inventory::from_list(self.0, query).unwrap()))
+        Ok(self.1.get_or_init(|| Inventory::from_list(self.0.to_owned(), query).unwrap()))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {

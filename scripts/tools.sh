@@ -11,6 +11,7 @@ HELM=4.2.0
 BATS=1.13.0
 SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
+BINARYEN=121
 NODE=26.10.0
 CARGO_FUZZ=0.13.2
 WASM_BINDGEN=0.2.130 # must match wasm-bindgen in Cargo.lock
@@ -126,6 +127,11 @@ install_tool() {
     actionlint)
       from_conda "$1" "actionlint=$ACTIONLINT" || from_release "$1" \
         "$github/rhysd/actionlint/releases/download/v$ACTIONLINT/actionlint_${ACTIONLINT}_${os}_$arch.tar.gz" .
+      ;;
+    wasm-opt)
+      from_conda "$1" "binaryen=$BINARYEN" || from_release "$1" \
+        "$github/WebAssembly/binaryen/releases/download/version_$BINARYEN/binaryen-version_$BINARYEN-$machine-$os.tar.gz" \
+        "binaryen-version_$BINARYEN/bin"
       ;;
     node)
       from_conda "$1" "nodejs=$NODE" || from_release "$1" \

@@ -12,6 +12,7 @@ mod translate;
 use std::cell::OnceCell;
 use std::net::IpAddr;
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use vipam::survey::Survey;
 use vipam::{
@@ -31,7 +32,7 @@ struct Host<'a> {
 
 impl Cluster for Host<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let inventory = Inventory::from_list(self.reply, query).map_err(|error| error.to_string())?;
+        let inventory = Inventory::from_list(self.reply.to_owned(), query)?;
         Ok(self.services.get_or_init(|| inventory))
     }
 
@@ -136,15 +137,49 @@ pub fn request(input: &[u8]) {
     }
 }
 
-/// The host's answer to a list.
+/// Every Service of a well-formed list, parsed in full.
+fn parsed_in_full(list: &str) -> Option<Snapshot> {
+    #[derive(serde::Deserialize)]
+    struct List<'a> {
+        #[serde(borrow)]
+        items: Vec<&'a RawValue>,
+    }
+    // serde also reads a struct from an array, and a key with escapes, neither of which a host sends.
+    let (mut snapshot, mut arrays) = (Snapshot::default(), false);
+    let value: Value =
+        serde_json::from_str(list).ok().filter(|_| list.contains("\"items\"") && list.matches("items").count() == 1)?;
+    for (raw, item) in serde_json::from_str::<List>(list).ok()?.items.iter().zip(value.get("items")?.as_array()?) {
+        let service = Service::from_json(raw.get()).ok().filter(|service| snapshot.service(service.key()).is_none())?;
+        let lists =
+            ["/spec/ports", "/status/loadBalancer/ingress"].map(|path| item.pointer(path).and_then(Value::as_array));
+        let structs = ["", "/metadata", "/spec", "/status", "/status/loadBalancer"].map(|path| item.pointer(path));
+        arrays |= structs.into_iter().flatten().chain(lists.into_iter().flatten().flatten()).any(Value::is_array);
+        snapshot.set_service(service);
+    }
+    (!arrays).then_some(snapshot)
+}
+
+/// The host's answer to a list. The quick scan of it must lead to the same verdicts as parsing all of it.
 pub fn list(input: &[u8]) {
+    let text = String::from_utf8_lossy(input);
+    let in_full = parsed_in_full(&text);
+    let plain = r#"{"order": "ascending", "clusterIPFamilies": ["IPv4", "IPv6"], "nodePortRange": "30004-30022",
+        "pools": [{"name": "a", "addresses": "192.0.2.1, 192.0.2.4", "quota": {"max": 2}}, {"name": "all", "addresses": "0.0.0.0/0, ::/0"}]}"#;
+    let plain = Settings::parse(plain).expect("valid");
     for annotations in [
         json!({}),
         json!({names::SHARING_KEY: "k"}),
         json!({names::ADDRESSES: "192.0.2.1"}),
         json!({names::REPLACES: "web"}),
+        json!({names::SHARING_KEY: "k", names::SHARE_WITH: "*"}),
+        json!({names::ADDRESSES: "198.51.100.1,2001:db8::1"}),
     ] {
-        decide(&create(annotations), &fixed_settings(), &String::from_utf8_lossy(input));
+        let request = create(annotations);
+        decide(&request, &fixed_settings(), &text);
+        let verdict = |cluster: &dyn Cluster| vipam::admit(&Request::parse(&request), &plain, cluster);
+        if let Some(snapshot) = &in_full {
+            assert_eq!(verdict(&Host { reply: &text, ..Host::default() }), verdict(snapshot));
+        }
     }
 }
 

@@ -46,7 +46,7 @@ fn decide(payload: &[u8]) -> Result<Verdict, String> {
         .map_err(|mistakes| format!("the settings are invalid: {mistakes}"))?;
     let host = Host::default();
     let verdict = vipam::admit(&request, &settings, &host);
-    // The instance ends with this request, so freeing thousands of Services one by one would be wasted time.
+    // The instance ends with this request, so freeing its index would be wasted time.
     std::mem::forget(host);
     Ok(verdict)
 }

@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use serde::Deserialize;
-pub(crate) use wire::{FIELD_MASKS, Listed, Text};
+pub(crate) use wire::{FIELD_MASKS, Text};
 
 use crate::address::{AddressList, Family, Item};
 use crate::text::bare;
@@ -131,7 +131,7 @@ pub struct Service {
 impl Service {
     /// Reads a Service as the API server writes it.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str::<Listed>(json).map_err(|error| wire::without_position("", &error))?.into_service()
+        serde_json::from_str::<wire::Wire>(json).map_err(|error| wire::without_position("", &error))?.into_service()
     }
 
     /// Its namespace and name.

@@ -51,9 +51,9 @@ fn addresses<'a>(texts: &'a Option<Vec<Text>>) -> impl Iterator<Item = IpAddr> +
     texts.iter().flatten().filter_map(|text| lenient(text))
 }
 
-/// A Service whose bulky parts are still unread: most of a cluster's Services never need them.
+/// A Service whose larger parts are read one by one, so that an error can name its part.
 #[derive(Deserialize)]
-pub(crate) struct Listed<'a> {
+pub(super) struct Wire<'a> {
     #[serde(borrow)]
     metadata: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -161,7 +161,7 @@ struct Ingress {
     ip: Option<String>,
 }
 
-/// Reads a part that was put off. Its errors name it.
+/// Reads one part. Its errors name it.
 fn read<'a, T: Deserialize<'a> + Default>(path: &str, part: Option<&'a RawValue>) -> serde_json::Result<T> {
     let parsed = part.map_or_else(|| Ok(T::default()), |part| serde_json::from_str(part.get()));
     parsed.map_err(|error| without_position(&format!("{path}: "), &error))
@@ -174,15 +174,7 @@ pub(super) fn without_position(prefix: &str, error: &serde_json::Error) -> serde
     serde::de::Error::custom(format_args!("{prefix}{cause}"))
 }
 
-impl Listed<'_> {
-    /// Whether it is a LoadBalancer, has nodePorts, or holds an address that `matters`.
-    pub fn is_relevant(&self, matters: impl Fn(IpAddr) -> bool) -> bool {
-        self.spec.as_ref().is_some_and(|spec| {
-            matches!(spec.r#type.as_deref(), Some("LoadBalancer" | "NodePort"))
-                || addresses(&spec.external_ips).chain(addresses(&spec.cluster_ips)).any(matters)
-        })
-    }
-
+impl Wire<'_> {
     pub fn into_service(self) -> serde_json::Result<Service> {
         let spec = self.spec.unwrap_or_default();
         let metadata: Metadata = read("metadata", self.metadata)?;

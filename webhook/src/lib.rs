@@ -5,11 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use wapc::WapcHost;
-use wasmtime_provider::wasmtime::{Config, Engine};
+use wasmtime_provider::wasmtime::{Config, Engine, PoolingAllocationConfig};
 use wasmtime_provider::{EpochDeadlines, ResourceLimits, WasmtimeEngineProviderBuilder, WasmtimeEngineProviderPre};
 
 /// How often a running guest is checked against its time limit.
 const TICK: Duration = Duration::from_millis(100);
+
+/// How much of an instance's memory stays mapped for the next one.
+const RESIDENT: usize = 2 << 20;
+
+/// The most calls that may run at once.
+pub const MAX_INSTANCES: u32 = 32;
 
 /// A compiled policy module.
 pub struct Module {
@@ -20,7 +26,15 @@ pub struct Module {
 impl Module {
     /// Compiles `wasm`. Each call is stopped after `time`, or when it wants more than `memory` bytes.
     pub fn new(wasm: &[u8], time: Duration, memory: usize) -> Result<Self> {
-        let engine = Engine::new(Config::new().epoch_interruption(true)).map_err(|error| anyhow!("{error}"))?;
+        // Each instance still starts from zeroed memory, but in pages that are mapped already.
+        let mut pool = PoolingAllocationConfig::new();
+        pool.total_memories(MAX_INSTANCES)
+            .total_tables(MAX_INSTANCES)
+            .total_core_instances(MAX_INSTANCES)
+            .total_gc_heaps(0);
+        pool.linear_memory_keep_resident(RESIDENT).table_keep_resident(RESIDENT);
+        let engine = Engine::new(Config::new().epoch_interruption(true).allocation_strategy(pool))
+            .map_err(|error| anyhow!("{error}"))?;
         let clock = engine.weak();
         thread::spawn(move || {
             while let Some(engine) = clock.upgrade() {

@@ -12,16 +12,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
-use vipam_webhook::Module;
+use vipam_webhook::{MAX_INSTANCES, Module};
 
 use crate::args::Args;
 use crate::cluster::Cluster;
 use crate::host::Session;
 use crate::metrics::Metrics;
 use crate::review::Request;
-
-/// Bounds threads and memory. Most instances of a burst only wait for their turn, and are small until then.
-const MAX_INSTANCES: usize = 64;
 
 #[derive(Debug, Default, Deserialize)]
 pub struct Verdict {
@@ -52,7 +49,7 @@ impl Policy {
             module: Module::new(&wasm, args.timeout, usize::from(args.guest_memory) << 20)?.into(),
             cluster: cluster.into(),
             settings: RwLock::default(),
-            instances: Semaphore::new(MAX_INSTANCES).into(),
+            instances: Semaphore::new(MAX_INSTANCES as usize).into(),
             timeout: args.timeout,
             warm: AtomicBool::new(false),
         };

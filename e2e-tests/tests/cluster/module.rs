@@ -52,7 +52,7 @@ fn bad_input_gets_a_verdict_within_the_limits_and_never_a_trap() {
     for (payload, list, expected) in [
         (plain.clone(), empty, "\"accepted\":true"),
         (plain.clone(), "", "no route to host"),
-        (plain.clone(), "{}", "missing field `items`"),
+        (plain.clone(), "{}", "not a whole list"),
         (plain.clone(), r#"{"items":[{"spec":{"type":"LoadB"#, "unreadable"),
         (plain.replace("192.0.2.0/24", "oops"), empty, "the settings are invalid"),
         (plain.replace("\"spec\":{", &format!("\"spec\":{{\"deep\":{deep},")), empty, "recursion limit"),

@@ -48,7 +48,7 @@ test: lint unit-tests wasm-tests e2e-tests
 lint: rust
 	@$(TOOLS) shellcheck actionlint
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets --features vipam-fuzz/targets -- -D warnings
 	cargo clippy --locked --package vipam --test golden --target $(WASM) -- -D warnings
 	shellcheck .ci/run scripts/*.sh e2e-tests/kwctl/*.bats
 	actionlint .github/workflows/*.yml

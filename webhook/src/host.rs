@@ -37,7 +37,7 @@ impl Session {
 
     /// Shows the admitted Service to later decisions until the watch has it.
     pub fn admitted(&self, mutated: Option<&Value>) {
-        if let Some((cache, _)) = self.turn.get() {
+        if let Some((cache, _)) = self.turn.get().filter(|_| !self.request.dry_run) {
             cache.remember(&self.request, mutated.unwrap_or(&self.request.object), self.cluster.remember);
         }
     }
@@ -64,7 +64,8 @@ impl Session {
     }
 
     async fn list(&self, query: Query) -> Result<Vec<u8>> {
-        let takes_turns = query.kind == "Service" && !self.request.dry_run && !self.cluster.remember.is_zero();
+        // Dry runs wait too, so that only one instance at a time holds a large list.
+        let takes_turns = query.kind == "Service" && !self.cluster.remember.is_zero();
         let cache = self.cluster.cache(query)?;
         cache.started().await;
         if takes_turns && self.turn.get().is_none() {

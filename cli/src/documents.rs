@@ -27,6 +27,11 @@ impl Document {
         self.value["kind"] == kind && api_version.rsplit_once('/').map_or("", |(group, _)| group) == group
     }
 
+    /// Its API version and kind, for a message.
+    pub fn kind(&self) -> String {
+        format!("{} {}", self.value["apiVersion"], self.value["kind"])
+    }
+
     pub fn name(&self) -> String {
         text(&self.value["metadata"]["name"]).unwrap_or_default()
     }

@@ -92,8 +92,7 @@ fn files_as_people_save_them_give_the_same_plan() {
         format!("\u{feff}# A comment\n---\n---\n{clean}---\n# Source: empty.yaml\n...\n").into_bytes(),
         format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         clean.replace("port: 80", "port: \"80\"").replace("\"2\"", "2").into_bytes(),
-        format!("{clean}---\napiVersion: serving.example.com/v1\nkind: Service\nspec: {{type: LoadBalancer}}")
-            .into_bytes(),
+        format!("{clean}---\napiVersion: serving.example.com/v1\nkind: Service\nspec: {{}}").into_bytes(),
         anchored.into_bytes(),
     ] {
         assert_eq!(vipam(&format!("{PLAN} -"), &variant), expected, "{}", String::from_utf8_lossy(&variant));
@@ -239,6 +238,13 @@ fn kube_vips_keys_mean_the_same_as_keys_and_as_pools() {
         let expected = ["192.0.2.10", "192.0.2.10", "198.51.100.1", "denied", "192.0.2.9", "denied"];
         assert_eq!(planned(&import.has(0, "range-qa has no effect").stdout, services.clone()), expected);
     }
+}
+
+#[test]
+fn a_misspelt_kind_is_not_skipped_in_silence() {
+    vipam("import tests/data/metallb.yaml -", "{apiVersion: metallb.io/v1beta1, kind: IpAddressPool}")
+        .has(0, "IpAddressPool");
+    vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: service, spec: {type: LoadBalancer}}").has(0, "skipped");
 }
 
 #[test]

@@ -12,11 +12,7 @@ const MAX_COPIES: usize = 64;
 
 pub fn translate(documents: &[Document], import: &mut Import) {
     let pools: Vec<_> = documents.iter().filter(|document| document.is("metallb.io", "IPAddressPool")).collect();
-    for document in documents.iter().filter(|document| document.is("metallb.io", "AddressPool")) {
-        import
-            .losses
-            .push(format!("the legacy AddressPool {:?}; convert it to an IPAddressPool first", document.name()));
-    }
+
     if pools.is_empty() {
         return;
     }

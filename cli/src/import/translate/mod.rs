@@ -6,7 +6,7 @@ mod kube_vip;
 mod metallb;
 mod services;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
@@ -116,11 +116,27 @@ pub fn translate(documents: &[Document], pin: bool) -> Result<Import> {
     } else {
         import.change("new addresses are spread over the pool, not taken lowest first, so that Services created at once do not collide");
     }
+    report_skipped(documents, &mut import);
     services::report_annotations(documents, &mut import);
     if pin {
         services::pin(documents, &mut import);
     }
     Ok(import)
+}
+
+/// A misspelt kind must not make a pool vanish in silence.
+fn report_skipped(documents: &[Document], import: &mut Import) {
+    let read = [
+        ("", "ConfigMap"),
+        ("", "Service"),
+        ("metallb.io", "IPAddressPool"),
+        ("cilium.io", "CiliumLoadBalancerIPPool"),
+    ];
+    let is_read = |document: &Document| {
+        document.value["spec"]["template"].is_object() || read.iter().any(|(group, kind)| document.is(group, kind))
+    };
+    let kinds: BTreeSet<_> = documents.iter().filter(|document| !is_read(document)).map(Document::kind).collect();
+    import.losses.extend(kinds.into_iter().map(|kind| format!("objects of the kind {kind}")));
 }
 
 fn is_true(value: &Value) -> Option<bool> {

@@ -7,12 +7,14 @@ use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use serde_json::{Value, json};
 use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Verdict};
 
+const NO_SERVICES: &str = r#"{"items": []}"#;
+
 /// A cluster that parses its list on demand.
 struct Listed<'a>(&'a str, OnceCell<Inventory>);
 
 impl Cluster for Listed<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        Ok(self.1.get_or_init(|| Inventory::from_list(self.0.to_owned(), query).unwrap()))
+        Ok(self.1.get_or_init(|| Inventory::from_list(self.0.into(), query).unwrap()))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
@@ -36,12 +38,12 @@ fn address(index: u32) -> String {
     Ipv4Addr::from_bits(Ipv4Addr::new(198, 18, 0, 1).to_bits() + index).to_string()
 }
 
-fn list(holders: u32) -> String {
-    let item = |index| {
-        let metadata = json!({"namespace": "shop", "name": format!("s{index}"), "annotations": {vipam::names::ADDRESSES: address(index)}});
+fn list(held: impl Iterator<Item = String>) -> String {
+    let item = |(index, address)| {
+        let metadata = json!({"namespace": "shop", "name": format!("s{index}"), "annotations": {vipam::names::ADDRESSES: address}});
         json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}})
     };
-    json!({"items": (0..holders).map(item).collect::<Value>()}).to_string()
+    json!({"items": held.enumerate().map(item).collect::<Value>()}).to_string()
 }
 
 fn pools(addresses: impl IntoIterator<Item = Value>) -> String {
@@ -62,13 +64,21 @@ fn allocate(settings: &str, list: &str) {
 }
 
 fn pool_size(criterion: &mut Criterion) {
-    // The same 253 holders throughout, which leave one address of the /24.
-    for (state, list) in [("empty", list(0)), ("253 held", list(253))] {
-        for pool in ["198.18.0.0/24", "198.0.0.0/8", "2001:db8::/32"] {
-            let settings = pools([json!(pool)]);
-            criterion.bench_function(&format!("pool size/{state}/{pool}"), |bencher| {
-                bencher.iter(|| allocate(&settings, &list))
-            });
+    let mut group = criterion.benchmark_group("pool size");
+    // The same 253 holders throughout. `exclude` takes all of each pool but them and one more.
+    let ipv4 = || list((0..253).map(address));
+    let ipv6 = || list((1..=253).map(|last| format!("2001:db8::{last:x}")));
+    for (pool, exclude, held) in [
+        ("198.18.0.0/24", "198.18.0.0, 198.18.0.255", ipv4()),
+        ("198.0.0.0/8", "198.0.0.0-198.18.0.0, 198.18.0.255-198.255.255.255", ipv4()),
+        ("2001:db8::/120", "2001:db8::, 2001:db8::ff", ipv6()),
+        ("2001:db8::/32", "2001:db8::, 2001:db8::ff-2001:db8:ffff:ffff:ffff:ffff:ffff:ffff", ipv6()),
+    ] {
+        let nearly_full = json!({"pools": [{"name": "lan", "addresses": pool, "exclude": exclude}]}).to_string();
+        for (state, settings, list) in
+            [("empty", &pools([json!(pool)]), NO_SERVICES), ("one left", &nearly_full, &held)]
+        {
+            group.bench_function(BenchmarkId::new(state, pool), |bencher| bencher.iter(|| allocate(settings, list)));
         }
     }
 }
@@ -78,11 +88,11 @@ fn growth(criterion: &mut Criterion) {
     for tenfold in [1, 10] {
         let (services, count, entries) = (1_000 * tenfold, 400 * tenfold, 6_000 * tenfold);
         for (name, size, settings, list) in [
-            ("Services", services, pools([json!("198.18.0.0/15")]), list(services)),
-            ("pools", count, pools((0..count).map(|index| json!(address(index * 2)))), list(0)),
-            ("entries", entries, pools([(0..entries).map(|index| address(index * 2)).collect()]), list(0)),
+            ("Services", services, pools([json!("198.18.0.0/15")]), &*list((0..services).map(address))),
+            ("pools", count, pools((0..count).map(|index| json!(address(index * 2)))), NO_SERVICES),
+            ("entries", entries, pools([(0..entries).map(|index| address(index * 2)).collect()]), NO_SERVICES),
         ] {
-            group.bench_function(BenchmarkId::new(name, size), |bencher| bencher.iter(|| allocate(&settings, &list)));
+            group.bench_function(BenchmarkId::new(name, size), |bencher| bencher.iter(|| allocate(&settings, list)));
         }
     }
 }

@@ -48,8 +48,9 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
 }
 
 pub fn creates(rig: &Rig, kinds: &[HostKind]) {
-    let cases: Vec<_> = kinds.iter().flat_map(|kind| [(kind, "all"), (kind, "exposed")]).collect();
-    let hosts = rig.hosts(cases.iter().map(|(kind, scan)| (*kind, "vipam", settings(scan))));
+    let modules = [("vipam", "all"), ("vipam", "exposed"), ("accept", "all")];
+    let cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
+    let hosts = rig.hosts(cases.iter().map(|(kind, module, scan)| (*kind, *module, settings(scan))));
     rig.register(&hosts);
     let (api, mut number) = (&rig.plane.api, 0);
     let times = medians(hosts.len() + 1, 61, |case| {
@@ -58,15 +59,18 @@ pub fn creates(rig: &Rig, kinds: &[HostKind]) {
             routed(new_service("default", &format!("timed-{number}")), case.checked_sub(1)),
             format!("default/timed-{number}"),
         );
-        let time = timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), case > 0));
+        let allocates = case > 0 && cases[case - 1].1 == "vipam";
+        let time = timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), allocates));
         api.delete(&key).ok();
         // Every host hears of the delete, and that must not be charged to the next case.
         std::thread::sleep(std::time::Duration::from_millis(15));
         time
     });
-    let names = ["bare create".to_owned()]
-        .into_iter()
-        .chain(cases.iter().map(|(kind, scan)| format!("{}, scan: {scan}", kind.name())));
+    let name = |(kind, module, scan): &(&HostKind, &str, &str)| match *module {
+        "vipam" => format!("{}, scan: {scan}", kind.name()),
+        _ => format!("{}, accept everything", kind.name()),
+    };
+    let names = ["bare create".to_owned()].into_iter().chain(cases.iter().map(name));
     let rows =
         names.zip(&times).map(|(name, time)| vec![name, format!("{time:.2}"), format!("{:.2}", time / times[0])]);
     table(&["A create through the API server", "ms", "times bare"], rows);

@@ -32,7 +32,7 @@ struct Host<'a> {
 
 impl Cluster for Host<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let inventory = Inventory::from_list(self.reply.to_owned(), query)?;
+        let inventory = Inventory::from_list(self.reply.into(), query)?;
         Ok(self.services.get_or_init(|| inventory))
     }
 

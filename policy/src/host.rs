@@ -60,7 +60,8 @@ impl Cluster for Host {
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         // Kubewarden's default RBAC lacks this kind, and a forbidden list hangs where a forbidden get says why.
         get(IP_ADDRESS, None, "0.0.0.0")?;
-        let objects = IpAddresses::from_list(&list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)?).map_err(unreadable)?;
+        let json = text(list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)?)?;
+        let objects = IpAddresses::from_list(&json).map_err(unreadable)?;
         Ok(self.ip_addresses.get_or_init(|| objects))
     }
 }
@@ -71,7 +72,7 @@ pub fn log(level: &str, message: &str) {
 }
 
 /// The SDK's own list function would parse every field of every item.
-fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<String, String> {
+fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<Vec<u8>, String> {
     let request = ListAllResourcesRequest {
         api_version: api_version.into(),
         kind: kind.into(),
@@ -94,7 +95,7 @@ fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str) -> Result
     match call("kubernetes", "get_resource", &request) {
         // "Cannot find" alone is also what the host says of a kind that the cluster does not serve.
         Err(error) if error.contains("Cannot find") && error.contains(" named '") => Ok(None),
-        reply => reply.map(Some),
+        reply => text(reply?).map(Some),
     }
 }
 
@@ -102,10 +103,12 @@ fn get_object(kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<
     get(kind, namespace, name)?.map(|json| serde_json::from_str(&json).map_err(unreadable)).transpose()
 }
 
-fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<String, String> {
+fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<Vec<u8>, String> {
     let payload = serde_json::to_vec(request).map_err(|error| error.to_string())?;
-    let reply =
-        wapc_guest::host_call("kubewarden", namespace, operation, &payload).map_err(|error| error.to_string())?;
+    wapc_guest::host_call("kubewarden", namespace, operation, &payload).map_err(|error| error.to_string())
+}
+
+fn text(reply: Vec<u8>) -> Result<String, String> {
     String::from_utf8(reply).map_err(unreadable)
 }
 

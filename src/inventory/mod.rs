@@ -2,6 +2,7 @@
 
 mod ip_addresses;
 mod scan;
+mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -9,7 +10,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
 pub use self::ip_addresses::IpAddresses;
-use self::scan::Mention;
+use self::scan::{Field, Mention};
 use crate::address::{AddressSet, lenient_list};
 use crate::{Service, ServiceKey, ServiceQuery};
 
@@ -22,7 +23,8 @@ type Id = usize;
 /// The indexes may name too many Services, so each lookup checks what they lead to.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
-    list: String,
+    /// Bytes, because checking all of them for UTF-8 would be a large part of a decision.
+    list: Vec<u8>,
     /// A removed Service leaves a hole.
     entries: Vec<Option<Entry>>,
     by_address: BTreeSet<(IpAddr, Id)>,
@@ -72,24 +74,22 @@ impl Index {
 
 impl Inventory {
     /// Indexes a ServiceList, leaving out the Services that cannot matter to `query`.
-    pub fn from_list(list: String, query: &ServiceQuery) -> Result<Self, String> {
+    pub fn from_list(list: Vec<u8>, query: &ServiceQuery) -> Result<Self, String> {
         let (mut inventory, mut addresses, mut node_ports, mut unclear) =
             (Self::default(), Vec::new(), Vec::new(), Vec::new());
-        let note = |text: Range<usize>, mentions: &[Mention]| {
+        let note = |text: Range<usize>, mentions: Option<&[Mention]>| {
+            let Some(mentions) = mentions else { return unclear.push(text) };
             let (id, before, mut exposed) = (inventory.next_id(), addresses.len() + node_ports.len(), false);
-            if mentions.iter().any(|mention| matches!(mention, Mention::Unclear)) {
-                return unclear.push(text);
-            }
             for mention in mentions {
-                match mention {
-                    Mention::Addresses(list) => {
-                        addresses.extend(
-                            lenient_list(list).filter(|address| query.concerns(*address)).map(|address| (address, id)),
-                        );
+                match mention.field {
+                    Field::Addresses => {
+                        let relevant =
+                            mention.strings().flat_map(lenient_list).filter(|address| query.concerns(*address));
+                        addresses.extend(relevant.map(|address| (address, id)));
                     }
-                    Mention::NodePort(port) => node_ports.push((*port, id)),
-                    Mention::LoadBalancer => exposed = true,
-                    _ => {}
+                    Field::NodePort => node_ports.extend(mention.number().map(|port| (port, id))),
+                    Field::Type => exposed |= mention.is(r#""LoadBalancer""#),
+                    Field::Namespace | Field::SharingKey => {}
                 }
             }
             if exposed || addresses.len() + node_ports.len() > before {
@@ -100,7 +100,7 @@ impl Inventory {
         (inventory.by_address, inventory.by_node_port) =
             (addresses.into_iter().collect(), node_ports.into_iter().collect());
         for text in unclear {
-            inventory.add(Service::from_json(&list[text]).map_err(|error| error.to_string())?);
+            inventory.add(parse(&list[text])?);
         }
         Ok(Self { list, ..inventory })
     }
@@ -108,9 +108,9 @@ impl Inventory {
     fn add_unread(&mut self, text: Range<usize>, mentions: &[Mention]) {
         let id = self.next_id();
         for mention in mentions {
-            match mention {
-                Mention::Namespace(namespace) => self.by_namespace.add(namespace, id),
-                Mention::SharingKey(key) => self.by_sharing_key.add(key, id),
+            match mention.field {
+                Field::Namespace => mention.strings().for_each(|namespace| self.by_namespace.add(namespace, id)),
+                Field::SharingKey => mention.strings().for_each(|key| self.by_sharing_key.add(key.trim(), id)),
                 _ => {}
             }
         }
@@ -141,7 +141,7 @@ impl Inventory {
 
     fn parsed(&self, id: Id) -> Option<&Parsed> {
         let entry = self.entries[id].as_ref()?;
-        Some(entry.parsed.get_or_init(|| Parsed::new(Service::from_json(&self.list[entry.text.clone()]).ok())))
+        Some(entry.parsed.get_or_init(|| Parsed::new(parse(&self.list[entry.text.clone()]).ok())))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Service> {
@@ -185,4 +185,8 @@ impl Inventory {
     pub(crate) fn has_node_port_in(&self, range: RangeInclusive<i32>) -> bool {
         self.with_node_port_in(range).next().is_some()
     }
+}
+
+fn parse(json: &[u8]) -> Result<Service, String> {
+    Service::from_json(str::from_utf8(json).map_err(|error| error.to_string())?).map_err(|error| error.to_string())
 }

@@ -6,140 +6,100 @@
 
 use std::ops::Range;
 
+use super::tokens::{self, Token};
 use crate::names;
 
-/// Something that a Service may have.
+/// Something that a Service may have. Its values are read only on demand.
 #[derive(Clone, Copy)]
-pub(super) enum Mention<'a> {
-    Addresses(&'a str),
-    NodePort(i32),
-    Namespace(&'a str),
-    SharingKey(&'a str),
-    LoadBalancer,
-    /// Escapes hide a key or a value that may matter, so only parsing can tell.
-    Unclear,
+pub(super) struct Mention<'a> {
+    pub field: Field,
+    /// From the colon to the next key or closing bracket.
+    values: &'a [u8],
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Field {
+pub(super) enum Field {
     Addresses,
     NodePort,
     Namespace,
     SharingKey,
     Type,
-    Other,
 }
 
 impl Field {
-    fn of(key: &str) -> Self {
+    #[inline(always)]
+    fn of(key: &[u8]) -> Option<Self> {
+        const ADDRESSES: &[u8] = names::ADDRESSES.as_bytes();
+        const DHCP_LEASE: &[u8] = names::DHCP_LEASE.as_bytes();
+        const SHARING_KEY: &[u8] = names::SHARING_KEY.as_bytes();
         match key {
-            "ip"
-            | "clusterIP"
-            | "clusterIPs"
-            | "externalIPs"
-            | "loadBalancerIP"
-            | names::ADDRESSES
-            | names::DHCP_LEASE => Self::Addresses,
-            "nodePort" | "healthCheckNodePort" => Self::NodePort,
-            "namespace" => Self::Namespace,
-            names::SHARING_KEY => Self::SharingKey,
-            "type" => Self::Type,
-            _ => Self::Other,
-        }
-    }
-
-    fn mention(self, value: &str, escaped: bool) -> Option<Mention<'_>> {
-        match self {
-            Self::Other | Self::NodePort => None,
-            _ if escaped => Some(Mention::Unclear),
-            Self::Addresses => Some(Mention::Addresses(value)),
-            Self::Namespace => Some(Mention::Namespace(value)),
-            Self::SharingKey => Some(Mention::SharingKey(value.trim())),
-            Self::Type => (value == "LoadBalancer").then_some(Mention::LoadBalancer),
+            b"ip" | b"clusterIP" | b"clusterIPs" | b"externalIPs" | b"loadBalancerIP" | ADDRESSES | DHCP_LEASE => {
+                Some(Self::Addresses)
+            }
+            b"nodePort" | b"healthCheckNodePort" => Some(Self::NodePort),
+            b"namespace" => Some(Self::Namespace),
+            SHARING_KEY => Some(Self::SharingKey),
+            b"type" => Some(Self::Type),
+            _ => None,
         }
     }
 }
 
-/// Calls `each` with the place and the mentions of every item. `None` if `json` is cut short or has no `items` list.
-pub(super) fn items<'a>(json: &'a str, mut each: impl FnMut(Range<usize>, &[Mention<'a>])) -> Option<()> {
+impl<'a> Mention<'a> {
+    pub fn strings(self) -> impl Iterator<Item = &'a str> {
+        self.values.split(|byte| *byte == b'"').skip(1).step_by(2).filter_map(|text| str::from_utf8(text).ok())
+    }
+
+    pub fn number(self) -> Option<i32> {
+        str::from_utf8(self.values.split(|byte| *byte == b',').next()?.trim_ascii()).ok()?.parse().ok()
+    }
+
+    /// Whether the value is this JSON string.
+    pub fn is(self, quoted: &str) -> bool {
+        self.values.trim_ascii_start().starts_with(quoted.as_bytes())
+    }
+}
+
+/// Calls `each` with the place of every item, and its mentions unless escapes may hide one.
+///
+/// `None` if `json` is cut short or has no `items` list.
+pub(super) fn items<'a>(json: &'a [u8], mut each: impl FnMut(Range<usize>, Option<&[Mention<'a>]>)) -> Option<()> {
     // The list is at depth 1, its `items` at 2 and each Service at 3.
-    let (bytes, mut at, mut depth) = (json.as_bytes(), 0, 0_usize);
-    let (mut in_items, mut found, mut start) = (false, false, 0);
-    let (mut field, mut mentions) = (Field::Other, Vec::new());
-    while let Some(&byte) = bytes.get(at) {
-        at += 1;
-        match byte {
-            b'"' => {
-                let (end, escaped) = string_end(bytes, at)?;
-                let text = json.get(at..end)?;
-                at = end + 1;
-                while bytes.get(at)?.is_ascii_whitespace() {
-                    at += 1;
+    let (mut depth, mut in_items, mut found, mut start) = (0_usize, false, false, 0);
+    let (mut open_field, mut mentions, mut clear) = (None::<(Field, usize)>, Vec::new(), true);
+    tokens::walk(json, |token, at| {
+        match token {
+            Token::Key { from } => {
+                if let Some((field, values)) = open_field {
+                    mentions.push(Mention { field, values: json.get(values..from)? });
                 }
-                if bytes.get(at) != Some(&b':') {
-                    if field != Field::Other {
-                        mentions.extend(field.mention(text, escaped));
-                    }
-                    at += usize::from(bytes.get(at) == Some(&b','));
-                    continue;
-                }
-                at += 1;
-                field = Field::of(text);
+                let key = json.get(from + 1..at)?.trim_ascii_end().strip_suffix(b"\"")?;
+                open_field = Field::of(key).map(|field| (field, at + 1));
                 if depth == 1 {
-                    in_items = text == "items";
-                } else if escaped {
-                    mentions.push(Mention::Unclear);
-                } else if field == Field::NodePort {
-                    mentions.extend(number(json.get(at..)?).map(Mention::NodePort));
+                    in_items = key == b"items";
                 }
             }
-            b'{' | b'[' => {
+            Token::Open => {
                 depth += 1;
-                found |= in_items && depth == 2 && byte == b'[';
+                found |= in_items && depth == 2 && json[at] == b'[';
                 if depth == 3 {
-                    start = at - 1;
+                    (start, clear) = (at, true);
                     mentions.clear();
                 }
             }
-            b'}' | b']' => {
+            Token::Close => {
+                if let Some((field, values)) = open_field.take() {
+                    mentions.push(Mention { field, values: json.get(values..at)? });
+                }
                 if in_items && depth == 3 {
-                    each(start..at, &mentions);
+                    each(start..at + 1, clear.then_some(&mentions));
                 }
                 depth = depth.checked_sub(1)?;
             }
-            _ => {}
+            // Only these two can stand for a letter of a key that matters.
+            Token::Escape(byte) => clear &= open_field.is_none() && !matches!(byte, b'u' | b'/'),
         }
-    }
+        Some(())
+    })?;
     (found && depth == 0).then_some(())
-}
-
-fn number(text: &str) -> Option<i32> {
-    let text = text.trim_ascii_start();
-    text[..text.bytes().position(|byte| !byte.is_ascii_digit() && byte != b'-')?].parse().ok()
-}
-
-/// The closing quote of the string that begins at `at`, and whether it has escapes. It reads eight bytes at a time.
-#[inline(always)]
-fn string_end(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let mut escaped = false;
-    loop {
-        if let Some(chunk) = bytes.get(at..)?.first_chunk() {
-            // The lowest flagged byte is the first that equals `byte`.
-            let flag = |byte: u8| {
-                let difference = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(byte));
-                difference.wrapping_sub(ONES) & !difference & (ONES << 7)
-            };
-            let flags = flag(b'"') | flag(b'\\');
-            at += flags.trailing_zeros() as usize / 8;
-            if flags == 0 {
-                continue;
-            }
-        }
-        match bytes.get(at)? {
-            b'"' => return Some((at, escaped)),
-            b'\\' => (at, escaped) = (at + 2, true),
-            _ => at += 1,
-        }
-    }
 }

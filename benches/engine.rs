@@ -13,8 +13,8 @@ const NO_SERVICES: &str = r#"{"items": []}"#;
 struct Listed<'a>(&'a str, OnceCell<Inventory>);
 
 impl Cluster for Listed<'_> {
-    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        Ok(self.1.get_or_init(|| Inventory::from_list(self.0.into(), query).unwrap()))
+    fn services(&self, _: &ServiceQuery) -> Result<&Inventory, String> {
+        Ok(self.1.get_or_init(|| Inventory::from_list(self.0.into()).unwrap()))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {

@@ -1,9 +1,7 @@
 //! What the engine may ask about the world.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 
-use crate::address::AddressSet;
 use crate::{Inventory, IpAddresses, Service, service};
 
 /// Labels, or any other map from text to text.
@@ -32,24 +30,16 @@ pub trait Cluster {
 
 /// Which Services a decision needs.
 #[derive(Debug)]
-pub struct ServiceQuery<'a> {
+pub struct ServiceQuery {
     pub(crate) exposed_only: bool,
-    /// The addresses that the request names.
-    pub(crate) named: &'a AddressSet,
-    /// The addresses that could be given, or `None` if they are not known.
-    pub(crate) pooled: Option<&'a AddressSet>,
 }
 
-impl ServiceQuery<'_> {
+impl ServiceQuery {
     /// The fields to ask for. They never vary, because Kubewarden opens a watch for each distinct list.
     pub const FIELD_MASKS: &'static [&'static str] = service::FIELD_MASKS;
 
     /// The field selector to list with.
     pub fn field_selector(&self) -> Option<&'static str> {
         self.exposed_only.then_some("spec.type!=ClusterIP")
-    }
-
-    pub(crate) fn concerns(&self, address: IpAddr) -> bool {
-        self.named.contains(address) || self.pooled.is_none_or(|pooled| pooled.contains(address))
     }
 }

@@ -3,7 +3,6 @@
 use std::cell::OnceCell;
 use std::net::IpAddr;
 
-use crate::address::AddressSet;
 use crate::denial::{Denial, Lookup};
 use crate::pools::{Pool, Pools};
 use crate::settings::{Options, Scan, Source, read_config_map};
@@ -18,8 +17,8 @@ fn force<T>(cell: &Lazy<T>, make: impl FnOnce() -> Result<T, Denial>) -> Result<
 pub(crate) struct View<'a> {
     pub settings: &'a Settings,
     cluster: &'a dyn Cluster,
-    /// The namespace of the request and the addresses that it names; `None` for a look at the whole cluster.
-    focus: Option<(&'a str, AddressSet)>,
+    /// The namespace of the request; `None` for a look at the whole cluster.
+    requester: Option<&'a str>,
     live_pools: Lazy<Pools>,
     services: Lazy<&'a Inventory>,
     ip_addresses: Lazy<&'a IpAddresses>,
@@ -27,11 +26,11 @@ pub(crate) struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster, focus: Option<(&'a str, AddressSet)>) -> Self {
+    pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster, requester: Option<&'a str>) -> Self {
         Self {
             settings,
             cluster,
-            focus,
+            requester,
             live_pools: OnceCell::new(),
             services: OnceCell::new(),
             ip_addresses: OnceCell::new(),
@@ -51,8 +50,7 @@ impl<'a> View<'a> {
             let config_map = format!("{namespace}/{name}");
             let data = self.cluster.config_map(namespace, name).map_err(Lookup::ConfigMap.failed())?;
             let pools = read_config_map(data.ok_or_else(|| Denial::NoConfigMap(config_map.clone()))?);
-            let requester = self.focus.as_ref().map(|(namespace, _)| *namespace);
-            match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(requester)) {
+            match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(self.requester)) {
                 Some(mistakes) => Err(Denial::InvalidConfigMap { config_map, mistakes }),
                 None => Ok(pools),
             }
@@ -60,18 +58,8 @@ impl<'a> View<'a> {
     }
 
     pub fn services(&self) -> Result<&'a Inventory, Denial> {
-        let list = || {
-            let nothing = AddressSet::default();
-            // Knowing the pools only saves parsing, which is not worth a lookup of its own.
-            let pools_at_hand = self.settings.config_map().is_none() || self.live_pools.get().is_some();
-            let pools = (self.focus.is_some() && pools_at_hand).then(|| self.pools().ok()).flatten();
-            let query = ServiceQuery {
-                exposed_only: self.focus.is_some() && self.options().scan == Scan::Exposed,
-                named: self.focus.as_ref().map_or(&nothing, |(_, named)| named),
-                pooled: pools.map(|pools| &pools.union),
-            };
-            self.cluster.services(&query).map_err(Lookup::Services.failed())
-        };
+        let query = ServiceQuery { exposed_only: self.requester.is_some() && self.options().scan == Scan::Exposed };
+        let list = || self.cluster.services(&query).map_err(Lookup::Services.failed());
         force(&self.services, list).copied()
     }
 

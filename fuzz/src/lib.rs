@@ -31,8 +31,8 @@ struct Host<'a> {
 }
 
 impl Cluster for Host<'_> {
-    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let inventory = Inventory::from_list(self.reply.into(), query)?;
+    fn services(&self, _: &ServiceQuery) -> Result<&Inventory, String> {
+        let inventory = Inventory::from_list(self.reply.into())?;
         Ok(self.services.get_or_init(|| inventory))
     }
 

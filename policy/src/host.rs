@@ -40,7 +40,7 @@ struct Metadata {
 impl Cluster for Host {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
         let json = list(kind::<core::Service>(), query.field_selector(), ServiceQuery::FIELD_MASKS)?;
-        let inventory = Inventory::from_list(json, query).map_err(unreadable)?;
+        let inventory = Inventory::from_list(json).map_err(unreadable)?;
         Ok(self.services.get_or_init(|| inventory))
     }
 

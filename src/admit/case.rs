@@ -26,9 +26,8 @@ pub(super) struct Case<'a> {
 impl<'a> Case<'a> {
     pub fn new(change: &'a Change, settings: &'a Settings, cluster: &'a dyn Cluster) -> Self {
         let (incoming, previous) = (&change.incoming, change.previous.as_ref());
-        let named = previous.into_iter().chain([incoming]).flat_map(Service::claims).collect();
         Self {
-            view: View::new(settings, cluster, Some((&incoming.key.namespace, named))),
+            view: View::new(settings, cluster, Some(&incoming.key.namespace)),
             uid: &change.uid,
             object: change.object,
             incoming,

@@ -117,7 +117,7 @@ fn predecessor_addresses<'a>(case: &Case<'a>, family: Family) -> Result<Vec<(IpA
     if case.incoming.consent.replaces.is_none() {
         return Ok(Vec::new());
     }
-    let neighbours = case.view.services()?.in_namespace(case.namespace());
+    let neighbours = case.view.services()?.load_balancers_in(case.namespace());
     Ok(case.addresses_of(neighbours.filter(|other| replaces(case.incoming, other)), family))
 }
 

@@ -113,9 +113,9 @@ impl<'a> Allowance<'a> {
             let same_label =
                 quota.per_label.as_ref().is_none_or(|key| other.label(&key.0) == case.incoming.label(&key.0));
             // Served or not: an ignored Service could come back and adopt its status address.
-            same_label && other.load_balancer && !case.is_self(&other.key)
+            same_label && !case.is_self(&other.key)
         };
-        let others = case.view.services()?.in_namespace(case.namespace()).filter(same_tenant);
+        let others = case.view.services()?.load_balancers_in(case.namespace()).filter(same_tenant);
         let theirs = others.flat_map(Service::in_use);
 
         let settled = draft.claims.iter().filter(|claim| claim.standing != Standing::Unchecked);

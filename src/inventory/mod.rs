@@ -1,18 +1,20 @@
-//! Who holds what, indexed so that a decision never walks all Services.
+//! Who holds what, indexed so that a decision parses only the Services that it reaches.
 
+mod index;
 mod ip_addresses;
 mod scan;
 mod tokens;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
+use self::index::Index;
 pub use self::ip_addresses::IpAddresses;
 use self::scan::{Field, Mention};
 use crate::address::{AddressSet, lenient_list};
-use crate::{Service, ServiceKey, ServiceQuery};
+use crate::{Service, ServiceKey};
 
 /// A position in [`Inventory::entries`].
 type Id = usize;
@@ -27,10 +29,10 @@ pub struct Inventory {
     list: Vec<u8>,
     /// A removed Service leaves a hole.
     entries: Vec<Option<Entry>>,
-    by_address: BTreeSet<(IpAddr, Id)>,
-    by_node_port: BTreeSet<(i32, Id)>,
-    by_namespace: Index,
-    by_sharing_key: Index,
+    by_address: Index<IpAddr>,
+    by_node_port: Index<i32>,
+    by_namespace: Groups,
+    by_sharing_key: Groups,
 }
 
 #[derive(Clone, Debug)]
@@ -57,9 +59,9 @@ impl Parsed {
 }
 
 #[derive(Clone, Debug, Default)]
-struct Index(BTreeMap<String, Vec<Id>>);
+struct Groups(BTreeMap<String, Vec<Id>>);
 
-impl Index {
+impl Groups {
     fn add(&mut self, key: &str, id: Id) {
         match self.0.get_mut(key) {
             Some(ids) => ids.extend((ids.last() != Some(&id)).then_some(id)),
@@ -73,32 +75,14 @@ impl Index {
 }
 
 impl Inventory {
-    /// Indexes a ServiceList, leaving out the Services that cannot matter to `query`.
-    pub fn from_list(list: Vec<u8>, query: &ServiceQuery) -> Result<Self, String> {
-        let (mut inventory, mut addresses, mut node_ports, mut unclear) =
-            (Self::default(), Vec::new(), Vec::new(), Vec::new());
-        let note = |text: Range<usize>, mentions: Option<&[Mention]>| {
-            let Some(mentions) = mentions else { return unclear.push(text) };
-            let (id, before, mut exposed) = (inventory.next_id(), addresses.len() + node_ports.len(), false);
-            for mention in mentions {
-                match mention.field {
-                    Field::Addresses => {
-                        let relevant =
-                            mention.strings().flat_map(lenient_list).filter(|address| query.concerns(*address));
-                        addresses.extend(relevant.map(|address| (address, id)));
-                    }
-                    Field::NodePort => node_ports.extend(mention.number().map(|port| (port, id))),
-                    Field::Type => exposed |= mention.is(r#""LoadBalancer""#),
-                    Field::Namespace | Field::SharingKey => {}
-                }
-            }
-            if exposed || addresses.len() + node_ports.len() > before {
-                inventory.add_unread(text, mentions);
-            }
+    /// Indexes a ServiceList.
+    pub fn from_list(list: Vec<u8>) -> Result<Self, String> {
+        let (mut inventory, mut unclear) = (Self::default(), Vec::new());
+        let note = |text, mentions: Option<&[Mention]>| match mentions {
+            Some(mentions) => inventory.add_unread(text, mentions),
+            None => unclear.push(text),
         };
         scan::items(&list, note).ok_or("it is not a whole list of items")?;
-        (inventory.by_address, inventory.by_node_port) =
-            (addresses.into_iter().collect(), node_ports.into_iter().collect());
         for text in unclear {
             inventory.add(parse(&list[text])?);
         }
@@ -106,12 +90,14 @@ impl Inventory {
     }
 
     fn add_unread(&mut self, text: Range<usize>, mentions: &[Mention]) {
-        let id = self.next_id();
+        let (id, load_balancer) = (self.next_id(), mentions.iter().any(Mention::is_load_balancer));
         for mention in mentions {
             match mention.field {
-                Field::Namespace => mention.strings().for_each(|namespace| self.by_namespace.add(namespace, id)),
+                Field::Addresses => mention.strings().for_each(|list| self.by_address.add(id, lenient_list(list))),
+                Field::NodePort => self.by_node_port.add(id, mention.number()),
+                Field::Namespace if load_balancer => mention.strings().for_each(|name| self.by_namespace.add(name, id)),
                 Field::SharingKey => mention.strings().for_each(|key| self.by_sharing_key.add(key.trim(), id)),
-                _ => {}
+                Field::Namespace | Field::Type => {}
             }
         }
         self.entries.push(Some(Entry { text, parsed: OnceLock::new() }));
@@ -119,8 +105,8 @@ impl Inventory {
 
     pub(crate) fn add(&mut self, service: Service) {
         let id = self.next_id();
-        self.by_address.extend(service.claims().map(|address| (address, id)));
-        self.by_node_port.extend(service.node_ports().map(|port| (port, id)));
+        self.by_address.add(id, service.claims());
+        self.by_node_port.add(id, service.node_ports());
         self.by_namespace.add(&service.key.namespace, id);
         service.consent.key.iter().for_each(|key| self.by_sharing_key.add(key, id));
         self.entries.push(Some(Entry { text: 0..0, parsed: Parsed::new(Some(service)).into() }));
@@ -148,11 +134,11 @@ impl Inventory {
         (0..self.next_id()).filter_map(|id| self.get(id))
     }
 
-    pub(crate) fn in_namespace<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Service> {
+    pub(crate) fn load_balancers_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Service> {
         self.by_namespace
             .get(namespace)
             .filter_map(|id| self.get(id))
-            .filter(move |each| each.key.namespace == namespace)
+            .filter(move |each| each.load_balancer && each.key.namespace == namespace)
     }
 
     pub(crate) fn with_sharing_key<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Service> {
@@ -164,7 +150,10 @@ impl Inventory {
 
     /// Each address in `range` with each of its holders, in ascending order.
     pub(crate) fn holders_in(&self, range: RangeInclusive<IpAddr>) -> impl Iterator<Item = (IpAddr, &Service)> {
-        self.by_address.range((*range.start(), 0)..=(*range.end(), Id::MAX)).filter_map(|&(address, id)| {
+        let mut found: Vec<_> = self.by_address.within(range).collect();
+        found.sort_unstable();
+        found.dedup();
+        found.into_iter().filter_map(|(address, id)| {
             let Parsed { service, claims } = self.parsed(id)?;
             claims.as_ref().is_none_or(|claims| claims.contains(address)).then_some((address, service))
         })
@@ -178,8 +167,8 @@ impl Inventory {
     }
 
     pub(crate) fn with_node_port_in(&self, range: RangeInclusive<i32>) -> impl Iterator<Item = &Service> {
-        let entries = self.by_node_port.range((*range.start(), 0)..=(*range.end(), Id::MAX));
-        entries.filter_map(|&(port, id)| self.get(id).filter(|service| service.node_ports().any(|own| own == port)))
+        let entries = self.by_node_port.within(range);
+        entries.filter_map(|(port, id)| self.get(id).filter(|service| service.node_ports().any(|own| own == port)))
     }
 
     pub(crate) fn has_node_port_in(&self, range: RangeInclusive<i32>) -> bool {

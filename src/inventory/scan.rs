@@ -2,7 +2,8 @@
 //!
 //! Parsing every Service cost the module nearly as much as the host spends on the whole list, and a decision needs only
 //! a few. So this notes what each one mentions under certain keys, at any depth. It may note too much, since whatever is
-//! looked up is then parsed properly. It must never note too little; the `list` fuzz target checks that.
+//! looked up is then parsed properly. It must never note too little; every test of the rules checks that,
+//! and so does the `list` fuzz target.
 
 use std::ops::Range;
 
@@ -54,9 +55,8 @@ impl<'a> Mention<'a> {
         str::from_utf8(self.values.split(|byte| *byte == b',').next()?.trim_ascii()).ok()?.parse().ok()
     }
 
-    /// Whether the value is this JSON string.
-    pub fn is(self, quoted: &str) -> bool {
-        self.values.trim_ascii_start().starts_with(quoted.as_bytes())
+    pub fn is_load_balancer(&self) -> bool {
+        self.field == Field::Type && self.values.trim_ascii_start().starts_with(br#""LoadBalancer""#)
     }
 }
 

@@ -18,6 +18,19 @@ fn a_key_joins_its_address_or_is_denied() {
 }
 
 #[test]
+fn the_holders_of_an_address_outside_the_pools_count_too() {
+    let mut world = World::lan("").with([
+        lb("a/first").ips("203.0.113.1").sharing("k"),
+        lb("a/old").ips("203.0.113.2").ports("22"),
+        lb("b/stranger").ips("203.0.113.2"),
+        lb("a/alone").ips("203.0.113.3"),
+    ]);
+    world.create(lb("a/second").sharing("k")).denied("also uses port 80/TCP");
+    world.create(lb("a/new").annotate(REPLACES, "old")).denied("b/stranger");
+    world.create(lb("a/heir").annotate(REPLACES, "alone")).gets("203.0.113.3").annotated(LEASE, Some("kubevip-alone"));
+}
+
+#[test]
 fn simultaneous_partners_agree_on_address_and_lease() {
     let mut world = World::new("{order: random, pools: [{name: lan, addresses: [198.18.0.0/16, '2001:db8::/64']}]}");
     let stored = world.race(

@@ -1,6 +1,7 @@
 //! A Service builder and a small stand-in for the API server, so that a scenario fits in ten lines.
 #![allow(dead_code, unused_imports)] // Each test binary uses its own part.
 
+mod listed;
 mod manifest;
 mod world;
 

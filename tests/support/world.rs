@@ -1,9 +1,10 @@
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, Verdict};
 
+use super::listed::Listed;
 use super::{Manifest, yaml};
 
 /// Stores Services as the API server does after admission, nodePort allocator included.
@@ -87,19 +88,17 @@ impl World {
             "object": service.0,
             "oldObject": old.map(|old| &old.0),
         });
-        let (denial, object, warnings) = match vipam::admit(&Request::parse(&request.to_string()), &self.settings, self)
-        {
+        let text = request.to_string();
+        let request = Request::parse(&text);
+        let (verdict, lookups) = (vipam::admit(&request, &self.settings, self), self.lookups.get());
+        let listed = vipam::admit(&request, &self.settings, &Listed(self, OnceCell::new()));
+        assert_eq!(listed, verdict, "the module and the CLI would disagree on {text}");
+        let (denial, object, warnings) = match verdict {
             Verdict::Admit(admission) => (None, admission.object, admission.warnings),
             Verdict::Deny(message) => (Some(message), None, Vec::new()),
         };
         let changed = object.is_some();
-        Outcome {
-            denial,
-            service: object.map_or_else(|| service.clone(), Manifest),
-            changed,
-            warnings,
-            lookups: self.lookups.get(),
-        }
+        Outcome { denial, service: object.map_or_else(|| service.clone(), Manifest), changed, warnings, lookups }
     }
 
     fn commit(&mut self, outcome: Outcome) -> Outcome {

@@ -1,5 +1,7 @@
 //! What can happen, over a dozen addresses so that clashes are common.
 
+use std::collections::BTreeSet;
+
 use proptest::option::weighted;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -40,6 +42,12 @@ pub struct Config {
 impl Config {
     pub fn packs(&self) -> bool {
         self.sharing == "ports"
+    }
+
+    /// The IPv4 addresses that only one Service may have.
+    pub fn unshared(&self) -> BTreeSet<String> {
+        let pools = self.pools.iter().filter(|_| self.sharing == "none");
+        pools.flat_map(|pool| pool.first..=pool.last).map(address).collect()
     }
 
     pub fn with_pools_of(self, other: Self) -> Self {

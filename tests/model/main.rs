@@ -88,7 +88,7 @@ fn admitted_twice(world: &World, sent: &Manifest) {
 }
 
 fn run(mut config: Config, steps: Vec<Step>) {
-    let mut world = World::new(&config.settings());
+    let (mut world, mut unshared) = (World::new(&config.settings()), config.unshared());
     for step in steps {
         let existing = |index: usize| world.services.values().nth(index % world.services.len().max(1)).cloned();
         match step {
@@ -113,10 +113,11 @@ fn run(mut config: Config, steps: Vec<Step>) {
             Step::EditPools(edited) => {
                 config = config.with_pools_of(edited);
                 world.configure(&config.settings());
+                unshared = &unshared & &config.unshared();
             }
             Step::Race(wishes) => race(&mut world, &config, &wishes),
         }
-        naive::assert_no_duplicates(&world, &config);
+        naive::assert_no_duplicates(&world, &config, &unshared);
     }
 }
 

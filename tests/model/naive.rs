@@ -35,12 +35,14 @@ fn may_share(one: &Manifest, other: &Manifest, config: &Config) -> bool {
         && (namespace(one) == namespace(other) || consent || config.packs())
 }
 
-pub fn assert_no_duplicates(world: &World, config: &Config) {
+/// `unshared` are the addresses that the settings have never allowed to be shared.
+pub fn assert_no_duplicates(world: &World, config: &Config, unshared: &BTreeSet<String>) {
     let services: Vec<_> = world.services.values().collect();
     for (index, one) in services.iter().enumerate() {
         for other in &services[index + 1..] {
-            let apart = addresses(one).is_disjoint(&addresses(other));
-            assert!(apart || may_share(one, other, config), "duplicate: {} {}", one.0, other.0);
+            let common = &addresses(one) & &addresses(other);
+            let lawful = common.is_disjoint(unshared) && may_share(one, other, config);
+            assert!(common.is_empty() || lawful, "duplicate: {} {}", one.0, other.0);
         }
     }
 }

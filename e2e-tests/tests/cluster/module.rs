@@ -77,6 +77,10 @@ fn bad_input_gets_a_verdict_within_the_limits_and_never_a_trap() {
         json!({"pools": (0..count).map(|pool| json!({"name": pool, "addresses": entries(pool)})).collect::<Value>()})
             .to_string()
     };
+    let ipv6 = load_balancer("a/b", "spec: {ipFamilies: [IPv6]}");
+    let request = json!({"operation": "CREATE", "object": ipv6});
+    let at_the_limit = format!(r#"{{"request":{request},"settings":{}}}"#, pools(4_096, 16));
+    assert!(call("validate", at_the_limit.as_bytes(), empty).contains("\"addresses\":\"2001:db8:"));
     for (settings, expected) in [
         (pools(4_096, 16), "\"valid\":true"),
         (pools(4_097, 1), "the limit is 4096"),

@@ -15,8 +15,19 @@ use crate::{medians, table, timed};
 pub fn measure(rig: &Rig) {
     let (wasm, size) = (fs::read(module()).unwrap(), rig.size.get());
     let mut rows = vec![vec!["annotated-policy.wasm".into(), format!("{} KB", wasm.len() / 1_000)]];
-    for count in [size / 10, size] {
-        rows.push(vec![format!("guest memory, {count} Services"), format!("{} MiB", guest_memory(rig, &wasm, count))]);
+    let single =
+        |number: usize| format!("198.{}.{}.{}", 18 + (number >> 15), number >> 7 & 255, (number & 127) * 2 + 1);
+    let pools = |count: usize, each: usize| -> Value {
+        let entries = |pool: usize| (pool * each..(pool + 1) * each).map(single).collect::<Value>();
+        (0..count).map(|pool| json!({"name": pool, "addresses": entries(pool)})).collect()
+    };
+    let cases = [
+        [size / 10, size].map(|count| (format!("{count} Services"), count, settings("all")["pools"].take())),
+        [400, 4_000].map(|count| (format!("{count} pools"), 1, pools(count, 1))),
+        [6_000, 60_000].map(|count| (format!("{count} entries"), 1, pools(1, count))),
+    ];
+    for (name, services, pools) in cases.into_iter().flatten() {
+        rows.push(vec![format!("guest memory, {name}"), format!("{} MiB", guest_memory(rig, &wasm, services, pools))]);
     }
     let hosts = rig.hosts([(&HostKind::webhook(""), "vipam", settings("all"))]);
     let (client, review) = (hosts[0].client(&rig.plane), review(&new_service("default", "new")));
@@ -33,12 +44,11 @@ pub fn measure(rig: &Rig) {
 }
 
 /// The least limit under which the module allocates, given whole Services: more than any host sends.
-fn guest_memory(rig: &Rig, wasm: &[u8], count: usize) -> usize {
+fn guest_memory(rig: &Rig, wasm: &[u8], count: usize, pools: Value) -> usize {
     let mut list = rig.plane.api.get(&format!("/api/v1/services?limit={count}")).ok();
     list["items"].as_array_mut().unwrap().iter_mut().for_each(|item| item["metadata"]["managedFields"] = json!([]));
     let list = Arc::new(list.to_string().into_bytes());
-    let mut settings = settings("all");
-    settings["clusterIPFamilies"] = json!(["IPv4"]);
+    let settings = json!({"clusterIPFamilies": ["IPv4"], "pools": pools});
     let payload =
         json!({"request": review(&new_service("default", "new"))["request"], "settings": settings}).to_string();
     let fails = |mebibytes: &usize| {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::Value;
 use vipam::survey::Survey;
 use vipam::{Settings, Snapshot};
 
@@ -26,8 +27,13 @@ struct Report {
 
 pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let path = args.file.as_ref().or(common.settings.as_ref()).context("name a file")?;
-    let report = match Settings::parse(&settings::read_unchecked(path)?.to_string()) {
-        Ok(settings) => Report { valid: true, warnings: surprises(&settings), ..Report::default() },
+    let written = settings::read_unchecked(path)?;
+    let report = match Settings::parse(&written.to_string()) {
+        Ok(settings) => Report {
+            valid: true,
+            warnings: [surprises(&settings), guessed_types("", &written, false)].concat(),
+            ..Report::default()
+        },
         Err(mistakes) => Report { mistakes: mistakes.iter().collect(), ..Report::default() },
     };
     common.output.print(&report, |report| {
@@ -44,4 +50,22 @@ fn surprises(settings: &Settings) -> Vec<String> {
         return vec![format!("the pools are in the ConfigMap {namespace}/{name}; check that too")];
     }
     Survey::new(settings, &Snapshot::default()).map_or_else(|cause| vec![cause], |survey| survey.surprises())
+}
+
+/// The names and labels whose text YAML may have changed, as it turns `no` into `false` and `1.10` into `1.1`.
+fn guessed_types(path: &str, value: &Value, is_text: bool) -> Vec<String> {
+    const TEXT: [&str; 9] =
+        ["name", "namespace", "namespaces", "classes", "interface", "matchLabels", "key", "values", "perLabel"];
+    match value {
+        Value::Object(map) => (map.iter())
+            .flat_map(|(key, value)| guessed_types(&format!("{path}.{key}"), value, is_text || TEXT.contains(&&**key)))
+            .collect(),
+        Value::Array(items) => {
+            (0..).zip(items).flat_map(|(at, item)| guessed_types(&format!("{path}[{at}]"), item, is_text)).collect()
+        }
+        _ if is_text && (value.is_boolean() || value.is_f64()) => {
+            vec![format!("{} is read as \"{value}\"; quote it to keep it as written", path.trim_start_matches('.'))]
+        }
+        _ => Vec::new(),
+    }
 }

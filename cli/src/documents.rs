@@ -29,7 +29,8 @@ impl Document {
 
     /// Its API version and kind, for a message.
     pub fn kind(&self) -> String {
-        format!("{} {}", self.value["apiVersion"], self.value["kind"])
+        let part = |name: &str| text(&self.value[name]).unwrap_or_else(|| "missing".into());
+        format!("{} (apiVersion {})", part("kind"), part("apiVersion"))
     }
 
     pub fn name(&self) -> String {
@@ -149,7 +150,13 @@ fn values(text: &str) -> Result<Vec<Value>> {
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIAS_EVENTS },
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| anyhow!("{error}"))
+    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| match error {
+        // Its default wording advises a change to the parser's options.
+        serde_saphyr::Error::DuplicateMappingKey { .. } => {
+            anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
+        }
+        _ => anyhow!("{error}"),
+    })
 }
 
 fn unwrap_list(mut value: Value) -> Vec<Value> {

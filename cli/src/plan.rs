@@ -11,7 +11,7 @@ use vipam::{Admission, Cluster as _, Reason, Service, Verdict, names};
 
 use crate::cluster::Cluster;
 use crate::documents::{self, Document, normalised};
-use crate::output::{joined, labelled, note, progress, table};
+use crate::output::{joined, labelled, progress, table};
 use crate::world::World;
 use crate::{Common, Outcome};
 
@@ -54,12 +54,6 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     }
     let (services, others): (Vec<_>, Vec<_>) =
         documents::read(&args.manifests)?.into_iter().partition(|document| document.is("", "Service"));
-    for lookalike in others.iter().filter(|document| document.value["spec"]["type"] == "LoadBalancer") {
-        note(
-            "warning",
-            &format!("{}: skipped {}, whose kind is {}", lookalike.origin, lookalike.name(), lookalike.kind()),
-        );
-    }
     world.add(others)?;
 
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use vipam::survey::Survey;
 use vipam::{IpAddresses, Request, Service, ServiceKey, Settings, Snapshot, Verdict};
@@ -33,7 +33,12 @@ impl World {
             world.read_surroundings(cluster).await?;
             world.add(cluster.all(Kind::SERVICE).await?)?;
         }
-        world.add(documents::read(files)?)?;
+        let stored = documents::read(files)?;
+        // Skipping these would make every address look free.
+        if let Some(Document { origin, .. }) = stored.iter().find(|document| !document.value["kind"].is_string()) {
+            bail!("{origin} holds something that is no Kubernetes object; use `kubectl get services -A -o yaml`");
+        }
+        world.add(stored)?;
         Ok(world)
     }
 
@@ -69,6 +74,9 @@ impl World {
                 self.snapshot.set_config_map(&namespace, &document.name(), strings(&document.value["data"]));
             } else if document.is("networking.k8s.io", "IPAddress") {
                 self.ip_addresses.push(document.value);
+            } else if document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object() {
+                let (origin, name, kind) = (&document.origin, document.name(), document.kind());
+                output::note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));
             }
         }
         if self.ip_addresses.len() > known {

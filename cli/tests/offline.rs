@@ -125,6 +125,8 @@ fn a_broken_file_gets_its_name_line_and_cause() {
     vipam(&format!("{PLAN} -"), b"kind: Service\n# caf\xe9\n").has(2, "line 2 is not UTF-8");
     vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: Service, metadata: {name: odd}, spec: {ports: 3}}")
         .has(2, "Service odd: spec.ports");
+    let twice = vipam(&format!("{PLAN} -"), "kind: Service\nkind: Service\n");
+    assert!(!twice.has(2, "duplicate").has(2, "line 2").stderr.contains("Options"));
     vipam(&format!("{PLAN} missing.yaml"), "").has(2, "missing.yaml");
     vipam("status", "").has(2, "cannot find a cluster");
 }
@@ -137,6 +139,9 @@ fn hostile_files_are_refused_under_a_cap() {
         .has(2, "standard input");
     vipam("check -", "[".repeat(1_000_000)).has(2, "standard input");
     shell("vipam check /dev/zero", "").has(2, "larger than 128 MiB");
+    let mut at_the_limit = br#"{"cidr-global": "192.0.2.0/24"}"#.to_vec();
+    at_the_limit.resize(128 << 20, b' ');
+    vipam("check -", at_the_limit).has(0, "valid");
 }
 
 #[test]
@@ -244,7 +249,46 @@ fn kube_vips_keys_mean_the_same_as_keys_and_as_pools() {
 fn a_misspelt_kind_is_not_skipped_in_silence() {
     vipam("import tests/data/metallb.yaml -", "{apiVersion: metallb.io/v1beta1, kind: IpAddressPool}")
         .has(0, "IpAddressPool");
+    vipam("import tests/data/metallb.yaml -", "{apiVersion: v1, kind: ConfigMap, metadata: {name: config}}")
+        .has(0, "the ConfigMap \"config\"");
     vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: service, spec: {type: LoadBalancer}}").has(0, "skipped");
+}
+
+#[test]
+fn a_file_that_lists_no_objects_is_not_an_empty_cluster() {
+    let status = "status 192.0.2.220 --settings ../examples/home-lab.yaml --services -";
+    vipam(status, "NAME   TYPE           EXTERNAL-IP\nweb    LoadBalancer   192.0.2.220\n")
+        .has(2, "no Kubernetes object");
+    vipam(status, "{apiVersion: v1, kind: service, spec: {type: LoadBalancer}}").has(0, "skipped");
+    vipam(status, "{apiVersion: v1, kind: List, items: []}").has(0, "is free");
+}
+
+#[test]
+fn check_warns_of_text_that_yaml_changed() {
+    let pool =
+        "{name: 7, addresses: 192.0.2.1, draining: no, namespaces: [no], serviceSelector: {matchLabels: {v: 1.10}}}";
+    let output = vipam("check -", format!("pools: [{pool}]"));
+    output.has(0, r#"pools[0].namespaces[0] is read as "false""#).has(0, r#"matchLabels.v is read as "1.1""#);
+    assert_eq!(output.stdout.matches("quote it").count(), 2);
+}
+
+#[test]
+fn a_pin_goes_to_the_services_own_pool_or_is_reported() {
+    let import = |source: Value, namespace: &str| {
+        let mut holder = service(&format!("{namespace}/web"), 80, json!({}));
+        holder["status"] = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.7"}]}});
+        vipam("import --pin -o json -", json!([source, holder]).to_string())
+    };
+    let data = json!({"cidr-global": "192.0.2.0/24", "interface-global": "eth0", "interface-dev": "eth1"});
+    for (namespace, interface) in [("prod", "eth0"), ("dev", "eth1")] {
+        let output = import(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data}), namespace);
+        let settings: Value = serde_json::from_str(&output.stdout).unwrap();
+        let pinned = settings["pools"].as_array().unwrap().iter().find(|pool| pool["reservations"].is_object());
+        assert_eq!(pinned.unwrap()["interface"], interface);
+    }
+    let spec = json!({"disabled": true, "blocks": [{"cidr": "192.0.2.0/24"}]});
+    let disabled = json!({"apiVersion": "cilium.io/v2", "kind": "CiliumLoadBalancerIPPool", "metadata": {"name": "old"}, "spec": spec});
+    import(disabled, "prod").has(0, "prod/web is not pinned to 192.0.2.7, which is in a draining pool");
 }
 
 #[test]

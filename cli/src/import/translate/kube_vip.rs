@@ -15,14 +15,17 @@ const GLOBAL: &str = "global";
 
 /// Its keys are valid settings as they are, but only `pools` can have reservations or mix with other sources.
 pub fn translate(documents: &[Document], as_pools: bool, import: &mut Import) -> Result<bool> {
-    let config_maps = documents
+    let data_of = |document: &Document| strings(&document.value["data"]);
+    let (with_pools, others): (Vec<_>, Vec<_>) = documents
         .iter()
         .filter(|document| document.is("", "ConfigMap"))
-        .map(|document| strings(&document.value["data"]));
-    let has_pools = |data: &Labels| data.keys().any(|key| scope(key, &POOL_PREFIXES).is_some());
-    let mut data = match &config_maps.filter(has_pools).collect::<Vec<_>>()[..] {
+        .partition(|document| data_of(document).keys().any(|key| scope(key, &POOL_PREFIXES).is_some()));
+    let unread =
+        |other: &&Document| format!("the ConfigMap {:?}, which has none of kube-vip's pool keys", other.name());
+    import.losses.extend(others.iter().map(unread));
+    let mut data = match with_pools[..] {
         [] => return Ok(false),
-        [only] => only.clone(),
+        [only] => data_of(only),
         _ => bail!("several ConfigMaps have kube-vip's keys; import one at a time"),
     };
     let known = |key: &str| {

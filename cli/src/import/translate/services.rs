@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use vipam::survey::{Standing, Survey};
 use vipam::{Port, Service, Settings, Snapshot, names};
 
-use super::Import;
-use crate::documents::{Document, normalised, strings};
+use super::{Import, Pool};
+use crate::documents::{Document, items, normalised, strings};
 
 const PREFIXES: [&str; 4] = ["metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];
 const RENAMES: [(&str, &str); 6] = [
@@ -77,8 +77,10 @@ pub fn pin(documents: &[Document], import: &mut Import) {
         for address in service.addresses().chain(status).collect::<BTreeSet<_>>() {
             let (names, in_use) =
                 (survey.pools_overlapping(address..=address), ports_in_use.entry(address).or_default());
-            let problem = match import.settings.pools.iter_mut().find(|pool| names.contains(&pool.name.as_str())) {
+            let pools = import.settings.pools.iter_mut().filter(|pool| names.contains(&pool.name.as_str()));
+            let problem = match pools.min_by_key(|pool| (is_draining(pool), distance(pool, &service))) {
                 None => "is in no pool",
+                Some(pool) if is_draining(pool) => "is in a draining pool",
                 _ if survey.standing(address) == Standing::Excluded => "is excluded",
                 _ if !in_use.is_disjoint(&service.ports()) => "is an older Service's, on the same port",
                 Some(pool) => {
@@ -89,5 +91,18 @@ pub fn pin(documents: &[Document], import: &mut Import) {
             };
             import.losses.push(format!("Service {key} is not pinned to {address}, which {problem}"));
         }
+    }
+}
+
+fn is_draining(pool: &Pool) -> bool {
+    pool.keys.contains_key("draining")
+}
+
+/// kube-vip's namespaces can have one range with different interfaces, so the Service's own pool comes first.
+fn distance(pool: &Pool, service: &Service) -> u8 {
+    match pool.keys.get("namespaces") {
+        Some(namespaces) if items(namespaces).contains(&service.key().namespace.as_str().into()) => 0,
+        None => 1,
+        Some(_) => 2,
     }
 }

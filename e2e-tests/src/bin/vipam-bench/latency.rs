@@ -12,7 +12,10 @@ use crate::{medians, table, timed};
 fn answer_times(rig: &Rig, hosts: &[Host], review: &Value, rounds: usize) -> Vec<f64> {
     let clients: Vec<_> = hosts.iter().map(|host| host.client(&rig.plane)).collect();
     medians(hosts.len(), rounds, |case| {
-        timed(|| assert_eq!(clients[case].post(hosts[case].kind.route(), review).ok()["response"]["allowed"], true))
+        timed(|| {
+            let reply = clients[case].post(hosts[case].kind.route(), review).ok();
+            assert_eq!(reply["response"]["allowed"], true, "case {case}: {reply}\n{}", hosts[case].process.log());
+        })
     })
 }
 

@@ -2,8 +2,8 @@
 //!
 //! Parsing every Service cost the module nearly as much as the host spends on the whole list, and a decision needs only
 //! a few. So this notes what each one mentions under certain keys, at any depth. It may note too much, since whatever is
-//! looked up is then parsed properly. It must never note too little; every test of the rules checks that,
-//! and so does the `list` fuzz target.
+//! looked up is then parsed properly. It must never note too little: every test of the rules checks that, and so
+//! does the `list` fuzz target.
 
 use std::ops::Range;
 

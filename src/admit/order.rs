@@ -97,9 +97,9 @@ fn paired_with(ipv4: IpAddr, vacancies: &Vacancies) -> Option<IpAddr> {
     const ALL_IPV4: u128 = 1 << 32;
     let (pool, columns) = (&vacancies.all, |set| Assignable::new(set, Family::IPv4, false));
     // If all IPv4 pools together are too many, at least the racers from one of them stay apart.
-    let fitting = Some(columns(&vacancies.pools.union)).filter(|all| all.size() <= pool.size());
-    let pooled = fitting.or_else(|| vacancies.pools.containing(ipv4).next().map(|own| columns(&own.addresses)));
-    let pooled = pooled.unwrap_or_else(|| columns(&vacancies.pools.union));
+    let together = columns(&vacancies.pools.union);
+    let own_pool = (together.size() > pool.size()).then(|| vacancies.pools.containing(ipv4).next()).flatten();
+    let pooled = own_pool.map_or(together, |own| columns(&own.addresses));
     // With room for a column per possible address, the pairing survives edits of the IPv4 pools.
     let (column, width) =
         if pool.size() >= ALL_IPV4 { (number(ipv4), ALL_IPV4) } else { (pooled.position(ipv4)?, pooled.size()) };

@@ -42,21 +42,15 @@ impl<K: Copy + Ord> Index<K> {
     }
 }
 
-impl<K> From<Vec<(K, Id)>> for Index<K> {
-    fn from(pairs: Vec<(K, Id)>) -> Self {
-        Self { pairs, sorted: OnceLock::new(), asked: AtomicUsize::new(0) }
-    }
-}
-
 impl<K> Default for Index<K> {
     fn default() -> Self {
-        Vec::new().into()
+        Self { pairs: Vec::new(), sorted: OnceLock::new(), asked: AtomicUsize::new(0) }
     }
 }
 
 impl<K: Clone> Clone for Index<K> {
     fn clone(&self) -> Self {
-        self.pairs.clone().into()
+        Self { pairs: self.pairs.clone(), ..Self::default() }
     }
 }
 

@@ -9,6 +9,8 @@ annotations:
       kind: ConfigMap
     - apiVersion: networking.k8s.io/v1
       kind: IPAddress
+    - apiVersion: networking.k8s.io/v1
+      kind: ServiceCIDR
   kubewarden/mutation: "true"
   kubewarden/questions-ui: |
     questions:
@@ -102,6 +104,12 @@ annotations:
       tooltip: "The cluster's IP families, primary first. Default: inferred."
       type: array[
       variable: clusterIPFamilies
+    - default: true
+      group: Settings
+      label: clusterIPGuard
+      tooltip: "Derive a new Service's ClusterIP from its address, to the same end. Default: true, unless raceGuard is off."
+      type: boolean
+      variable: clusterIPGuard
     - group: Settings
       label: nodePortRange
       tooltip: "The API server's nodePort range. Default: 30000-32767."
@@ -182,6 +190,14 @@ annotations:
       - UPDATE
       resources:
       - services
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - UPDATE
+      resources:
+      - services/status
 containersImages:
 - image: registry.example.com/vipam/policy:v0.1.0
   name: policy

@@ -3,6 +3,10 @@ rules:
     apiVersions: [v1]
     resources: [services]
     operations: [CREATE, UPDATE]
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [services/status]
+    operations: [UPDATE]
 mutating: true
 backgroundAudit: true
 executionMode: kubewarden-wapc
@@ -15,6 +19,7 @@ contextAwareResources:
   - {apiVersion: v1, kind: Namespace}
   - {apiVersion: v1, kind: ConfigMap}
   - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
+  - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
 hostCapabilities:
   - kubernetes/get_resource
   - kubernetes/list_resources_all

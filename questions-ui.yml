@@ -90,6 +90,12 @@ questions:
   tooltip: "The cluster's IP families, primary first. Default: inferred."
   type: array[
   variable: clusterIPFamilies
+- default: true
+  group: Settings
+  label: clusterIPGuard
+  tooltip: "Derive a new Service's ClusterIP from its address, to the same end. Default: true, unless raceGuard is off."
+  type: boolean
+  variable: clusterIPGuard
 - group: Settings
   label: nodePortRange
   tooltip: "The API server's nodePort range. Default: 30000-32767."

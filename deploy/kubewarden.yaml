@@ -18,6 +18,20 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - networking.k8s.io
+    resourceNames:
+    - kubernetes
+    resources:
+    - servicecidrs
+    verbs:
+    - get
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ipaddresses
+    verbs:
+    - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -54,18 +68,24 @@ spec:
   timeoutSeconds: 10
   contextAwareResources:
     - {apiVersion: v1, kind: Service}
+    - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
+    - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
   rules:
     - apiGroups: [""]
       apiVersions: [v1]
       resources: [services]
       operations: [CREATE, UPDATE]
+    - apiGroups: [""]
+      apiVersions: [v1]
+      resources: [services/status]
+      operations: [UPDATE]
   matchConditions:
     - name: served
       expression: |-
-        (object.?spec.?type.orValue("") == "LoadBalancer" &&
-         object.spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
+        ((request.?subResource.orValue("") == "status" ? oldObject : object).?spec.?type.orValue("") == "LoadBalancer" &&
+         (request.?subResource.orValue("") == "status" ? oldObject : object).spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
          object.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true") ||
-        (oldObject != null && object.?spec.?type.orValue("") != "LoadBalancer" &&
+        (oldObject != null && (request.?subResource.orValue("") == "status" ? oldObject : object).?spec.?type.orValue("") != "LoadBalancer" &&
          (oldObject.?spec.?type.orValue("") == "LoadBalancer" &&
           oldObject.spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
           oldObject.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true"))
@@ -76,6 +96,7 @@ spec:
          "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
           object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
         object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
+        !(request.?subResource.orValue("") == "status") && (
         object.spec.?type != oldObject.spec.?type ||
         object.spec.?loadBalancerClass != oldObject.spec.?loadBalancerClass ||
         object.spec.?loadBalancerIP != oldObject.spec.?loadBalancerIP ||
@@ -93,4 +114,4 @@ spec:
           (size(object.metadata.?finalizers.orValue([])) >= size(oldObject.metadata.?finalizers.orValue([])) &&
            ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
             "kube-vip.io/active-endpoint-ipv6"].all(key,
-             object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))))
+             object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])))))

@@ -61,6 +61,20 @@ rules:
     - get
     - list
     - watch
+  - apiGroups:
+    - networking.k8s.io
+    resourceNames:
+    - kubernetes
+    resources:
+    - servicecidrs
+    verbs:
+    - get
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ipaddresses
+    verbs:
+    - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -71,6 +85,40 @@ metadata:
     app.kubernetes.io/name: vipam
   name: vipam-webhook-read
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-webhook-read"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-webhook-claims
+  namespace: vipam
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - vipam-webhook-claims
+    resources:
+    - leases
+    verbs:
+    - get
+    - create
+    - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-webhook-claims
+  namespace: vipam
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-webhook-claims"}
 subjects:
   - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
 ---
@@ -185,7 +233,7 @@ metadata:
 webhooks:
   - name: addresses.vipam.io
     admissionReviewVersions: [v1]
-    # It remembers what it admits for a few seconds, except on a dry run.
+    # It records what it admits in a Lease, except on a dry run.
     sideEffects: NoneOnDryRun
     failurePolicy: Fail
     timeoutSeconds: 10
@@ -196,13 +244,17 @@ webhooks:
         apiVersions: [v1]
         resources: [services]
         operations: [CREATE, UPDATE]
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services/status]
+        operations: [UPDATE]
     matchConditions:
       - name: served
         expression: |-
-          (object.?spec.?type.orValue("") == "LoadBalancer" &&
-           object.spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
+          ((request.?subResource.orValue("") == "status" ? oldObject : object).?spec.?type.orValue("") == "LoadBalancer" &&
+           (request.?subResource.orValue("") == "status" ? oldObject : object).spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
            object.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true") ||
-          (oldObject != null && object.?spec.?type.orValue("") != "LoadBalancer" &&
+          (oldObject != null && (request.?subResource.orValue("") == "status" ? oldObject : object).?spec.?type.orValue("") != "LoadBalancer" &&
            (oldObject.?spec.?type.orValue("") == "LoadBalancer" &&
             oldObject.spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
             oldObject.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true"))
@@ -213,6 +265,7 @@ webhooks:
            "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
             object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
           object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
+          !(request.?subResource.orValue("") == "status") && (
           object.spec.?type != oldObject.spec.?type ||
           object.spec.?loadBalancerClass != oldObject.spec.?loadBalancerClass ||
           object.spec.?loadBalancerIP != oldObject.spec.?loadBalancerIP ||
@@ -230,7 +283,7 @@ webhooks:
             (size(object.metadata.?finalizers.orValue([])) >= size(oldObject.metadata.?finalizers.orValue([])) &&
              ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
               "kube-vip.io/active-endpoint-ipv6"].all(key,
-               object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))))
+               object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])))))
 ---
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -1,8 +1,9 @@
 //! What the engine may ask about the world.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-use crate::{Inventory, IpAddresses, Service, service};
+use crate::{Inventory, IpAddress, IpAddresses, Service, ServiceCidr, ServiceKey, service};
 
 /// Labels, or any other map from text to text.
 pub type Labels = BTreeMap<String, String>;
@@ -26,6 +27,22 @@ pub trait Cluster {
 
     /// Every `networking.k8s.io/v1` IPAddress.
     fn ip_addresses(&self) -> Result<&IpAddresses, String>;
+
+    /// The ServiceCIDR [`ServiceCidr::DEFAULT`]. Without it the ClusterIP guard does nothing, and needs neither of the
+    /// next two.
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        Ok(None)
+    }
+
+    /// The IPAddress of that name as it is now, never from a cache.
+    fn current_ip_address(&self, _name: IpAddr) -> Result<Option<IpAddress>, String> {
+        Err("this host cannot read it".into())
+    }
+
+    /// The Service of that name as it is now, never from a cache.
+    fn current_service(&self, _key: &ServiceKey) -> Result<Option<Service>, String> {
+        Err("this host cannot read it".into())
+    }
 }
 
 /// Which Services a decision needs.

@@ -10,7 +10,7 @@ use crate::text::{Clipped, bare, joined, listed, quoted};
 use crate::{Family, Mistakes, ServiceKey};
 
 /// Long enough for the API server's whole RBAC complaint.
-const CAUSE_CHARACTERS: usize = 400;
+pub(crate) const CAUSE_CHARACTERS: usize = 400;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Denial {
@@ -53,6 +53,12 @@ pub(crate) enum Denial {
 
     #[error("{0} is held by an IPAddress object; ask for another address")]
     HeldByIpAddress(IpAddr),
+
+    #[error("{0} is being given out to another Service; try again")]
+    InFlight(IpAddr),
+
+    #[error("the policy's list of Services is far behind the API server; try again")]
+    StaleList,
 
     #[error("{0} is excluded from the pools; ask for another address")]
     Excluded(IpAddr),
@@ -105,7 +111,11 @@ impl Denial {
     pub fn is_conflict(&self) -> bool {
         !matches!(
             self,
-            Self::LookupFailed { .. } | Self::InvalidSettings(_) | Self::NoConfigMap(_) | Self::InvalidConfigMap { .. }
+            Self::LookupFailed { .. }
+                | Self::InFlight(_)
+                | Self::InvalidSettings(_)
+                | Self::NoConfigMap(_)
+                | Self::InvalidConfigMap { .. }
         )
     }
 }

@@ -72,27 +72,52 @@ fn read(json: &str) -> Result<Subject<'_>, Denial> {
     {
         return Ok(Subject::Unrelated(Some(Warning::NotAService(kind.to_string()))));
     }
-    if !matches!(&*wire.operation, "CREATE" | "UPDATE") || wire.sub_resource.is_some_and(|name| !name.is_empty()) {
-        return Ok(Subject::Unrelated(None));
-    }
+    let is_update = match (&*wire.operation, wire.sub_resource.as_deref().unwrap_or_default()) {
+        ("CREATE", "") => false,
+        ("UPDATE", "") => true,
+        ("UPDATE", "status") => return read_status_write(wire),
+        _ => return Ok(Subject::Unrelated(None)),
+    };
 
     let required = |part: Option<_>, name| part.ok_or_else(|| Denial::unreadable(name, "it is missing"));
     let object = required(wire.object, "request.object")?;
-    let old_object =
-        (&*wire.operation == "UPDATE").then(|| required(wire.old_object, "request.oldObject")).transpose()?;
+    let old_object = is_update.then(|| required(wire.old_object, "request.oldObject")).transpose()?;
     if !is_load_balancer(object)? && !old_object.map_or(Ok(false), is_load_balancer)? {
         return Ok(Subject::Unrelated(None));
     }
+    let service = |raw: &RawValue| wire.service(Service::from_json(raw.get()));
+    let (incoming, previous) = (service(object)?, old_object.map(service).transpose()?);
+    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), object, incoming, previous })))
+}
 
-    let service = |raw: &RawValue| {
-        let mut service = Service::from_json(raw.get()).map_err(|error| Denial::unreadable("the Service", error))?;
-        if let Some(namespace) = wire.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
+/// The API server discards the spec of such a write, but keeps its annotations and labels. So it can move a Service.
+fn read_status_write(wire: Wire<'_>) -> Result<Subject<'_>, Denial> {
+    let (Some(object), Some(old_object)) = (wire.object, wire.old_object) else { return Ok(Subject::Unrelated(None)) };
+    if !is_load_balancer(old_object)? {
+        return Ok(Subject::Unrelated(None));
+    }
+    let stored = wire.service(Service::from_json(old_object.get()))?;
+    let incoming = wire.service(Service::from_status_write(object.get(), old_object.get()))?;
+    if incoming.asks_nothing_new(&stored) {
+        return Ok(Subject::Unrelated(None));
+    }
+    Ok(Subject::Change(Box::new(Change {
+        uid: wire.uid.unwrap_or_default(),
+        object,
+        incoming,
+        previous: Some(stored),
+    })))
+}
+
+impl Wire<'_> {
+    /// The request's namespace counts, since the object need not name one.
+    fn service(&self, parsed: serde_json::Result<Service>) -> Result<Service, Denial> {
+        let mut service = parsed.map_err(|error| Denial::unreadable("the Service", error))?;
+        if let Some(namespace) = self.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
             namespace.clone_into(&mut service.key.namespace);
         }
         Ok(service)
-    };
-    let (incoming, previous) = (service(object)?, old_object.map(service).transpose()?);
-    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), object, incoming, previous })))
+    }
 }
 
 /// Reads the type alone, so that no fault elsewhere in another kind of Service can get it denied.

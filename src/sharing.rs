@@ -62,6 +62,12 @@ impl<'a> Terms<'a> {
     }
 }
 
+/// Whether the claim of `holder` on `address` is void. Anybody can write kube-vip's DHCP note, so a reservation beats
+/// a value there that kube-vip would not use.
+pub(crate) fn is_overruled(holder: &Service, address: IpAddr, pools: &Pools) -> bool {
+    !pools.reserved_for(address).is_empty() && holder.only_notes(address)
+}
+
 /// With Local traffic, the announcing node must run the pods of both.
 pub(crate) fn fit_one_node(one: &Service, other: &Service) -> bool {
     !(one.local_traffic || other.local_traffic) || (!one.selector.is_empty() && one.selector == other.selector)
@@ -74,7 +80,8 @@ pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
 /// The same key in another namespace is a different key, unless both sides consent.
 pub(crate) fn have_one_key(one: &Service, other: &Service) -> bool {
     let invites = |host: &Service, guest: &Service| {
-        host.consent.namespaces.iter().any(|namespace| namespace == "*" || *namespace == guest.key.namespace)
+        let mut invited = host.consent.namespaces.iter().flat_map(|list| list.split(',')).map(str::trim);
+        invited.any(|namespace| namespace == "*" || namespace == guest.key.namespace)
     };
     one.consent.key.is_some()
         && one.consent.key == other.consent.key

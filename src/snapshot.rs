@@ -1,8 +1,9 @@
 //! A cluster held in memory.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
-use crate::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceKey, ServiceQuery};
+use crate::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
 
 /// A [`Cluster`] that the caller fills, for tools and tests. Its lookups never fail.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +15,7 @@ pub struct Snapshot {
     namespaces: BTreeMap<String, Labels>,
     config_maps: BTreeMap<(String, String), Labels>,
     ip_addresses: IpAddresses,
+    service_cidr: Option<ServiceCidr>,
 }
 
 impl Snapshot {
@@ -55,6 +57,11 @@ impl Snapshot {
     pub fn set_ip_addresses(&mut self, ip_addresses: IpAddresses) {
         self.ip_addresses = ip_addresses;
     }
+
+    /// Stores the ServiceCIDR [`ServiceCidr::DEFAULT`].
+    pub fn set_service_cidr(&mut self, service_cidr: ServiceCidr) {
+        self.service_cidr = Some(service_cidr);
+    }
 }
 
 impl Cluster for Snapshot {
@@ -76,5 +83,20 @@ impl Cluster for Snapshot {
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         Ok(&self.ip_addresses)
+    }
+
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        Ok(self.service_cidr.clone())
+    }
+
+    /// Each stored Service's ClusterIP has one, whether or not it was given.
+    fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
+        let parent = self.all.holders_in(name..=name).find(|(_, holder)| holder.cluster_ips.contains(&name));
+        let service = parent.map(|(_, holder)| Some(holder.key.clone()));
+        Ok(service.or_else(|| self.ip_addresses.0.get(&name).cloned()).map(|service| IpAddress { service }))
+    }
+
+    fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
+        Ok(self.service(key).cloned())
     }
 }

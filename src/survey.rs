@@ -5,18 +5,20 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use crate::address::{AddressSet, Family, Item, Span};
+use crate::denial::{Denial, Lookup};
+use crate::inventory::Services;
 use crate::pools::{Pool, Pools};
 use crate::service::FamilyPolicy;
-use crate::sharing::{Terms, exclusive_addresses, fit_one_node, qualified_lease};
+use crate::sharing::{Terms, exclusive_addresses, fit_one_node, is_overruled, qualified_lease};
 use crate::text::{bare, quoted};
 use crate::view::View;
-use crate::{Cluster, Inventory, IpAddresses, Service, ServiceKey, Settings};
+use crate::{Cluster, Inventory, IpAddresses, Service, ServiceKey, ServiceQuery, Settings};
 
 /// The pools and their holders at one moment.
 pub struct Survey<'a> {
     settings: &'a Settings,
     pools: Pools,
-    services: &'a Inventory,
+    services: Services<'a>,
     objects: Option<&'a IpAddresses>,
 }
 
@@ -72,10 +74,17 @@ pub struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    /// Whether they work together on the address: on different ports, announced by one node under one lease.
+    /// Whether they work together on the address: on different ports, and announced by one node.
     pub fn cooperates(&self) -> bool {
         let [first, second] = self.services;
-        first.ports().is_disjoint(&second.ports()) && fit_one_node(first, second) && self.has_one_lease()
+        // With Local traffic they can have no lease in common, and their equal selectors take its place.
+        let is_one_announcer = first.local_traffic || second.local_traffic || self.has_one_lease();
+        first.ports().is_disjoint(&second.ports()) && fit_one_node(first, second) && is_one_announcer
+    }
+
+    /// Whether they have one owner: one namespace, and in it one KubeVirt tenant.
+    pub fn are_neighbours(&self) -> bool {
+        self.services[0].is_neighbour_of(self.services[1])
     }
 
     fn has_one_lease(&self) -> bool {
@@ -106,20 +115,23 @@ impl<'a> Survey<'a> {
     pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster) -> Result<Self, String> {
         let view = View::new(settings, cluster, None);
         let read = || {
+            let pools = view.pools()?.clone();
+            let services = cluster.services(&ServiceQuery { exposed_only: false }).and_then(Inventory::in_full);
+            let objects = settings.reads_ip_addresses().then(|| cluster.ip_addresses()).transpose();
             Ok(Self {
                 settings,
-                pools: view.pools()?.clone(),
-                services: view.services()?,
-                objects: view.ip_addresses()?,
+                pools,
+                services: services.map_err(Lookup::Services.failed())?,
+                objects: objects.map_err(Lookup::IpAddresses.failed())?,
             })
         };
-        read().map_err(|denial: crate::denial::Denial| denial.to_string())
+        read().map_err(|denial: Denial| denial.to_string())
     }
 
     /// The served Services.
     pub fn served(&self) -> impl Iterator<Item = &'a Service> + use<'a> {
         let settings = self.settings;
-        self.services.iter().filter(|service| settings.serves(service))
+        self.services.all().into_iter().filter(|service| settings.serves(service))
     }
 
     /// One entry for each family of each pool, in the order that the pools are tried.
@@ -169,7 +181,14 @@ impl<'a> Survey<'a> {
 
     /// The Services that hold `address` in any way, by name.
     pub fn holders(&self, address: IpAddr) -> Vec<&'a Service> {
-        self.services.holders(address)
+        let mut holders = self.services.holders(address);
+        holders.retain(|holder| !is_overruled(holder, address, &self.pools));
+        holders
+    }
+
+    /// Whether a pool reserves `address` for `service`.
+    pub fn is_reserved_for(&self, address: IpAddr, service: &ServiceKey) -> bool {
+        self.pools.reserved_for(address).contains(service)
     }
 
     /// Whether `address` can be had, and if not, why.

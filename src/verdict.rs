@@ -26,6 +26,8 @@ pub struct Admission {
     pub warnings: Vec<String>,
     /// The addresses that the Service did not have before.
     pub grants: Vec<Grant>,
+    /// The new entries of `spec.externalIPs` that lie in a pool.
+    pub external_grants: Vec<Grant>,
 }
 
 /// An address given to a Service.

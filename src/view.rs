@@ -1,40 +1,81 @@
 //! The cluster as one request sees it: each lookup is made at most once, and only when it is needed.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use crate::denial::{Denial, Lookup};
+use crate::inventory::Services;
 use crate::pools::{Pool, Pools};
 use crate::settings::{Options, Scan, Source, read_config_map};
-use crate::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceQuery, Settings};
+use crate::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery, Settings};
 
-type Lazy<T> = OnceCell<Result<T, Denial>>;
+type Lazy<T, E = Denial> = OnceCell<Result<T, E>>;
 
-fn force<T>(cell: &Lazy<T>, make: impl FnOnce() -> Result<T, Denial>) -> Result<&T, Denial> {
-    cell.get_or_init(make).as_ref().map_err(Denial::clone)
+fn force<T, E: Clone>(cell: &Lazy<T, E>, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+    cell.get_or_init(make).as_ref().map_err(E::clone)
+}
+
+/// Whom a ClusterIP is allocated to.
+#[derive(Clone)]
+pub(crate) enum Occupant {
+    Stored(Rc<Service>),
+    /// A Service that does not exist, or not yet.
+    Unstored(ServiceKey),
+    NotAService,
+}
+
+/// The lists that the cluster lends. They are kept behind a trait, since a cell of references in [`View`] would stop it
+/// from being lent for less than its whole life.
+trait Lists {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, Denial>;
+    fn ip_addresses(&self) -> Result<&IpAddresses, Denial>;
+}
+
+struct Borrowed<'a> {
+    cluster: &'a dyn Cluster,
+    services: Lazy<&'a Inventory>,
+    ip_addresses: Lazy<&'a IpAddresses>,
+}
+
+impl Lists for Borrowed<'_> {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, Denial> {
+        force(&self.services, || self.cluster.services(query).map_err(Lookup::Services.failed())).copied()
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, Denial> {
+        force(&self.ip_addresses, || self.cluster.ip_addresses().map_err(Lookup::IpAddresses.failed())).copied()
+    }
 }
 
 pub(crate) struct View<'a> {
     pub settings: &'a Settings,
     cluster: &'a dyn Cluster,
-    /// The namespace of the request; `None` for a look at the whole cluster.
-    requester: Option<&'a str>,
+    /// The subject of the request; `None` for a look at the whole cluster.
+    requester: Option<&'a Service>,
     live_pools: Lazy<Pools>,
-    services: Lazy<&'a Inventory>,
-    ip_addresses: Lazy<&'a IpAddresses>,
+    lists: Box<dyn Lists + 'a>,
+    thinned: Lazy<Inventory>,
+    api_address: Lazy<Option<IpAddr>>,
     namespace_labels: Lazy<Labels>,
+    service_cidr: Lazy<Option<ServiceCidr>, String>,
+    occupants: RefCell<BTreeMap<IpAddr, Result<Option<Occupant>, String>>>,
 }
 
 impl<'a> View<'a> {
-    pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster, requester: Option<&'a str>) -> Self {
+    pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster, requester: Option<&'a Service>) -> Self {
         Self {
             settings,
             cluster,
             requester,
             live_pools: OnceCell::new(),
-            services: OnceCell::new(),
-            ip_addresses: OnceCell::new(),
+            lists: Box::new(Borrowed { cluster, services: OnceCell::new(), ip_addresses: OnceCell::new() }),
+            thinned: OnceCell::new(),
+            api_address: OnceCell::new(),
             namespace_labels: OnceCell::new(),
+            service_cidr: OnceCell::new(),
+            occupants: RefCell::default(),
         }
     }
 
@@ -50,29 +91,65 @@ impl<'a> View<'a> {
             let config_map = format!("{namespace}/{name}");
             let data = self.cluster.config_map(namespace, name).map_err(Lookup::ConfigMap.failed())?;
             let pools = read_config_map(data.ok_or_else(|| Denial::NoConfigMap(config_map.clone()))?);
-            match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(self.requester)) {
+            let namespace = self.requester.map(|service| service.key.namespace.as_str());
+            match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(namespace)) {
                 Some(mistakes) => Err(Denial::InvalidConfigMap { config_map, mistakes }),
                 None => Ok(pools),
             }
         })
     }
 
-    pub fn services(&self) -> Result<&'a Inventory, Denial> {
-        let query = ServiceQuery { exposed_only: self.requester.is_some() && self.options().scan == Scan::Exposed };
-        let list = || self.cluster.services(&query).map_err(Lookup::Services.failed());
-        force(&self.services, list).copied()
+    fn listed(&self) -> Result<&Inventory, Denial> {
+        self.lists.services(&ServiceQuery { exposed_only: self.options().scan == Scan::Exposed })
+    }
+
+    /// What a crowded Service has in the pools, and of the addresses that the requester names.
+    fn thinned(&self) -> Result<&Inventory, Denial> {
+        force(&self.thinned, || {
+            let listed = self.listed()?;
+            if !listed.has_crowded() {
+                return Ok(Inventory::default());
+            }
+            let pools = self.pools()?;
+            let named: BTreeSet<_> = self.requester.into_iter().flat_map(Service::claims).collect();
+            let matter = |address| pools.union.contains(address) || named.contains(&address);
+            listed.thin_out(self.requester.map(Service::key), matter).map_err(Lookup::Services.failed())
+        })
+    }
+
+    pub fn services(&self) -> Result<Services<'_>, Denial> {
+        Ok(Services(vec![self.listed()?, self.thinned()?]))
     }
 
     /// `None` unless `checkIPAddresses` is set.
-    pub fn ip_addresses(&self) -> Result<Option<&'a IpAddresses>, Denial> {
-        let list = || self.cluster.ip_addresses().map_err(Lookup::IpAddresses.failed());
-        self.options().check_ip_addresses.then(|| force(&self.ip_addresses, list).copied()).transpose()
+    pub fn ip_addresses(&self) -> Result<Option<&IpAddresses>, Denial> {
+        self.options().check_ip_addresses.then(|| self.lists.ip_addresses()).transpose()
     }
 
     /// The ClusterIP of `default/kubernetes`.
     pub fn api_address(&self) -> Result<Option<IpAddr>, Denial> {
-        let service = self.cluster.api_service().map_err(Lookup::Services.failed())?;
-        Ok(service.and_then(|service| service.cluster_ips.first().copied()))
+        let get = || {
+            let service = self.cluster.api_service().map_err(Lookup::Services.failed())?;
+            Ok(service.and_then(|service| service.cluster_ips.first().copied()))
+        };
+        force(&self.api_address, get).copied()
+    }
+
+    pub fn service_cidr(&self) -> Result<Option<&ServiceCidr>, String> {
+        force(&self.service_cidr, || self.cluster.service_cidr()).map(Option::as_ref)
+    }
+
+    /// Who has `cluster_ip` now, read past every cache. `None` if it is free.
+    pub fn occupant(&self, cluster_ip: IpAddr) -> Result<Option<Occupant>, String> {
+        let read = || {
+            let Some(object) = self.cluster.current_ip_address(cluster_ip)? else { return Ok(None) };
+            let Some(key) = object.service else { return Ok(Some(Occupant::NotAService)) };
+            Ok(Some(match self.cluster.current_service(&key)? {
+                Some(service) => Occupant::Stored(service.into()),
+                None => Occupant::Unstored(key),
+            }))
+        };
+        self.occupants.borrow_mut().entry(cluster_ip).or_insert_with(read).clone()
     }
 
     /// Whether `service`, the subject of this request, is in the scope of `pool`.

@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 
 use crate::ServiceKey;
-use crate::denial::Denial;
+use crate::denial::{CAUSE_CHARACTERS, Denial};
 use crate::names::{ADDRESSES, LEASE, REASSIGN};
 use crate::settings::PortRange;
-use crate::text::{listed, quoted};
+use crate::text::{Clipped, listed, quoted};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Warning {
@@ -57,4 +57,23 @@ pub(crate) enum Warning {
 
     #[error("every nodePort in nodePortRange is taken, so the race guard was skipped")]
     NoNodePortLeft,
+
+    #[error(
+        "a Service created at the same instant could get this address too: it has no nodePort to guard it with, and \
+         {0}; mend that, or set raceGuard to always, or accept it with clusterIPGuard: false"
+    )]
+    Unguarded(NoClusterIp),
+}
+
+/// Why the ClusterIP guard could not act.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum NoClusterIp {
+    #[error("the policy cannot get ServiceCIDRs and IPAddresses ({})", Clipped(.0, CAUSE_CHARACTERS))]
+    Unreadable(String),
+
+    #[error("the ServiceCIDR \"kubernetes\" is missing, is terminating or lacks its family")]
+    NoRange,
+
+    #[error("every ClusterIP that it could be guarded with is taken")]
+    NoneFree,
 }

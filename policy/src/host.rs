@@ -2,17 +2,26 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use k8s_openapi::Resource;
 use k8s_openapi::api::core::v1 as core;
 use kubewarden_policy_sdk::host_capabilities::kubernetes::{GetResourceRequest, ListAllResourcesRequest};
 use serde::{Deserialize, Serialize};
-use vipam::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceQuery};
+use vipam::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
 
 /// An API version and a kind.
 type Kind = (&'static str, &'static str);
 
 const IP_ADDRESS: Kind = ("networking.k8s.io/v1", "IPAddress");
+const SERVICE_CIDR: Kind = ("networking.k8s.io/v1", "ServiceCIDR");
+
+/// Whether the host may answer a get from its cache of a few seconds.
+#[derive(PartialEq)]
+enum Cache {
+    Use,
+    Bypass,
+}
 
 const fn kind<T: Resource>() -> Kind {
     (T::API_VERSION, T::KIND)
@@ -45,8 +54,7 @@ impl Cluster for Host {
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
-        let json = get(kind::<core::Service>(), Some("default"), "kubernetes")?;
-        json.map(|json| Service::from_json(&json).map_err(unreadable)).transpose()
+        parsed(get(kind::<core::Service>(), Some("default"), "kubernetes", Cache::Use)?, Service::from_json)
     }
 
     fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
@@ -59,10 +67,22 @@ impl Cluster for Host {
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         // Kubewarden's default RBAC lacks this kind, and a forbidden list hangs where a forbidden get says why.
-        get(IP_ADDRESS, None, "0.0.0.0")?;
+        get(IP_ADDRESS, None, "0.0.0.0", Cache::Use)?;
         let json = text(list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)?)?;
         let objects = IpAddresses::from_list(&json).map_err(unreadable)?;
         Ok(self.ip_addresses.get_or_init(|| objects))
+    }
+
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        parsed(get(SERVICE_CIDR, None, ServiceCidr::DEFAULT, Cache::Use)?, ServiceCidr::from_json)
+    }
+
+    fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
+        parsed(get(IP_ADDRESS, None, &name.to_string(), Cache::Bypass)?, IpAddress::from_json)
+    }
+
+    fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
+        parsed(get(kind::<core::Service>(), Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
     }
 }
 
@@ -83,13 +103,13 @@ fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str])
     call("kubernetes", "list_resources_all", &request)
 }
 
-fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str) -> Result<Option<String>, String> {
+fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str, cache: Cache) -> Result<Option<String>, String> {
     let request = GetResourceRequest {
         api_version: api_version.into(),
         kind: kind.into(),
         name: name.into(),
         namespace: namespace.map(str::to_owned),
-        disable_cache: false,
+        disable_cache: cache == Cache::Bypass,
         field_masks: None,
     };
     match call("kubernetes", "get_resource", &request) {
@@ -100,7 +120,11 @@ fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str) -> Result
 }
 
 fn get_object(kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Object>, String> {
-    get(kind, namespace, name)?.map(|json| serde_json::from_str(&json).map_err(unreadable)).transpose()
+    parsed(get(kind, namespace, name, Cache::Use)?, |json| serde_json::from_str(json))
+}
+
+fn parsed<T>(json: Option<String>, parse: fn(&str) -> serde_json::Result<T>) -> Result<Option<T>, String> {
+    json.map(|json| parse(&json).map_err(unreadable)).transpose()
 }
 
 fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<Vec<u8>, String> {

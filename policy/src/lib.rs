@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use kubewarden_policy_sdk::response::ValidationResponse;
 use kubewarden_policy_sdk::settings::SettingsValidationResponse;
-use vipam::{Admission, Request, Settings, Verdict};
+use vipam::{Admission, Grant, Request, Settings, Verdict};
 use wapc_guest::{CallResult, register_function};
 
 use crate::host::Host;
@@ -52,19 +52,23 @@ fn decide(payload: &[u8]) -> Result<Verdict, String> {
 }
 
 fn admit(admission: Admission) -> ValidationResponse {
-    let grants = &admission.grants;
-    let audit_annotations = (!grants.is_empty()).then(|| {
-        let addresses = grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
+    let list = |grants: &[Grant]| grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
+    let (grants, mut audit_annotations) = (&admission.grants, HashMap::new());
+    if !grants.is_empty() {
+        let addresses = list(grants);
         let pools = grants.iter().map(|grant| grant.pool.as_deref().unwrap_or("")).collect::<Vec<_>>().join(",");
         host::log("info", &format!("gave {addresses} from pool {pools:?}"));
-        HashMap::from([("addresses".to_owned(), addresses), ("pool".to_owned(), pools)])
-    });
+        audit_annotations.extend([("addresses".to_owned(), addresses), ("pool".to_owned(), pools)]);
+    }
+    if !admission.external_grants.is_empty() {
+        audit_annotations.insert("externalIPs".to_owned(), list(&admission.external_grants));
+    }
     ValidationResponse {
         accepted: true,
         message: None,
         code: None,
         mutated_object: admission.object,
-        audit_annotations,
+        audit_annotations: Some(audit_annotations).filter(|all| !all.is_empty()),
         warnings: Some(admission.warnings).filter(|warnings| !warnings.is_empty()),
     }
 }

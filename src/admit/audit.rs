@@ -11,7 +11,8 @@ pub(super) fn is_replay(case: &Case) -> Result<bool, Denial> {
     if case.previous.is_some() || service.uid.is_none() {
         return Ok(false);
     }
-    let mut listed = case.view.services()?.load_balancers_in(case.namespace()).filter(|other| case.is_self(&other.key));
+    let mut listed =
+        case.services()?.load_balancers_in(case.namespace()).into_iter().filter(|other| case.is_self(&other.key));
     Ok(listed.any(|own| own.uid == service.uid && own.has_same_addresses(service) && case.view.settings.serves(own)))
 }
 

@@ -4,16 +4,19 @@ use std::net::IpAddr;
 
 use serde_json::value::RawValue;
 
+use super::discovered::Discovered;
 use crate::denial::{Denial, Unavailable};
+use crate::inventory::Services;
 use crate::pools::Pool;
 use crate::request::Change;
-use crate::sharing::have_one_key;
+use crate::sharing::{have_one_key, is_overruled};
 use crate::text::nearest;
 use crate::view::View;
-use crate::{Cluster, Family, Service, ServiceKey, Settings, names};
+use crate::{Family, Service, ServiceKey, names};
 
 pub(super) struct Case<'a> {
-    pub view: View<'a>,
+    pub view: &'a View<'a>,
+    pub discovered: &'a Discovered,
     pub uid: &'a str,
     pub object: &'a RawValue,
     pub incoming: &'a Service,
@@ -24,16 +27,23 @@ pub(super) struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(change: &'a Change, settings: &'a Settings, cluster: &'a dyn Cluster) -> Self {
+    pub fn new(change: &'a Change, view: &'a View<'a>, discovered: &'a Discovered) -> Self {
         let (incoming, previous) = (&change.incoming, change.previous.as_ref());
         Self {
-            view: View::new(settings, cluster, Some(&incoming.key.namespace)),
+            view,
+            discovered,
             uid: &change.uid,
             object: change.object,
             incoming,
             previous,
-            stored: previous.filter(|previous| settings.serves(previous)),
+            stored: previous.filter(|previous| view.settings.serves(previous)),
         }
+    }
+
+    pub fn services(&self) -> Result<Services<'a>, Denial> {
+        let mut services = self.view.services()?;
+        services.0.push(&self.discovered.holders);
+        Ok(services)
     }
 
     pub fn namespace(&self) -> &'a str {
@@ -45,8 +55,12 @@ impl<'a> Case<'a> {
     }
 
     pub fn other_holders(&self, address: IpAddr) -> Result<Vec<&'a Service>, Denial> {
-        let mut holders = self.view.services()?.holders(address);
+        let mut holders = self.services()?.holders(address);
         holders.retain(|holder| !self.is_self(&holder.key));
+        if !holders.is_empty() {
+            let pools = self.view.pools()?;
+            holders.retain(|holder| !is_overruled(holder, address, pools));
+        }
         Ok(holders)
     }
 
@@ -58,7 +72,8 @@ impl<'a> Case<'a> {
     /// The addresses of `family` that other Services hold under this one's sharing key.
     pub fn key_addresses(&self, family: Family) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
         let Some(key) = &self.incoming.consent.key else { return Ok(Vec::new()) };
-        let partners = self.view.services()?.with_sharing_key(key).filter(|other| have_one_key(self.incoming, other));
+        let partners =
+            self.services()?.with_sharing_key(key).into_iter().filter(|other| have_one_key(self.incoming, other));
         Ok(self.addresses_of(partners, family))
     }
 

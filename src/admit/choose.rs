@@ -117,7 +117,7 @@ fn predecessor_addresses<'a>(case: &Case<'a>, family: Family) -> Result<Vec<(IpA
     if case.incoming.consent.replaces.is_none() {
         return Ok(Vec::new());
     }
-    let neighbours = case.view.services()?.load_balancers_in(case.namespace());
+    let neighbours = case.services()?.load_balancers_in(case.namespace()).into_iter();
     Ok(case.addresses_of(neighbours.filter(|other| replaces(case.incoming, other)), family))
 }
 
@@ -154,6 +154,11 @@ fn join(
 fn from_pools(case: &Case, draft: &Draft, family: Family, named: Option<&Pool>) -> Result<Claim, Denial> {
     let candidate =
         |pool: &&Pool| pool.offers(family) && named.map_or(pool.auto_assign, |named| named.name == pool.name);
+    let in_flight = case.discovered.in_flight.iter().copied().find(|address| Family::of(*address) == family);
+    // It may be going to a partner, and partners must arrive at one address whatever each of them sees.
+    if let Some(address) = in_flight.filter(|_| case.incoming.consent.key.is_some()) {
+        return Err(Denial::InFlight(address));
+    }
     let mut unavailable = Vec::new();
     for pool in case.view.pools()?.iter().filter(candidate) {
         if case.view.may_use(case.incoming, pool)? {
@@ -163,7 +168,9 @@ fn from_pools(case: &Case, draft: &Draft, family: Family, named: Option<&Pool>) 
             }
         }
     }
-    Err(if unavailable.is_empty() {
+    Err(if let Some(address) = in_flight {
+        Denial::InFlight(address)
+    } else if unavailable.is_empty() {
         Denial::NoPool { family, service: case.incoming.key.clone() }
     } else {
         Denial::Exhausted { family, pools: unavailable }

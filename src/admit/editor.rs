@@ -62,6 +62,14 @@ impl Editor {
         }
     }
 
+    /// The API server wants both fields, and no empty list.
+    pub fn set_cluster_ips(&mut self, addresses: &[IpAddr]) {
+        if let Some(first) = addresses.first() {
+            self.set(&["spec"], "clusterIP", Some(first.to_string().into()));
+            self.set(&["spec"], "clusterIPs", Some(addresses.iter().map(IpAddr::to_string).collect()));
+        }
+    }
+
     fn get(&self, parents: &[&str], key: &str) -> Option<&Value> {
         parents.iter().try_fold(&self.object, |value, parent| value.get(parent))?.get(key)
     }

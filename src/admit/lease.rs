@@ -66,7 +66,7 @@ fn inherited(service: &Service, holder: &Service) -> String {
 /// A name that simultaneous partners all arrive at.
 fn derived(service: &Service, address: IpAddr) -> String {
     let name = derived_name(address);
-    if service.consent.namespaces.is_empty() { name } else { format!("{COMMON_NAMESPACE}/{name}") }
+    if service.consent.namespaces.is_none() { name } else { format!("{COMMON_NAMESPACE}/{name}") }
 }
 
 fn derived_name(address: IpAddr) -> String {

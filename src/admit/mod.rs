@@ -4,6 +4,7 @@ mod audit;
 mod case;
 mod check;
 mod choose;
+mod discovered;
 mod draft;
 mod editor;
 mod families;
@@ -14,16 +15,23 @@ mod lease;
 mod order;
 mod permit;
 mod release;
+mod siblings;
 mod vacancies;
 mod wish;
 mod write;
 
 use self::case::Case;
+use self::discovered::Discovered;
 use self::draft::Draft;
+use self::guard::Discovery;
 use crate::denial::Denial;
-use crate::request::Subject;
+use crate::request::{Change, Subject};
+use crate::view::View;
 use crate::warning::Warning;
 use crate::{Admission, Cluster, Request, Settings, Verdict};
+
+/// How often a request is decided again with what the ClusterIPs of its addresses revealed.
+const MAX_ROUNDS: usize = 32;
 
 /// Decides one request.
 pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Verdict {
@@ -33,12 +41,14 @@ pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> V
         }
         Subject::Unreadable(denial) => Err(denial.clone()),
         Subject::Change(_) if request.is_routine() => Ok(Admission::default()),
-        Subject::Change(change) => decide(&Case::new(change, settings, cluster)),
+        Subject::Change(change) => decide(change, &View::new(settings, cluster, Some(&change.incoming))),
     };
     decision.map_or_else(|denial| Verdict::Deny(denial.to_string()), Verdict::Admit)
 }
 
-fn decide(case: &Case) -> Result<Admission, Denial> {
+fn decide(change: &Change, view: &View) -> Result<Admission, Denial> {
+    let nothing = Discovered::default();
+    let case = &Case::new(change, view, &nothing);
     if let Some(stored) = case.stored.filter(|stored| !case.incoming.load_balancer && !stored.terminating) {
         release::leave(case, stored)
     } else if !case.view.settings.serves(case.incoming) {
@@ -48,7 +58,7 @@ fn decide(case: &Case) -> Result<Admission, Denial> {
     } else if audit::is_replay(case)? {
         audit::verdict(case)
     } else {
-        serve(case).or_else(|denial| put_off(case, denial))
+        serve(change, view).or_else(|denial| put_off(case, denial))
     }
 }
 
@@ -62,19 +72,38 @@ fn put_off(case: &Case, denial: Denial) -> Result<Admission, Denial> {
     }
 }
 
-fn serve(case: &Case) -> Result<Admission, Denial> {
+fn serve(change: &Change, view: &View) -> Result<Admission, Denial> {
+    let mut discovered = Discovered::default();
+    for _ in 0..MAX_ROUNDS {
+        let case = &Case::new(change, view, &discovered);
+        let mut draft = draft(case)?;
+        let discoveries = guard::discover(case, &draft)?;
+        if discoveries.is_empty() {
+            let extras = write::Extras {
+                interface: interface::for_service(case, &draft),
+                lease: lease::for_service(case, &mut draft)?,
+                guards: guard::derive(case, &mut draft)?,
+            };
+            return write::admission(case, &draft, extras);
+        }
+        for discovery in discoveries {
+            match discovery {
+                Discovery::Holder(service) => discovered.add_holder(&service),
+                Discovery::InFlight(address) => _ = discovered.in_flight.insert(address),
+            }
+        }
+    }
+    Err(Denial::StaleList)
+}
+
+fn draft(case: &Case) -> Result<Draft, Denial> {
     let mut draft = wish::of(case)?;
     check::requests(case, &mut draft)
         .and_then(|()| choose::missing_families(case, &mut draft))
         .or_else(|denial| stay_pending(&mut draft, denial))?;
     check::external_ips(case, &mut draft)?;
     check::sharers(case, &mut draft)?;
-    let extras = write::Extras {
-        interface: interface::for_service(case, &draft),
-        lease: lease::for_service(case, &mut draft)?,
-        node_ports: guard::node_ports(case, &mut draft)?,
-    };
-    write::admission(case, &draft, extras)
+    Ok(draft)
 }
 
 /// A stored Service that has no address and asks for none is no worse off without one.

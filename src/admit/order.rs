@@ -5,11 +5,11 @@ use std::net::IpAddr;
 use super::case::Case;
 use super::draft::Draft;
 use super::vacancies::Vacancies;
-use super::{guard, hash};
-use crate::Family;
+use super::{guard, hash, siblings};
 use crate::address::{Assignable, number};
 use crate::names::{TENANT_CLUSTER, TENANT_NAME, TENANT_NAMESPACE};
 use crate::settings::Order;
+use crate::{Family, ServiceKey};
 
 /// Enough to find a free address 99 times in 100 in a pool that is 93% full.
 const PROBES: u128 = 64;
@@ -28,8 +28,44 @@ pub(super) fn pick(case: &Case, draft: &Draft, vacancies: &Vacancies) -> Option<
         }
         order => own_ipv4(case, draft, vacancies)
             .and_then(|ipv4| paired_with(ipv4, vacancies))
-            .or_else(|| spread(identity(case, order), vacancies, guard::obstruction(case, vacancies.services))),
+            .or_else(|| by_identity(case, order, vacancies)),
     }
+}
+
+fn by_identity(case: &Case, order: Order, vacancies: &Vacancies) -> Option<IpAddr> {
+    let (seed, obstructed) = (identity(case, order), guard::obstruction(case, &vacancies.services));
+    let name = &case.incoming.key.name;
+    let goes_by_name = seed == seed_of_name(case, name);
+    match siblings::lower(name) {
+        Some(lower) if goes_by_name => after_siblings(case, lower, vacancies, obstructed),
+        _ => spread(seed, vacancies, obstructed),
+    }
+}
+
+/// Helm creates a chart's Services at once. A numbered one leaves the picks of its `lower` siblings to them.
+fn after_siblings(
+    case: &Case,
+    mut lower: Vec<String>,
+    vacancies: &Vacancies,
+    obstructed: impl Fn(IpAddr) -> bool,
+) -> Option<IpAddr> {
+    if !lower.is_empty() {
+        let family = vacancies.all.family();
+        let mut served = vacancies.services.load_balancers_in(case.namespace());
+        served.retain(|other| other.in_use().any(|address| Family::of(address) == family));
+        lower.retain(|name| {
+            let key = ServiceKey { namespace: case.namespace().to_owned(), name: name.clone() };
+            served.iter().all(|other| other.key != key)
+                && vacancies.pools.iter().all(|pool| !pool.reservations.contains_key(&key))
+        });
+    }
+    let mut picks = Vec::new();
+    for name in lower.iter().chain([&case.incoming.key.name]) {
+        let Some(pick) = spread_steadily(seed_of_name(case, name), vacancies, &picks, &obstructed) else { break };
+        picks.push(pick);
+    }
+    // Siblings that may never come must not make the pool look full, so the picks repeat once they have used it up.
+    picks.get(lower.len().checked_rem(picks.len())?).copied()
 }
 
 /// The addresses that others hold in the pool, in the order that packing tries them.
@@ -60,22 +96,47 @@ fn identity(case: &Case, order: Order) -> u128 {
             of(&["tenant", namespace, cluster, inner_namespace, name])
         }
         _ if service.key.name.is_empty() => of(&["request", case.uid]),
-        _ => of(&["name", namespace, &service.key.name]),
+        _ => seed_of_name(case, &service.key.name),
     }
+}
+
+fn seed_of_name(case: &Case, name: &str) -> u128 {
+    hash::stable(&[b"name", case.namespace().as_bytes(), name.as_bytes()])
+}
+
+/// The addresses that `seed` tries, in order.
+fn draws(seed: u128, from: &Assignable) -> impl Iterator<Item = IpAddr> {
+    (0..PROBES).map_while(move |attempt| from.nth(hash::derive(seed, attempt).checked_rem(from.size())?))
 }
 
 /// Draws from the whole pool until a draw is free. That is as even as drawing from the free addresses, but the result
 /// does not shift each time that some other Service comes or goes.
 fn spread(seed: u128, vacancies: &Vacancies, obstructed: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
-    let draw = |from: &Assignable, attempt| from.nth(hash::derive(seed, attempt).checked_rem(from.size())?);
-    let search = |from: &Assignable| {
-        let mut draws = (0..PROBES).map_while(|attempt| draw(from, attempt));
-        draws.find(|address| vacancies.is_free(*address) && !obstructed(*address))
-    };
-    search(&vacancies.all).or_else(|| {
-        let free = vacancies.free();
-        search(&free).or_else(|| draw(&free, 0))
-    })
+    let search = |from| draws(seed, from).find(|address| vacancies.is_free(*address) && !obstructed(*address));
+    if let Some(address) = search(&vacancies.all) {
+        return Some(address);
+    }
+    let free = vacancies.free();
+    search(&free).or_else(|| draws(seed, &free).next())
+}
+
+/// Like [`spread`], but steady in a nearly full pool too: no pick depends on whether another address is free. So
+/// siblings agree on each other's picks, whichever of them each one sees stored.
+fn spread_steadily(
+    seed: u128,
+    vacancies: &Vacancies,
+    picked: &[IpAddr],
+    obstructed: impl Fn(IpAddr) -> bool,
+) -> Option<IpAddr> {
+    /// Among more free addresses than this, siblings seldom meet anyway.
+    const RANKED: u128 = 256;
+    let is_open = |address: &IpAddr| !picked.contains(address) && vacancies.is_free(*address);
+    if let Some(address) = draws(seed, &vacancies.all).find(|address| is_open(address) && !obstructed(*address)) {
+        return Some(address);
+    }
+    let free = vacancies.free();
+    let open = (0..RANKED).map_while(|index| free.nth(index)).filter(|address| !picked.contains(address));
+    open.min_by_key(|address| (obstructed(*address), hash::derive(seed, number(*address))))
 }
 
 /// The IPv4 address that the IPv6 one is to be derived from. One that strangers may share would pair them all alike.

@@ -42,6 +42,9 @@ pub(super) fn holders_agree(case: &Case, address: IpAddr, pool: Option<&Pool>, a
     if case.has_ip_address_object(address)? {
         return Err(Denial::HeldByIpAddress(address));
     }
+    if case.discovered.in_flight.contains(&address) {
+        return Err(Denial::InFlight(address));
+    }
     Ok(())
 }
 
@@ -115,7 +118,7 @@ impl<'a> Allowance<'a> {
             // Served or not: an ignored Service could come back and adopt its status address.
             same_label && !case.is_self(&other.key)
         };
-        let others = case.view.services()?.load_balancers_in(case.namespace()).filter(same_tenant);
+        let others = case.services()?.load_balancers_in(case.namespace()).into_iter().filter(same_tenant);
         let theirs = others.flat_map(Service::in_use);
 
         let settled = draft.claims.iter().filter(|claim| claim.standing != Standing::Unchecked);

@@ -7,28 +7,30 @@ use super::case::Case;
 use super::draft::Draft;
 use crate::address::{AddressSet, Assignable};
 use crate::denial::Denial;
+use crate::inventory::Services;
 use crate::pools::{Pool, Pools};
-use crate::{Family, Inventory, IpAddresses, ServiceKey};
+use crate::{Family, IpAddresses, ServiceKey};
 
 pub(super) struct Vacancies<'a> {
     /// Free or not. This depends on the pool alone, so positions in it are the same for every request.
     pub all: Assignable,
     pub pools: &'a Pools,
     own: &'a ServiceKey,
-    pub services: &'a Inventory,
+    pub services: Services<'a>,
     objects: Option<&'a IpAddresses>,
-    avoid: &'a BTreeSet<IpAddr>,
+    /// Those that the Service asked to leave, and those that are being given to another.
+    avoid: BTreeSet<IpAddr>,
 }
 
 impl<'a> Vacancies<'a> {
-    pub fn new(case: &'a Case, draft: &'a Draft, pool: &Pool, family: Family) -> Result<Self, Denial> {
+    pub fn new(case: &Case<'a>, draft: &Draft, pool: &Pool, family: Family) -> Result<Self, Denial> {
         Ok(Self {
             all: pool.assignable(family),
             pools: case.view.pools()?,
             own: &case.incoming.key,
-            services: case.view.services()?,
+            services: case.services()?,
             objects: case.view.ip_addresses()?,
-            avoid: &draft.avoid,
+            avoid: &draft.avoid | &case.discovered.in_flight,
         })
     }
 

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use super::case::Case;
 use super::draft::Draft;
 use super::editor::Editor;
-use super::guard::Slot;
+use super::guard::Guards;
 use crate::address::{AddressList, Item};
 use crate::denial::Denial;
 use crate::text::joined;
@@ -17,7 +17,7 @@ use crate::{Admission, Reason, Service, names};
 pub(super) struct Extras {
     pub interface: Option<String>,
     pub lease: Option<String>,
-    pub node_ports: Vec<(Slot, i32)>,
+    pub guards: Guards,
 }
 
 pub(super) fn admission(case: &Case, draft: &Draft, extras: Extras) -> Result<Admission, Denial> {
@@ -45,9 +45,10 @@ pub(super) fn admission(case: &Case, draft: &Draft, extras: Extras) -> Result<Ad
         editor.label(names::IMPLEMENTATION.0, Some(names::IMPLEMENTATION.1));
         editor.label(names::LEGACY_LABEL, None);
     }
-    for (slot, number) in extras.node_ports {
+    for (slot, number) in extras.guards.node_ports {
         editor.set_node_port(slot, number);
     }
+    editor.set_cluster_ips(&extras.guards.cluster_ips);
 
     let got = annotation.unwrap_or_else(|| "nothing".into());
     let substitutions = draft.refusals.iter().map(|(wanted, cause)| Warning::Substituted {
@@ -56,7 +57,8 @@ pub(super) fn admission(case: &Case, draft: &Draft, extras: Extras) -> Result<Ad
         cause: cause.clone(),
     });
     let warnings = substitutions.chain(draft.warnings.iter().cloned()).map(|warning| warning.to_string()).collect();
-    Ok(Admission { object: editor.finish(), warnings, grants: draft.grants().cloned().collect() })
+    let (grants, external_grants) = (draft.grants().cloned().collect(), draft.external_grants.clone());
+    Ok(Admission { object: editor.finish(), warnings, grants, external_grants })
 }
 
 /// Text that already says the right thing is left as typed, so that GitOps sees no drift.

@@ -8,6 +8,20 @@ use serde::Deserialize;
 use crate::ServiceKey;
 use crate::address::lenient;
 
+/// A `networking.k8s.io/v1` IPAddress.
+#[derive(Clone, Debug)]
+pub struct IpAddress {
+    /// The Service that it was made for, if any.
+    pub(crate) service: Option<ServiceKey>,
+}
+
+impl IpAddress {
+    /// Reads an IPAddress as the API server writes it.
+    pub fn from_json(json: &str) -> serde_json::Result<Self> {
+        Ok(Self { service: serde_json::from_str::<Object>(json)?.service() })
+    }
+}
+
 /// The addresses that have an IPAddress object, each with the Service that it was made for, if any.
 #[derive(Clone, Debug, Default)]
 pub struct IpAddresses(pub(crate) BTreeMap<IpAddr, Option<ServiceKey>>);
@@ -22,29 +36,34 @@ impl IpAddresses {
         struct List {
             items: Vec<Object>,
         }
-        #[derive(Deserialize)]
-        struct Object {
-            metadata: Reference,
-            spec: Option<Spec>,
-        }
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Spec {
-            parent_ref: Option<Reference>,
-        }
-        #[derive(Deserialize, Default)]
-        #[serde(default)]
-        struct Reference {
-            resource: String,
-            namespace: String,
-            name: String,
-        }
+        let objects = serde_json::from_str::<List>(json)?.items.into_iter();
+        Ok(Self(objects.filter_map(|object| Some((lenient(&object.metadata.name)?, object.service()))).collect()))
+    }
+}
 
-        let entries = serde_json::from_str::<List>(json)?.items.into_iter().filter_map(|object| {
-            let parent = object.spec.and_then(|spec| spec.parent_ref).filter(|parent| parent.resource == "services");
-            let service = parent.map(|Reference { namespace, name, .. }| ServiceKey { namespace, name });
-            Some((lenient(&object.metadata.name)?, service))
-        });
-        Ok(Self(entries.collect()))
+#[derive(Deserialize)]
+struct Object {
+    metadata: Reference,
+    spec: Option<Spec>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    parent_ref: Option<Reference>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Reference {
+    resource: String,
+    namespace: String,
+    name: String,
+}
+
+impl Object {
+    fn service(self) -> Option<ServiceKey> {
+        let Reference { resource, namespace, name } = self.spec?.parent_ref?;
+        (resource == "services").then_some(ServiceKey { namespace, name })
     }
 }

@@ -1,5 +1,6 @@
 //! Who holds what, indexed so that a decision parses only the Services that it reaches.
 
+mod combined;
 mod index;
 mod ip_addresses;
 mod scan;
@@ -10,14 +11,18 @@ use std::net::IpAddr;
 use std::ops::{Range, RangeInclusive};
 use std::sync::OnceLock;
 
+pub(crate) use self::combined::Services;
 use self::index::Index;
-pub use self::ip_addresses::IpAddresses;
+pub use self::ip_addresses::{IpAddress, IpAddresses};
 use self::scan::{Field, Mention};
-use crate::address::{AddressSet, lenient_list};
+use crate::address::lenient_list;
 use crate::{Service, ServiceKey};
 
 /// A position in [`Inventory::entries`].
 type Id = usize;
+
+/// A listed Service that names more addresses than this is crowded. No honest one comes near it.
+const CROWD: usize = 128;
 
 /// The Services of a cluster.
 ///
@@ -29,6 +34,10 @@ pub struct Inventory {
     list: Vec<u8>,
     /// A removed Service leaves a hole.
     entries: Vec<Option<Entry>>,
+    /// Where the crowded Services stand in the list. They are in no index, since a few of them would fill the module's
+    /// memory; see [`Self::thin_out`].
+    crowded: Vec<Range<usize>>,
+    crowded_in_full: OnceLock<Box<Result<Self, String>>>,
     by_address: Index<IpAddr>,
     by_node_port: Index<i32>,
     by_namespace: Groups,
@@ -45,16 +54,18 @@ struct Entry {
 #[derive(Clone, Debug)]
 struct Parsed {
     service: Service,
-    /// `None` if it could not be read. It then holds whatever it mentions.
-    claims: Option<AddressSet>,
+    /// Whether it holds every address that it is indexed under. One that could not be read is taken to.
+    holds_all: bool,
 }
 
 impl Parsed {
-    fn new(service: Option<Service>) -> Box<Self> {
-        let claims = service.as_ref().map(|service| service.claims().collect());
+    fn new(json: &[u8]) -> Box<Self> {
         let unreadable =
             || Service { key: ServiceKey { namespace: "?".into(), name: "unreadable".into() }, ..Service::default() };
-        Box::new(Self { service: service.unwrap_or_else(unreadable), claims })
+        Box::new(match parse(json) {
+            Ok(service) => Self { service, holds_all: false },
+            Err(_) => Self { service: unreadable(), holds_all: true },
+        })
     }
 }
 
@@ -78,15 +89,46 @@ impl Inventory {
     /// Indexes a ServiceList.
     pub fn from_list(list: Vec<u8>) -> Result<Self, String> {
         let (mut inventory, mut unclear) = (Self::default(), Vec::new());
-        let note = |text, mentions: Option<&[Mention]>| match mentions {
-            Some(mentions) => inventory.add_unread(text, mentions),
+        let note = |text: Range<usize>, mentions: Option<&[Mention]>| match mentions {
             None => unclear.push(text),
+            Some(mentions) if mentions.iter().map(Mention::addresses).sum::<usize>() > CROWD => {
+                inventory.crowded.push(text);
+            }
+            Some(mentions) => inventory.add_unread(text, mentions),
         };
         scan::items(&list, note).ok_or("it is not a whole list of items")?;
         for text in unclear {
-            inventory.add(parse(&list[text])?);
+            let service = parse(&list[text.clone()])?;
+            if service.entries() > CROWD {
+                inventory.crowded.push(text);
+            } else {
+                inventory.add(service);
+            }
         }
         Ok(Self { list, ..inventory })
+    }
+
+    pub(crate) fn has_crowded(&self) -> bool {
+        !self.crowded.is_empty()
+    }
+
+    /// The crowded Services, each cut down to its first addresses and those that `matter`. `whole` stays as it is.
+    pub(crate) fn thin_out(&self, whole: Option<&ServiceKey>, matter: impl Fn(IpAddr) -> bool) -> Result<Self, String> {
+        let mut thinned = Self::default();
+        for text in &self.crowded {
+            let mut service = parse(&self.list[text.clone()])?;
+            if whole != Some(&service.key) {
+                service.thin_out(CROWD, &matter);
+            }
+            thinned.add(service);
+        }
+        Ok(thinned)
+    }
+
+    /// Every Service, the crowded ones in full: for a caller that has the memory.
+    pub(crate) fn in_full(&self) -> Result<Services<'_>, String> {
+        let crowded = self.crowded_in_full.get_or_init(|| self.thin_out(None, |_| true).into());
+        Ok(Services(vec![self, crowded.as_ref().as_ref().map_err(String::clone)?]))
     }
 
     fn add_unread(&mut self, text: Range<usize>, mentions: &[Mention]) {
@@ -109,7 +151,7 @@ impl Inventory {
         self.by_node_port.add(id, service.node_ports());
         self.by_namespace.add(&service.key.namespace, id);
         service.consent.key.iter().for_each(|key| self.by_sharing_key.add(key, id));
-        self.entries.push(Some(Entry { text: 0..0, parsed: Parsed::new(Some(service)).into() }));
+        self.entries.push(Some(Entry { text: 0..0, parsed: Box::new(Parsed { service, holds_all: true }).into() }));
     }
 
     /// The position that the next Service will have, to pass to [`Self::get`] and [`Self::remove`].
@@ -127,7 +169,7 @@ impl Inventory {
 
     fn parsed(&self, id: Id) -> Option<&Parsed> {
         let entry = self.entries[id].as_ref()?;
-        Some(entry.parsed.get_or_init(|| Parsed::new(parse(&self.list[entry.text.clone()]).ok())))
+        Some(entry.parsed.get_or_init(|| Parsed::new(&self.list[entry.text.clone()])))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Service> {
@@ -154,25 +196,14 @@ impl Inventory {
         found.sort_unstable();
         found.dedup();
         found.into_iter().filter_map(|(address, id)| {
-            let Parsed { service, claims } = self.parsed(id)?;
-            claims.as_ref().is_none_or(|claims| claims.contains(address)).then_some((address, service))
+            let Parsed { service, holds_all } = self.parsed(id)?;
+            (*holds_all || service.claims().any(|claim| claim == address)).then_some((address, service))
         })
-    }
-
-    /// In the order of their names, so that messages do not depend on the order of the host's list.
-    pub(crate) fn holders(&self, address: IpAddr) -> Vec<&Service> {
-        let mut holders: Vec<_> = self.holders_in(address..=address).map(|(_, holder)| holder).collect();
-        holders.sort_by_key(|holder| &holder.key);
-        holders
     }
 
     pub(crate) fn with_node_port_in(&self, range: RangeInclusive<i32>) -> impl Iterator<Item = &Service> {
         let entries = self.by_node_port.within(range);
         entries.filter_map(|(port, id)| self.get(id).filter(|service| service.node_ports().any(|own| own == port)))
-    }
-
-    pub(crate) fn has_node_port_in(&self, range: RangeInclusive<i32>) -> bool {
-        self.with_node_port_in(range).next().is_some()
     }
 }
 

@@ -51,6 +51,11 @@ impl<'a> Mention<'a> {
         self.values.split(|byte| *byte == b'"').skip(1).step_by(2).filter_map(|text| str::from_utf8(text).ok())
     }
 
+    /// At least as many as the addresses that it names.
+    pub fn addresses(&self) -> usize {
+        if self.field == Field::Addresses { self.values.split(|byte| *byte == b',').count() } else { 0 }
+    }
+
     pub fn number(self) -> Option<i32> {
         str::from_utf8(self.values.split(|byte| *byte == b',').next()?.trim_ascii()).ok()?.parse().ok()
     }

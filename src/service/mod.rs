@@ -88,7 +88,8 @@ pub(crate) enum FamilyPolicy {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Consent {
     pub key: Option<String>,
-    pub namespaces: Vec<String>,
+    /// Comma-separated. It stays text, since a list of one-letter names would take ten times the memory.
+    pub namespaces: Option<String>,
     pub replaces: Option<String>,
 }
 
@@ -112,6 +113,8 @@ pub struct Service {
     pub(crate) dhcp_leases: Vec<IpAddr>,
     pub(crate) external_ips: Vec<IpAddr>,
     pub(crate) cluster_ips: Vec<IpAddr>,
+    /// Whether either ClusterIP field is set, be it to `None` or to something that is no address.
+    pub(crate) has_cluster_ip: bool,
 
     pub(crate) families: Vec<Family>,
     pub(crate) family_policy: Option<FamilyPolicy>,
@@ -131,7 +134,12 @@ pub struct Service {
 impl Service {
     /// Reads a Service as the API server writes it.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        serde_json::from_str::<wire::Wire>(json).map_err(|error| wire::without_position("", &error))?.into_service()
+        wire::Wire::parse(json)?.into_service()
+    }
+
+    /// What a write to `services/status` would leave: the metadata that was `sent`, and the rest as it is `stored`.
+    pub(crate) fn from_status_write(sent: &str, stored: &str) -> serde_json::Result<Self> {
+        wire::Wire::parse(stored)?.with_metadata_of(wire::Wire::parse(sent)?).into_service()
     }
 
     /// Its namespace and name.
@@ -199,6 +207,46 @@ impl Service {
         let written = self.items().iter().chain(&self.load_balancer_ip).filter_map(Item::claim);
         let announced = written.chain(self.status.iter().chain(&self.dhcp_leases).copied());
         announced.filter(|_| self.load_balancer).chain(self.external_ips.iter().chain(&self.cluster_ips).copied())
+    }
+
+    /// Whether it claims `address` only in `kube-vip.io/requestedIP`, and kube-vip would not ask DHCP for it.
+    pub(crate) fn only_notes(&self, address: IpAddr) -> bool {
+        let family = Family::of(address);
+        // kube-vip refuses more than two values, and reads the last of each family.
+        let is_read = self.dhcp_leases.len() <= 2
+            && self.dhcp_leases.iter().rfind(|lease| Family::of(**lease) == family) == Some(&address);
+        let is_used = is_read && !self.ignored && self.items().contains(&Item::Address(family.dhcp()));
+        let count = |addresses: &mut dyn Iterator<Item = IpAddr>| addresses.filter(|each| *each == address).count();
+        let notes = count(&mut self.dhcp_leases.iter().copied());
+        self.load_balancer && !is_used && notes > 0 && notes == count(&mut self.claims())
+    }
+
+    /// How many entries its address fields have in all.
+    pub(crate) fn entries(&self) -> usize {
+        self.items().len() + self.status.len() + self.dhcp_leases.len() + self.external_ips.len()
+    }
+
+    /// Cuts each address field down to its `first` entries and, once each, the later addresses that `matter`.
+    pub(crate) fn thin_out(&mut self, first: usize, matter: impl Fn(IpAddr) -> bool) {
+        fn cut<T>(entries: &mut Vec<T>, first: usize, address_that_matters: impl Fn(&T) -> Option<IpAddr>) {
+            let (mut position, mut seen) = (0, BTreeSet::new());
+            entries.retain(|entry| {
+                position += 1;
+                position <= first || address_that_matters(entry).is_some_and(|address| seen.insert(address))
+            });
+            entries.shrink_to_fit();
+        }
+        if let Some(list) = &mut self.annotation {
+            cut(&mut list.items, first, |item| item.claim().filter(|address| matter(*address)));
+        }
+        for addresses in [&mut self.status, &mut self.dhcp_leases, &mut self.external_ips] {
+            cut(addresses, first, |address| matter(*address).then_some(*address));
+        }
+    }
+
+    /// The port that stands for it where a guard has room for only one.
+    pub(crate) fn first_port(&self) -> Option<Port> {
+        self.ports.first().map(|each| each.port)
     }
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {

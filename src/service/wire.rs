@@ -168,13 +168,21 @@ fn read<'a, T: Deserialize<'a> + Default>(path: &str, part: Option<&'a RawValue>
 }
 
 /// A line and column in JSON that the user never saw would only mislead.
-pub(super) fn without_position(prefix: &str, error: &serde_json::Error) -> serde_json::Error {
+fn without_position(prefix: &str, error: &serde_json::Error) -> serde_json::Error {
     let text = error.to_string();
     let cause = text.rsplit_once(" at line ").map_or(text.as_str(), |(cause, _)| cause);
     serde::de::Error::custom(format_args!("{prefix}{cause}"))
 }
 
-impl Wire<'_> {
+impl<'a> Wire<'a> {
+    pub fn parse(json: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).map_err(|error| without_position("", &error))
+    }
+
+    pub fn with_metadata_of(self, other: Self) -> Self {
+        Self { metadata: other.metadata, ..self }
+    }
+
     pub fn into_service(self) -> serde_json::Result<Service> {
         let spec = self.spec.unwrap_or_default();
         let metadata: Metadata = read("metadata", self.metadata)?;
@@ -182,7 +190,7 @@ impl Wire<'_> {
         let ports: Vec<WirePort> = read("spec.ports", spec.ports)?;
         let mut annotations = metadata.annotations.unwrap_or_default();
         let ingress = status.load_balancer.and_then(|status| status.ingress).unwrap_or_default();
-        let share_with = annotations.take(names::SHARE_WITH).unwrap_or_default();
+        let cluster_ips = || spec.cluster_ip.iter().chain(spec.cluster_ips.iter().flatten());
         let set = |node_port: Option<i32>| node_port.filter(|number| *number != 0);
 
         Ok(Service {
@@ -206,12 +214,8 @@ impl Wire<'_> {
                 .take(names::DHCP_LEASE)
                 .map_or_else(Vec::new, |text| lenient_list(&text).collect()),
             external_ips: addresses(&spec.external_ips).collect(),
-            cluster_ips: spec
-                .cluster_ip
-                .and_then(|ip| lenient(&ip))
-                .into_iter()
-                .chain(addresses(&spec.cluster_ips))
-                .collect(),
+            cluster_ips: cluster_ips().filter_map(|text| lenient(text)).collect(),
+            has_cluster_ip: cluster_ips().any(|text| !text.is_empty()),
 
             families: spec.ip_families.unwrap_or_default(),
             family_policy: match spec.ip_family_policy.as_deref() {
@@ -237,12 +241,8 @@ impl Wire<'_> {
             reassign: annotations.take_addresses(names::REASSIGN),
             consent: Consent {
                 key: owned(annotations.take(names::SHARING_KEY)),
-                namespaces: share_with
-                    .split(',')
-                    .map(str::trim)
-                    .filter(|each| !each.is_empty())
-                    .map(str::to_owned)
-                    .collect(),
+                namespaces: owned(annotations.take(names::SHARE_WITH))
+                    .filter(|list| list.split(',').any(|each| !each.trim().is_empty())),
                 replaces: owned(annotations.take(names::REPLACES)),
             },
             lease: owned(annotations.take(names::LEASE)),

@@ -106,6 +106,8 @@ section! {
         "writeExternalIPs" => write_external_ips: bool = false,
         /// When to set the nodePort that keeps simultaneous requests apart. Default: auto.
         "raceGuard" => race_guard: RaceGuard = RaceGuard::Auto,
+        /// Derive a new Service's ClusterIP from its address, to the same end. Default: true, unless raceGuard is off.
+        "clusterIPGuard" => cluster_ip_guard: Option<bool> = None,
         /// The API server's nodePort range. Default: 30000-32767.
         "nodePortRange" => node_port_range: PortRange = PortRange { first: 30_000, last: 32_767 },
         /// Which Services are listed. Default: all.
@@ -187,6 +189,11 @@ impl Settings {
     /// Whether decisions can depend on IPAddress objects.
     pub fn reads_ip_addresses(&self) -> bool {
         self.options.check_ip_addresses
+    }
+
+    /// Whether the ClusterIP guard is on. It acts only where ServiceCIDRs and IPAddresses can be read.
+    pub fn guards_cluster_ips(&self) -> bool {
+        self.options.cluster_ip_guard.unwrap_or(self.options.race_guard != RaceGuard::Off)
     }
 
     /// The range that the guard takes its nodePorts from, unless it is off.

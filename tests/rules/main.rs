@@ -1,6 +1,7 @@
 //! The rules, one scenario a test.
 
 mod bad_input;
+mod cluster_ip;
 mod create;
 mod docs;
 mod families;
@@ -9,6 +10,8 @@ mod kube_vip;
 mod pools;
 mod settings;
 mod sharing;
+mod siblings;
 #[path = "../support/mod.rs"]
 mod support;
+mod tenants;
 mod update;

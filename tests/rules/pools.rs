@@ -33,7 +33,7 @@ fn selectors_have_four_operators() {
 #[test]
 fn a_namespace_is_looked_up_only_when_its_name_does_not_decide() {
     let mut world = World::new(
-        "{clusterIPFamilies: [IPv4],
+        "{clusterIPGuard: false, clusterIPFamilies: [IPv4],
           pools: [{name: dmz, addresses: 192.0.2.0/28, namespaces: [named], namespaceSelector: {matchLabels: {zone: dmz}}}]}",
     );
     world.snapshot.set_namespace("labelled", [("zone".into(), "dmz".into())].into());

@@ -1,7 +1,8 @@
 use std::cell::OnceCell;
+use std::net::IpAddr;
 
 use serde_json::json;
-use vipam::{Cluster, Inventory, IpAddresses, Labels, Service, ServiceQuery};
+use vipam::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
 
 use super::World;
 
@@ -11,7 +12,7 @@ pub struct Listed<'a>(pub &'a World, pub OnceCell<Inventory>);
 impl Cluster for Listed<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
         self.0.services(query)?;
-        let all = self.0.services.values().map(|service| &service.0);
+        let all = self.0.listed().values().map(|service| &service.0);
         let items: Vec<_> =
             all.filter(|service| query.field_selector().is_none() || service["spec"]["type"] != "ClusterIP").collect();
         let inventory = Inventory::from_list(json!({"items": items}).to_string().into())?;
@@ -32,5 +33,17 @@ impl Cluster for Listed<'_> {
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         self.0.ip_addresses()
+    }
+
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        self.0.service_cidr()
+    }
+
+    fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
+        self.0.current_ip_address(name)
+    }
+
+    fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
+        self.0.current_service(key)
     }
 }

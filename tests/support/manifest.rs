@@ -89,6 +89,10 @@ impl Manifest {
         self.0["spec"]["loadBalancerIP"].as_str()
     }
 
+    pub fn cluster_ips(&self) -> Vec<String> {
+        serde_json::from_value(self.0["spec"]["clusterIPs"].clone()).unwrap_or_default()
+    }
+
     pub fn node_ports(&self) -> Vec<i64> {
         let spec = &self.0["spec"];
         let ports = spec["ports"].as_array().into_iter().flatten().map(|port| &port["nodePort"]);

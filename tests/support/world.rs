@@ -1,19 +1,27 @@
 use std::cell::{Cell, OnceCell};
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 
 use serde_json::{Value, json};
-use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, Verdict};
+use vipam::{
+    Cluster, Inventory, IpAddress, IpAddresses, Labels, Request, Service, ServiceCidr, ServiceKey, ServiceQuery,
+    Settings, Snapshot, Verdict,
+};
 
 use super::listed::Listed;
 use super::{Manifest, yaml};
 
-/// Stores Services as the API server does after admission, nodePort allocator included.
+/// Stores Services as the API server does after admission, with its allocators of nodePorts and ClusterIPs.
 pub struct World {
     pub settings: Settings,
     pub services: BTreeMap<String, Manifest>,
     pub snapshot: Snapshot,
     /// The cause with which every lookup fails.
     pub outage: Option<&'static str>,
+    /// The ClusterIPs of Services that are not stored, each with the name that its IPAddress has: in flight, or leaked.
+    pub unstored: BTreeMap<String, String>,
+    /// What the policy's list shows in place of the stored Services.
+    stale: Option<(BTreeMap<String, Manifest>, Snapshot)>,
     lookups: Cell<usize>,
     requests: Cell<u64>,
 }
@@ -31,8 +39,23 @@ pub struct Outcome {
 impl World {
     pub fn new(settings: &str) -> Self {
         let settings = Settings::parse(&yaml(settings).to_string()).unwrap();
-        let (lookups, requests) = Default::default();
-        Self { settings, services: BTreeMap::new(), snapshot: Snapshot::default(), outage: None, lookups, requests }
+        let (services, snapshot, unstored, lookups, requests) = Default::default();
+        let world = Self { settings, services, snapshot, outage: None, unstored, stale: None, lookups, requests };
+        world.with_service_cidr("spec: {cidrs: [10.96.0.0/16, 'fd00:96::/108']}, metadata: {}")
+    }
+
+    pub fn with_service_cidr(mut self, fields: &str) -> Self {
+        self.snapshot.set_service_cidr(ServiceCidr::from_json(&yaml(&format!("{{{fields}}}")).to_string()).unwrap());
+        self
+    }
+
+    /// Brings the policy's list up to date, and leaves it there whatever is stored later.
+    pub fn stall_list(&mut self) {
+        self.stale = Some((self.services.clone(), self.snapshot.clone()));
+    }
+
+    pub fn listed(&self) -> &BTreeMap<String, Manifest> {
+        self.stale.as_ref().map_or(&self.services, |(services, _)| services)
     }
 
     /// Ten addresses from 192.0.2.10 in ascending order, after any further top-level keys.
@@ -80,11 +103,21 @@ impl World {
     }
 
     pub fn review(&self, service: &Manifest, old: Option<&Manifest>) -> Outcome {
+        self.review_part("", service, old)
+    }
+
+    /// A write through `services/status`. It is not stored.
+    pub fn review_status(&self, key: &str, edit: impl FnOnce(Manifest) -> Manifest) -> Outcome {
+        self.review_part("status", &edit(self.services[key].clone()), Some(&self.services[key]))
+    }
+
+    fn review_part(&self, sub_resource: &str, service: &Manifest, old: Option<&Manifest>) -> Outcome {
         self.requests.set(self.requests.get() + 1);
         self.lookups.set(0);
         let request = json!({
             "uid": format!("request-{}", self.requests.get()),
             "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+            "subResource": sub_resource,
             "object": service.0,
             "oldObject": old.map(|old| &old.0),
         });
@@ -102,12 +135,31 @@ impl World {
     }
 
     fn commit(&mut self, outcome: Outcome) -> Outcome {
-        assert!(outcome.denial.is_some() || self.store(outcome.service.clone()), "nodePort taken: {outcome:?}");
+        assert!(outcome.denial.is_some() || self.store(outcome.service.clone()), "already allocated: {outcome:?}");
         outcome
     }
 
-    /// Returns false if a nodePort is already allocated.
-    fn store(&mut self, Manifest(mut new): Manifest) -> bool {
+    /// Returns false if a ClusterIP or a nodePort is already allocated.
+    fn store(&mut self, new: Manifest) -> bool {
+        self.allocate_cluster_ips(&new) && self.finish(new)
+    }
+
+    /// The first half of storing. If the second family's ClusterIP is taken, the first leaks, as in Kubernetes.
+    pub fn allocate_cluster_ips(&mut self, new: &Manifest) -> bool {
+        let own = self.services.get(&new.key()).map(Manifest::cluster_ips).unwrap_or_default();
+        for cluster_ip in new.cluster_ips().into_iter().filter(|each| !own.contains(each)) {
+            if self.current_ip_address(cluster_ip.parse().unwrap()).unwrap().is_some() {
+                return false;
+            }
+            self.unstored.insert(cluster_ip, new.key());
+        }
+        true
+    }
+
+    /// The second half. A refusal releases the ClusterIPs.
+    pub fn finish(&mut self, new: Manifest) -> bool {
+        new.cluster_ips().iter().for_each(|cluster_ip| _ = self.unstored.remove(cluster_ip));
+        let Manifest(mut new) = new;
         let key = Manifest(new.clone()).key();
         let others = self.services.iter().filter(|(other, _)| **other != key);
         let mut taken: BTreeSet<_> = others.flat_map(|(_, service)| service.node_ports()).collect();
@@ -133,6 +185,11 @@ impl World {
                 spec[field] = Some(old["spec"][field].clone()).filter(|kept| !kept.is_null()).unwrap_or(default);
             }
         }
+        for field in ["clusterIP", "clusterIPs"] {
+            if spec[field].is_null() && !old["spec"][field].is_null() {
+                spec[field] = old["spec"][field].clone();
+            }
+        }
         if !old.is_null() {
             new["status"] = if new["spec"]["type"] == "LoadBalancer" { old["status"].clone() } else { Value::Null };
         }
@@ -150,7 +207,8 @@ impl World {
 
 impl Cluster for World {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        self.look_up()?.services(query)
+        let current = self.look_up()?;
+        self.stale.as_ref().map_or(current, |(_, stale)| stale).services(query)
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
@@ -167,6 +225,23 @@ impl Cluster for World {
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         self.look_up()?.ip_addresses()
+    }
+
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        self.look_up()?.service_cidr()
+    }
+
+    fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
+        let Some((namespace, service)) = self.unstored.get(&name.to_string()).and_then(|key| key.split_once('/'))
+        else {
+            return self.snapshot.current_ip_address(name);
+        };
+        let parent = json!({"resource": "services", "namespace": namespace, "name": service});
+        Ok(IpAddress::from_json(&json!({"metadata": {}, "spec": {"parentRef": parent}}).to_string()).ok())
+    }
+
+    fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
+        self.look_up()?.current_service(key)
     }
 }
 

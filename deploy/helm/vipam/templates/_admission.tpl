@@ -3,9 +3,14 @@
   apiVersions: [v1]
   resources: [services]
   operations: [CREATE, UPDATE]
+{{- /* A write to the status can change annotations and labels too. */}}
+- apiGroups: [""]
+  apiVersions: [v1]
+  resources: [services/status]
+  operations: [UPDATE]
 {{- end }}
 
-{{/* CEL: whether the Service in the variable .of is one that vipam serves. */}}
+{{/* CEL: whether the Service with the metadata of .of and the spec of .specOf is one that vipam serves. */}}
 {{- define "vipam.served" -}}
 {{- $classes := list "kube-vip.io/kube-vip-class" -}}
 {{- if kindIs "slice" .settings.classes }}
@@ -15,8 +20,8 @@
 {{- if or (kindIs "invalid" .settings.classless) (include "vipam.isTrue" .settings.classless) }}
 {{- $classes = concat $classes (list "" "default") }}
 {{- end -}}
-({{ .of }}.?spec.?type.orValue("") == "LoadBalancer" &&
- {{ .of }}.spec.?loadBalancerClass.orValue("") in {{ toJson $classes }} &&
+({{ .specOf }}.?spec.?type.orValue("") == "LoadBalancer" &&
+ {{ .specOf }}.spec.?loadBalancerClass.orValue("") in {{ toJson $classes }} &&
  {{ .of }}.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true")
 {{- end }}
 
@@ -25,11 +30,14 @@ Sends the policy only what it must see, so that an outage stops nothing else.
 These must let through all that `is_routine` in src/request.rs does not; e2e-tests/tests/cluster/conditions.rs checks that.
 */}}
 {{- define "vipam.matchConditions" -}}
+{{- /* The API server discards the spec that a write to the status carries, so the stored one counts. */ -}}
+{{- $isStatus := `request.?subResource.orValue("") == "status"` -}}
+{{- $kept := printf "(%s ? oldObject : object)" $isStatus -}}
 - name: served
   expression: |-
-    {{- include "vipam.served" (dict "of" "object" "settings" .Values.settings) | nindent 4 }} ||
-    (oldObject != null && object.?spec.?type.orValue("") != "LoadBalancer" &&
-    {{- include "vipam.served" (dict "of" "oldObject" "settings" .Values.settings) | nindent 5 }})
+    {{- include "vipam.served" (dict "of" "object" "specOf" $kept "settings" .Values.settings) | nindent 4 }} ||
+    (oldObject != null && {{ $kept }}.?spec.?type.orValue("") != "LoadBalancer" &&
+    {{- include "vipam.served" (dict "of" "oldObject" "specOf" "oldObject" "settings" .Values.settings) | nindent 5 }})
 {{- /* A Service that lacks its annotation or label catches up on any update but kube-vip's own and a finalizer's removal. */}}
 - name: needs-a-decision
   expression: |-
@@ -38,6 +46,7 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
      "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
       object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
     object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
+    !({{ $isStatus }}) && (
     {{- range list "type" "loadBalancerClass" "loadBalancerIP" "externalIPs" "ipFamilyPolicy" "externalTrafficPolicy" }}
     object.spec.?{{ . }} != oldObject.spec.?{{ . }} ||
     {{- end }}
@@ -52,5 +61,5 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
       (size(object.metadata.?finalizers.orValue([])) >= size(oldObject.metadata.?finalizers.orValue([])) &&
        ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
         "kube-vip.io/active-endpoint-ipv6"].all(key,
-         object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key]))))
+         object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])))))
 {{- end }}

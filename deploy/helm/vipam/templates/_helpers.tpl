@@ -33,6 +33,13 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{ range .Values.settings.pools }}{{ if kindIs "map" .namespaceSelector }}true{{ end }}{{ end }}
 {{- end }}
 
+{{/* "true" unless the settings turn the ClusterIP guard off. YAML 1.1 reads a bare `off` as false. */}}
+{{- define "vipam.guardsClusterIPs" -}}
+{{- if not (kindIs "invalid" .Values.settings.clusterIPGuard) }}{{ include "vipam.isTrue" .Values.settings.clusterIPGuard }}
+{{- else if not (has (toString .Values.settings.raceGuard | trim | lower) (list "off" "false")) }}true
+{{- end }}
+{{- end }}
+
 {{/* A ServiceAccount's right to read what the settings need. Takes (list $ component namespace account). */}}
 {{- define "vipam.readRights" -}}
 {{- $root := index . 0 -}}
@@ -42,6 +49,10 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 {{- if include "vipam.isTrue" $root.Values.settings.checkIPAddresses }}
 {{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get" "list" "watch")) -}}
+{{- end }}
+{{- if and (include "vipam.guardsClusterIPs" $root) (ne (index . 1) "reconciler") }}
+{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "get")) -}}
+{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get")) -}}
 {{- end }}
 {{- $grant := dict "root" $root "component" (index . 1) "namespace" (index . 2) "account" (index . 3) -}}
 {{ include "vipam.grant" (merge (dict "suffix" "read" "rules" $rules) $grant) }}

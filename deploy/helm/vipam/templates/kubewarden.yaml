@@ -24,8 +24,11 @@ spec:
     {{- if .Values.settings.configMap }}
     - {apiVersion: v1, kind: ConfigMap}
     {{- end }}
-    {{- if include "vipam.isTrue" .Values.settings.checkIPAddresses }}
+    {{- if or (include "vipam.isTrue" .Values.settings.checkIPAddresses) (include "vipam.guardsClusterIPs" .) }}
     - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
+    {{- end }}
+    {{- if include "vipam.guardsClusterIPs" . }}
+    - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
     {{- end }}
   rules: {{- include "vipam.rules" . | nindent 4 }}
   matchConditions: {{- include "vipam.matchConditions" . | nindent 4 }}

@@ -47,7 +47,7 @@ metadata:
 webhooks:
   - name: addresses.vipam.io
     admissionReviewVersions: [v1]
-    # It remembers what it admits for a few seconds, except on a dry run.
+    # It records what it admits in a Lease, except on a dry run.
     sideEffects: NoneOnDryRun
     failurePolicy: Fail
     timeoutSeconds: 10

@@ -6,6 +6,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{- $metadata | nindent 2 }}
 {{ include "vipam.readRights" (list . "webhook" .Release.Namespace $name) }}
+{{- /* The replicas create this Lease themselves, so that no upgrade or sync resets it. */}}
+{{- $claims := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "resourceNames" (list (printf "%s-claims" $name)) "verbs" (list "get" "create" "update") }}
+{{ include "vipam.grant" (dict "root" . "component" "webhook" "suffix" "claims" "within" .Release.Namespace "rules" (list $claims) "namespace" .Release.Namespace "account" $name) }}
 ---
 apiVersion: v1
 kind: Service

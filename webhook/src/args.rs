@@ -50,8 +50,8 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = seconds)]
     pub max_staleness: Duration,
 
-    /// How long an admitted Service counts while a live watch has not shown it; 0 behaves as Kubewarden does
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+    /// How long an admitted request keeps its claim if it is never stored; 0 behaves as Kubewarden does
+    #[arg(long, value_name = "SECONDS", default_value = "35", value_parser = seconds)]
     pub remember: Duration,
 
     /// How long to keep serving after SIGTERM, while traffic moves away

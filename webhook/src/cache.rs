@@ -4,19 +4,29 @@ use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
 use serde_json::Value;
-use tokio::sync::SetOnce;
+use tokio::sync::{Notify, SetOnce, watch};
+use tokio::time::timeout;
 
-use crate::cluster::Query;
+use crate::event::{self, Event, Version};
+use crate::failure::Failure;
 use crate::mask::{Mask, slim};
-use crate::recent::{Identity, Recent};
-use crate::review::Request;
+use crate::query::Query;
 
-/// An object as the module will see it.
+/// A healthy watch is milliseconds behind. One that takes longer than this to catch up is replaced by a new list.
+const CATCH_UP: Duration = Duration::from_millis(500);
+
+/// A claim whose event is forgotten ends by its age, which only takes longer.
+const EVENTS_KEPT: Duration = Duration::from_secs(120);
+
+/// An object as the module will see it, and what it says about admitted requests.
 pub struct Item {
-    pub identity: Identity,
+    key: (String, String),
+    uid: String,
+    version: Version,
     pub json: Box<str>,
+    is_load_balancer: bool,
+    generated: Option<Event>,
 }
 
 pub struct Cache {
@@ -25,110 +35,159 @@ pub struct Cache {
     mask: Mask,
     /// Set when the first list has come, or failed.
     started: SetOnce<()>,
-    /// One lock, so that a Service is never missing both from the items and from the recent ones.
+    /// How far the watch has come. It is raised only after the state has the change.
+    version: watch::Sender<Version>,
+    overdue: Notify,
     state: Mutex<State>,
 }
 
+/// The items and the events under one lock, so that a claim never counts as ended while its Service is missing.
 #[derive(Default)]
-struct State {
-    items: HashMap<(String, String), Box<str>>,
-    recent: Recent,
+pub struct State {
+    items: HashMap<(String, String), Item>,
+    /// The latest version at which each event was seen.
+    events: HashMap<Event, (Version, Instant)>,
     /// When the API server last showed that the items are current.
     contact: Option<Instant>,
-    error: String,
+    failure: Option<Failure>,
 }
 
 impl Cache {
     pub fn new(query: Query, max_staleness: Duration) -> Self {
-        Self { mask: query.mask(), query, max_staleness, started: SetOnce::new(), state: Mutex::default() }
+        let (started, version, overdue, state) = Default::default();
+        Self { mask: query.mask(), query, max_staleness, started, version, overdue, state }
     }
 
     pub async fn started(&self) {
         self.started.wait().await;
     }
 
-    pub fn check_fresh(&self) -> Result<()> {
-        let (state, kind) = (self.state(), &self.query.kind);
-        match state.contact.map(|at| at.elapsed()) {
-            None => bail!("the {kind} list has not been read yet: {}", state.error),
-            Some(age) if age > self.max_staleness => {
-                bail!("the {kind} watch has been lost for {} s: {}", age.as_secs(), state.error)
-            }
-            Some(_) => Ok(()),
+    pub fn version(&self) -> Version {
+        *self.version.borrow()
+    }
+
+    /// Waits until the watch has come as far as `version`.
+    pub async fn reach(&self, version: Version) {
+        let mut versions = self.version.subscribe();
+        while timeout(CATCH_UP, versions.wait_for(|reached| *reached >= version)).await.is_err() {
+            self.overdue.notify_waiters();
         }
     }
 
-    /// The list as `request` should see it.
-    pub fn list(&self, request: &Request) -> Result<Vec<u8>> {
-        self.check_fresh()?;
+    /// Returns when somebody has waited too long in [`Self::reach`].
+    pub async fn overdue(&self) {
+        self.overdue.notified().await;
+    }
+
+    /// How long ago the items were last known to be current.
+    pub fn age(&self) -> Option<Duration> {
+        self.state().contact.map(|at| at.elapsed())
+    }
+
+    pub fn check_fresh(&self) -> Result<(), Failure> {
+        let (kind, age, failure) = (&self.query.kind, self.age(), self.state().failure.clone());
+        let cause = failure.as_ref().map(Failure::to_string).unwrap_or_default();
+        let message = match age {
+            None => format!("the {kind} list has not been read yet: {cause}"),
+            Some(age) if age > self.max_staleness => {
+                format!("the {kind} watch has been lost for {} s: {cause}", age.as_secs())
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(match failure {
+            Some(Failure::Refused { code, .. }) => Failure::Refused { code, message },
+            _ => Failure::Transient(message),
+        })
+    }
+
+    /// The list, followed by the `further` objects.
+    pub fn list<'a>(&self, further: impl FnOnce(&State) -> Vec<&'a str>) -> Vec<u8> {
         let Query { api_version, kind, .. } = &self.query;
         let mut json = format!(r#"{{"apiVersion":"{api_version}","kind":"{kind}List","metadata":{{}},"items":["#);
-        let State { items, recent, .. } = &*self.state();
-        json.reserve(items.values().map(|item| item.len() + 1).sum::<usize>() + (1 << 16));
-        for (index, item) in items.values().map(|item| &**item).chain(recent.shown_to(request)).enumerate() {
-            json.extend([if index == 0 { "" } else { "," }, item]);
+        let state = self.state();
+        let objects: Vec<&str> = state.items.values().map(|item| &*item.json).chain(further(&state)).collect();
+        json.reserve(objects.iter().map(|object| object.len() + 1).sum::<usize>() + 2);
+        for (index, object) in objects.into_iter().enumerate() {
+            json.extend([if index == 0 { "" } else { "," }, object]);
         }
         json.push_str("]}");
-        Ok(json.into_bytes())
-    }
-
-    pub fn remember(&self, request: &Request, admitted: &Value, time: Duration) {
-        let mut object = admitted.clone();
-        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-            metadata.insert("namespace".into(), request.namespace.clone().into());
-            // A uid would let the next request pass for the audit of a Service that may never be stored.
-            metadata.remove("uid");
-        }
-        let item = self.item(object);
-        self.state().recent.add(item, request.old_object.resource_version(), time);
+        json.into_bytes()
     }
 
     pub fn item(&self, mut object: Value) -> Item {
-        let mut identity = Identity::of(&object);
+        let field = |name: &str| object["metadata"][name].as_str().unwrap_or_default().to_owned();
+        let (key, uid) = ((field("namespace"), field("name")), field("uid"));
+        let (version, is_load_balancer) = (event::version(&object).unwrap_or(0), event::is_load_balancer(&object));
+        let generated = object["metadata"]["generateName"].is_string().then(|| Event::generated(&key.0, &object));
         self.mask.apply(&mut object);
         slim(&mut object);
-        identity.annotations = object["metadata"]["annotations"].to_string();
-        Item { identity, json: object.to_string().into() }
+        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, generated }
     }
 
-    pub fn replace_all(&self, items: Vec<Item>) {
+    pub fn replace_all(&self, items: Vec<Item>, version: Version) {
         let mut state = self.state();
-        state.items.clear();
-        items.into_iter().for_each(|item| state.insert(item));
-        state.in_touch();
+        items.iter().for_each(|item| state.observe(item));
+        state.items = items.into_iter().map(|item| (item.key.clone(), item)).collect();
+        drop(state);
+        self.advance(version);
+        self.in_touch(Instant::now());
         self.started.set(()).ok();
     }
 
     pub fn insert(&self, item: Item) {
-        self.state().insert(item);
+        let (mut state, version) = (self.state(), item.version);
+        state.observe(&item);
+        state.items.insert(item.key.clone(), item);
+        drop(state);
+        self.advance(version);
     }
 
-    pub fn remove(&self, object: &Value) {
-        let Identity { namespace, name, .. } = Identity::of(object);
-        self.state().items.remove(&(namespace, name));
+    pub fn remove(&self, item: &Item) {
+        let mut state = self.state();
+        state.observe(item);
+        state.items.remove(&item.key);
+        drop(state);
+        self.advance(item.version);
     }
 
-    pub fn in_touch(&self) {
-        self.state().in_touch();
+    pub fn advance(&self, version: Version) {
+        self.version.send_replace(version);
     }
 
-    pub fn failed(&self, error: String) {
-        self.state().error = error;
+    /// Notes that the items were current `at` that time.
+    pub fn in_touch(&self, at: Instant) {
+        let mut state = self.state();
+        (state.contact, state.failure) = (Some(at), None);
+        state.events.retain(|_, (_, seen)| seen.elapsed() < EVENTS_KEPT);
+    }
+
+    pub fn failed(&self, failure: Failure) {
+        self.state().failure = Some(failure);
         self.started.set(()).ok();
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl State {
-    fn in_touch(&mut self) {
-        self.recent.expire(*self.contact.insert(Instant::now()));
+    /// The version at which `event` was last seen.
+    pub fn seen(&self, event: Event) -> Option<Version> {
+        self.events.get(&event).map(|(version, _)| *version)
     }
 
-    fn insert(&mut self, Item { identity, json }: Item) {
-        self.recent.observed(&identity);
-        self.items.insert((identity.namespace, identity.name), json);
+    /// Only LoadBalancers count, because every replica's watch has those whatever its field selector.
+    fn observe(&mut self, item: &Item) {
+        if !item.is_load_balancer {
+            return;
+        }
+        let (namespace, name) = &item.key;
+        let mut events = vec![Event::changed(namespace, name)];
+        if self.items.get(&item.key).is_none_or(|known| known.uid != item.uid) {
+            events.push(Event::created(namespace, name));
+            events.extend(item.generated);
+        }
+        self.events.extend(events.into_iter().map(|event| (event, (item.version, Instant::now()))));
     }
 }

@@ -1,77 +1,144 @@
-//! Answers the module's host calls during one review, with Kubewarden's payloads and error texts.
+//! Answers the module's host calls during one run, with Kubewarden's payloads and error texts.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Context, Result, bail};
 use serde::Deserialize;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use tokio::runtime::Handle;
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
+use crate::admission::Request;
 use crate::cache::Cache;
-use crate::cluster::{Cluster, Query};
-use crate::review::Request;
+use crate::claims::Ledger;
+use crate::cluster::Cluster;
+use crate::event::Version;
+use crate::failure::Failure;
+use crate::query::Query;
+
+/// One request, over all the runs of the module that it takes.
+pub struct Review {
+    /// The request as the API server sent it.
+    pub raw: String,
+    pub request: Request,
+    pub deadline: Instant,
+    /// Kept for a later run, because other requests wait while that one is made.
+    gets: Mutex<HashMap<Query, Result<Vec<u8>, Failure>>>,
+}
+
+impl Review {
+    pub fn new(raw: String, deadline: Instant) -> serde_json::Result<Self> {
+        Ok(Self { request: serde_json::from_str(&raw)?, raw, deadline, gets: Mutex::default() })
+    }
+
+    pub fn forget_gets(&self) {
+        lock(&self.gets).clear();
+    }
+}
+
+/// What the host calls of one run amounted to.
+#[derive(Clone, Default)]
+pub struct Trace {
+    /// `None` if the module did not list Services, so that no other request has a bearing on this one.
+    pub listing: Option<Listing>,
+    /// A lookup failed that may work next time.
+    pub was_interrupted: bool,
+    pub log: Vec<LogLine>,
+}
+
+#[derive(Clone)]
+pub struct Listing {
+    pub cache: Arc<Cache>,
+    pub version: Version,
+    pub had_claims: bool,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct LogLine {
+    pub level: String,
+    pub message: String,
+}
 
 pub struct Session {
     cluster: Arc<Cluster>,
-    request: Arc<Request>,
-    deadline: Instant,
+    review: Arc<Review>,
+    ledger: Arc<Ledger>,
     runtime: Handle,
-    /// Held from the first list of Services until the verdict is remembered, so that decisions never overlap.
-    turn: OnceLock<(Arc<Cache>, OwnedMutexGuard<()>)>,
+    /// Limits how many instances hold a list at once.
+    lists: Option<Arc<Semaphore>>,
+    permit: Mutex<Option<OwnedSemaphorePermit>>,
+    trace: Mutex<Trace>,
 }
 
 impl Session {
-    pub fn new(cluster: Arc<Cluster>, request: Arc<Request>, deadline: Instant) -> Self {
-        Self { cluster, request, deadline, runtime: Handle::current(), turn: OnceLock::new() }
+    pub fn new(cluster: Arc<Cluster>, review: Arc<Review>, ledger: Arc<Ledger>, lists: Option<Arc<Semaphore>>) -> Self {
+        let (permit, trace) = Default::default();
+        Self { cluster, review, ledger, runtime: Handle::current(), lists, permit, trace }
     }
 
     /// Blocks, as the guest does.
     pub fn call(&self, namespace: &str, operation: &str, payload: &[u8]) -> Result<Vec<u8>, String> {
-        let answer = async {
-            timeout_at(self.deadline, self.answer(namespace, operation, payload)).await.context("out of time")?
-        };
-        self.runtime.block_on(answer).map_err(|error| format!("Callback evaluation failure: {error:#}"))
-    }
-
-    /// Shows the admitted Service to later decisions until the watch has it.
-    pub fn admitted(&self, mutated: Option<&Value>) {
-        if let Some((cache, _)) = self.turn.get().filter(|_| !self.request.dry_run) {
-            cache.remember(&self.request, mutated.unwrap_or(&self.request.object), self.cluster.remember);
+        let answer = async { timeout_at(self.review.deadline, self.answer(namespace, operation, payload)).await };
+        let answer = self.runtime.block_on(answer).unwrap_or_else(|_| Err(Failure::transient("out of time")));
+        if let Err(Failure::Transient(_)) = answer {
+            lock(&self.trace).was_interrupted = true;
         }
+        answer.map_err(|failure| format!("Callback evaluation failure: {failure}"))
     }
 
-    async fn answer(&self, namespace: &str, operation: &str, payload: &[u8]) -> Result<Vec<u8>> {
+    pub fn finish(&self) -> Trace {
+        lock(&self.permit).take();
+        std::mem::take(&mut lock(&self.trace))
+    }
+
+    async fn answer(&self, namespace: &str, operation: &str, payload: &[u8]) -> Result<Vec<u8>, Failure> {
         match (namespace, operation) {
-            ("kubernetes", "list_resources_all" | "list_resources_by_namespace") => {
-                self.list(serde_json::from_slice(payload)?).await
-            }
-            ("kubernetes", "get_resource") => self.cluster.get(serde_json::from_slice(payload)?).await,
+            ("kubernetes", "list_resources_all" | "list_resources_by_namespace") => self.list(parse(payload)?).await,
+            ("kubernetes", "get_resource") => self.get(parse(payload)?).await,
             ("tracing", "log") => {
-                #[derive(Deserialize)]
-                struct Line {
-                    level: String,
-                    message: String,
-                }
-                let line: Line = serde_json::from_slice(payload)?;
-                let (namespace, name) = (&self.request.namespace, &self.request.name);
-                tracing::info!(target: "policy", uid = self.request.uid, namespace, name, severity = line.level, "{}", line.message);
+                lock(&self.trace).log.push(parse(payload)?);
                 Ok(Vec::new())
             }
-            _ => bail!("unknown operation: {namespace}/{operation}"),
+            _ => Err(Failure::bad_request(format!("unknown operation: {namespace}/{operation}"))),
         }
     }
 
-    async fn list(&self, query: Query) -> Result<Vec<u8>> {
-        // Dry runs wait too, so that only one instance at a time holds a large list.
-        let takes_turns = query.kind == "Service" && !self.cluster.remember.is_zero();
+    async fn get(&self, query: Query) -> Result<Vec<u8>, Failure> {
+        if let Some(known) = lock(&self.review.gets).get(&query) {
+            return known.clone();
+        }
+        let answer = self.cluster.get(query.clone()).await;
+        lock(&self.review.gets).insert(query, answer.clone());
+        answer
+    }
+
+    async fn list(&self, query: Query) -> Result<Vec<u8>, Failure> {
         let cache = self.cluster.cache(query)?;
         cache.started().await;
-        if takes_turns && self.turn.get().is_none() {
-            let turn = Arc::clone(&self.cluster.turn).lock_owned().await;
-            self.turn.get_or_init(|| (Arc::clone(&cache), turn));
+        cache.check_fresh()?;
+        if !cache.query.is_for_services() {
+            return Ok(cache.list(|_| Vec::new()));
         }
-        cache.list(&self.request)
+        cache.reach(self.ledger.floor()).await;
+        if let Some(lists) = &self.lists {
+            *lock(&self.permit) = Arc::clone(lists).acquire_owned().await.ok();
+        }
+        let (version, mut had_claims) = (cache.version(), false);
+        let list = cache.list(|watched| {
+            let claims = self.ledger.open_for(&self.review.request, watched);
+            had_claims = !claims.is_empty();
+            claims.iter().map(|claim| claim.service.get()).collect()
+        });
+        lock(&self.trace).listing = Some(Listing { cache, version, had_claims });
+        Ok(list)
     }
+}
+
+fn parse<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(payload).map_err(Failure::bad_request)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,13 +1,19 @@
 //! Serves the vipam policy module as an admission webhook. It holds no address logic.
 
+mod admission;
+mod arbiter;
 mod args;
 mod cache;
+mod claims;
 mod cluster;
+mod event;
+mod failure;
 mod host;
 mod mask;
 mod metrics;
 mod policy;
-mod recent;
+mod query;
+mod recorder;
 mod reload;
 mod review;
 mod server;
@@ -20,8 +26,11 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+use crate::arbiter::Arbiter;
 use crate::args::Args;
+use crate::claims::Store;
 use crate::cluster::Cluster;
+use crate::metrics::Metrics;
 use crate::policy::Policy;
 
 #[tokio::main]
@@ -31,12 +40,14 @@ async fn main() -> Result<()> {
     tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).init();
 
     let client = kube::Client::try_default().await.context("cannot find a cluster")?;
-    let policy = Arc::new(Policy::load(&args, Cluster::new(client, &args)).await?);
+    let (cluster, metrics) = (Arc::new(Cluster::new(client.clone(), args.max_staleness)), Arc::new(Metrics::new()));
+    let policy = Arc::new(Policy::load(&args, Arc::clone(&cluster)).await?);
     let tls = tls::Files::new(&args);
     let certificates = axum_server::tls_rustls::RustlsConfig::from_config(tls.load()?);
 
     tokio::spawn(Arc::clone(&policy).warm_up());
-    tokio::spawn(reload::settings(args.settings.clone(), Arc::clone(&policy)));
-    tokio::spawn(reload::certificates(tls, certificates.clone(), Arc::clone(&policy)));
-    server::run(&args, policy, certificates).await
+    tokio::spawn(reload::settings(args.settings.clone(), Arc::clone(&policy), Arc::clone(&metrics)));
+    tokio::spawn(reload::certificates(tls, certificates.clone(), Arc::clone(&metrics)));
+    let arbiter = Arbiter::start(policy, cluster, Store::new(client, Arc::clone(&metrics)), args.remember).await;
+    server::run(&args, arbiter, metrics, certificates).await
 }

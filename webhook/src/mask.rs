@@ -32,6 +32,10 @@ impl Mask {
     }
 }
 
+pub fn is_read_annotation(key: &str) -> bool {
+    key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/")
+}
+
 /// Drops what masks cannot, but the module never reads in a listed object. This is most of a cluster's bytes.
 pub fn slim(object: &mut Value) {
     let keep = |value: Option<&mut Value>, wanted: &dyn Fn(&str) -> bool| {
@@ -43,9 +47,7 @@ pub fn slim(object: &mut Value) {
     if kind == "LoadBalancer" {
         let read = ["namespace", "name", "uid", "deletionTimestamp", "labels", "annotations"];
         keep(object.get_mut("metadata"), &|name| read.contains(&name));
-        keep(object.pointer_mut("/metadata/annotations"), &|name| {
-            name.starts_with("kube-vip.io/") || name.starts_with("vipam.io/")
-        });
+        keep(object.pointer_mut("/metadata/annotations"), &is_read_annotation);
     } else {
         keep(Some(object), &|name| name != "status");
         keep(object.get_mut("metadata"), &|name| name == "namespace" || name == "name");

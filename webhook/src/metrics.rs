@@ -16,6 +16,8 @@ pub struct Metrics {
     duration: Histogram,
     loaded: Family<Label, Gauge>,
     ready: Gauge,
+    claims: Gauge,
+    claims_shared: Gauge,
 }
 
 impl Metrics {
@@ -27,7 +29,15 @@ impl Metrics {
         registry.register("review_duration_seconds", "The time that reviews took", duration.clone());
         registry.register("files_valid", "Whether the settings or certificates on disk are in use", loaded.clone());
         registry.register("ready", "Whether the caches are synced and fresh", ready.clone());
-        Self { registry, reviews, duration, loaded, ready }
+        let (claims, claims_shared) = <(Gauge, Gauge)>::default();
+        registry.register("claims", "Admitted requests whose outcome is not known yet", claims.clone());
+        registry.register("claims_shared", "Whether claims are shared with the other replicas", claims_shared.clone());
+        Self { registry, reviews, duration, loaded, ready, claims, claims_shared }
+    }
+
+    pub fn claims(&self, count: usize, shared: bool) {
+        self.claims.set(count as i64);
+        self.claims_shared.set(shared.into());
     }
 
     pub fn reviewed(&self, result: &'static str, took: Duration) {

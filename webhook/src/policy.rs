@@ -1,6 +1,5 @@
 //! The module with its settings, and the limits that it runs under.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -10,46 +9,47 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 use vipam_webhook::{MAX_INSTANCES, Module};
 
+use crate::admission::Verdict;
 use crate::args::Args;
+use crate::claims::Ledger;
 use crate::cluster::Cluster;
-use crate::host::Session;
-use crate::metrics::Metrics;
-use crate::review::Request;
+use crate::host::{Review, Session, Trace};
 
-#[derive(Debug, Default, Deserialize)]
-pub struct Verdict {
-    pub accepted: bool,
-    pub message: Option<String>,
-    pub code: Option<u16>,
-    pub mutated_object: Option<Value>,
-    pub warnings: Option<Vec<String>>,
-    pub audit_annotations: Option<BTreeMap<String, String>>,
+/// How many instances may hold a list of Services at once. In a large cluster, each is megabytes.
+const MAX_LISTS: usize = 6;
+
+/// One run of the module on one request.
+#[derive(Clone)]
+pub struct Run {
+    pub verdict: Verdict,
+    pub trace: Trace,
 }
 
 pub struct Policy {
-    pub metrics: Metrics,
     module: Arc<Module>,
     cluster: Arc<Cluster>,
     /// As JSON.
     settings: RwLock<Arc<str>>,
     instances: Arc<Semaphore>,
+    lists: Arc<Semaphore>,
     timeout: Duration,
     warm: AtomicBool,
 }
 
 impl Policy {
-    pub async fn load(args: &Args, cluster: Cluster) -> Result<Self> {
+    pub async fn load(args: &Args, cluster: Arc<Cluster>) -> Result<Self> {
         let wasm = std::fs::read(&args.module).with_context(|| format!("cannot read {}", args.module.display()))?;
         let policy = Self {
-            metrics: Metrics::new(),
             module: Module::new(&wasm, args.timeout, usize::from(args.guest_memory) << 20)?.into(),
-            cluster: cluster.into(),
+            cluster,
             settings: RwLock::default(),
-            instances: Semaphore::new(MAX_INSTANCES as usize).into(),
+            // One is left for `validate_in_turn`.
+            instances: Semaphore::new(MAX_INSTANCES as usize - 1).into(),
+            lists: Semaphore::new(MAX_LISTS).into(),
             timeout: args.timeout,
             warm: AtomicBool::new(false),
         };
@@ -66,7 +66,10 @@ impl Policy {
         }
         let read = || anyhow::Ok(serde_saphyr::from_slice::<Value>(&std::fs::read(path)?)?.to_string());
         let settings = read().with_context(|| format!("cannot read {}", path.display()))?;
-        let validity: Validity = self.call("validate_settings", settings.clone(), Arc::default(), |_, _| {}).await?;
+        let review = self.review("{}".into())?;
+        let (slot, session) = (self.slot(&review).await?, self.session(&review, Arc::default(), None));
+        let (validity, _): (Validity, _) =
+            self.call("validate_settings", settings.clone(), session, Some(slot)).await?;
         if !validity.valid {
             bail!("{} is invalid: {}", path.display(), validity.message.unwrap_or_default());
         }
@@ -74,14 +77,20 @@ impl Policy {
         Ok(())
     }
 
-    pub async fn validate(&self, raw: &str, request: &Arc<Request>) -> Result<Verdict> {
-        let payload = format!(r#"{{"request":{raw},"settings":{}}}"#, self.settings());
-        let remember = |session: &Session, verdict: &Verdict| {
-            if verdict.accepted {
-                session.admitted(verdict.mutated_object.as_ref());
-            }
-        };
-        self.call("validate", payload, Arc::clone(request), remember).await
+    /// Starts the clock on a request.
+    pub fn review(&self, raw: String) -> serde_json::Result<Arc<Review>> {
+        Review::new(raw, Instant::now() + self.timeout).map(Arc::new)
+    }
+
+    /// Runs the module, with the claims of `ledger` in its list.
+    pub async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
+        let slot = self.slot(review).await?;
+        self.run(review, self.session(review, ledger, Some(Arc::clone(&self.lists))), Some(slot)).await
+    }
+
+    /// Like [`Self::validate`], but ahead of every queue. There must be only one such call at a time.
+    pub async fn validate_in_turn(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
+        self.run(review, self.session(review, ledger, None), None).await
     }
 
     /// Sends the module dry runs, so that it opens the lists that it will need before real requests wait for them.
@@ -94,7 +103,7 @@ impl Policy {
         for class in classes {
             let object = json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "loadBalancerClass": class}});
             let raw = json!({"operation": "CREATE", "dryRun": true, "object": object}).to_string();
-            if let Err(error) = self.validate(&raw, &Request { dry_run: true, ..Request::default() }.into()).await {
+            if let Err(error) = async { self.validate(&self.review(raw)?, Arc::default()).await }.await {
                 tracing::warn!(error = format!("{error:#}"), "the warm-up failed");
             }
         }
@@ -110,26 +119,35 @@ impl Policy {
         Arc::clone(&self.settings.read().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// `finish` runs before the next allocating decision can start, even if the client has gone.
+    async fn slot(&self, review: &Review) -> Result<OwnedSemaphorePermit> {
+        Ok(timeout_at(review.deadline, Arc::clone(&self.instances).acquire_owned()).await.context("too busy")??)
+    }
+
+    fn session(&self, review: &Arc<Review>, ledger: Arc<Ledger>, lists: Option<Arc<Semaphore>>) -> Session {
+        Session::new(Arc::clone(&self.cluster), Arc::clone(review), ledger, lists)
+    }
+
+    async fn run(&self, review: &Review, session: Session, slot: Option<OwnedSemaphorePermit>) -> Result<Run> {
+        let payload = format!(r#"{{"request":{},"settings":{}}}"#, review.raw, self.settings());
+        let (verdict, trace) = self.call("validate", payload, session, slot).await?;
+        Ok(Run { verdict, trace })
+    }
+
+    /// The `slot` is held until the instance ends, even if the client has gone.
     async fn call<T: DeserializeOwned + Send + 'static>(
         &self,
         operation: &'static str,
         payload: String,
-        request: Arc<Request>,
-        finish: fn(&Session, &T),
-    ) -> Result<T> {
-        let deadline = Instant::now() + self.timeout;
-        let slot = timeout_at(deadline, Arc::clone(&self.instances).acquire_owned()).await.context("too busy")??;
-        let (module, session) =
-            (Arc::clone(&self.module), Arc::new(Session::new(Arc::clone(&self.cluster), request, deadline)));
+        session: Session,
+        slot: Option<OwnedSemaphorePermit>,
+    ) -> Result<(T, Trace)> {
+        let (module, session) = (Arc::clone(&self.module), Arc::new(session));
         let run = move || {
             let (host, _slot) = (Arc::clone(&session), slot);
             let reply = module.call(operation, payload.as_bytes(), move |namespace, operation, payload| {
                 host.call(namespace, operation, payload)
             })?;
-            let reply = serde_json::from_slice(&reply).context("the module's answer is unreadable")?;
-            finish(&session, &reply);
-            Ok(reply)
+            Ok((serde_json::from_slice(&reply).context("the module's answer is unreadable")?, session.finish()))
         };
         tokio::task::spawn_blocking(run).await?
     }

@@ -7,13 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use axum_server::tls_rustls::RustlsConfig;
 
+use crate::metrics::Metrics;
 use crate::policy::Policy;
 use crate::tls;
 
 /// Files are compared, not watched, because the kubelet swaps a mounted folder's symlink rather than its files.
 const INTERVAL: Duration = Duration::from_secs(1);
 
-pub async fn settings(path: PathBuf, policy: Arc<Policy>) {
+pub async fn settings(path: PathBuf, policy: Arc<Policy>, metrics: Arc<Metrics>) {
     let mut changes = Changes::new(vec![path.clone()]);
     loop {
         changes.next().await;
@@ -21,20 +22,20 @@ pub async fn settings(path: PathBuf, policy: Arc<Policy>) {
         if result.is_ok() {
             tokio::spawn(Arc::clone(&policy).warm_up());
         }
-        report("settings", result, &policy);
+        report("settings", result, &metrics);
     }
 }
 
-pub async fn certificates(files: tls::Files, serving: RustlsConfig, policy: Arc<Policy>) {
+pub async fn certificates(files: tls::Files, serving: RustlsConfig, metrics: Arc<Metrics>) {
     let mut changes = Changes::new(files.paths());
     loop {
         changes.next().await;
-        report("certificates", files.load().map(|config| serving.reload_from_config(config)), &policy);
+        report("certificates", files.load().map(|config| serving.reload_from_config(config)), &metrics);
     }
 }
 
-fn report(what: &'static str, result: Result<()>, policy: &Policy) {
-    policy.metrics.loaded(what, result.is_ok());
+fn report(what: &'static str, result: Result<()>, metrics: &Metrics) {
+    metrics.loaded(what, result.is_ok());
     match result {
         Ok(()) => tracing::info!(what, "loaded"),
         Err(error) => tracing::error!(what, error = format!("{error:#}"), "kept the old ones"),

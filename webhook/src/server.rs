@@ -18,8 +18,9 @@ use hyper_util::rt::TokioTimer;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::arbiter::Arbiter;
 use crate::args::Args;
-use crate::policy::Policy;
+use crate::metrics::Metrics;
 use crate::review;
 
 /// Kubewarden's limit.
@@ -27,13 +28,19 @@ const MAX_BODY: usize = 2 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub async fn run(args: &Args, policy: Arc<Policy>, certificates: RustlsConfig) -> Result<()> {
+struct Server {
+    arbiter: Arbiter,
+    metrics: Arc<Metrics>,
+}
+
+pub async fn run(args: &Args, arbiter: Arbiter, metrics: Arc<Metrics>, certificates: RustlsConfig) -> Result<()> {
+    let shared = Arc::new(Server { arbiter, metrics });
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let draining = Arc::new(AtomicBool::new(false));
     let listener = TcpListener::bind(args.health_listen)
         .await
         .with_context(|| format!("cannot listen on {}", args.health_listen))?;
-    tokio::spawn(axum::serve(listener, health(Arc::clone(&policy), Arc::clone(&draining))).into_future());
+    tokio::spawn(axum::serve(listener, health(Arc::clone(&shared), Arc::clone(&draining))).into_future());
 
     let handle = Handle::new();
     let (stop, drain, timeout) = (handle.clone(), args.drain, args.timeout);
@@ -53,11 +60,11 @@ pub async fn run(args: &Args, policy: Arc<Policy>, certificates: RustlsConfig) -
     // Longer than the API server keeps an idle connection, so that it is never the one surprised.
     server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(120));
     tracing::info!(address = %args.listen, "serving");
-    let routes = Router::new().route("/mutate", post(mutate)).with_state(policy);
+    let routes = Router::new().route("/mutate", post(mutate)).with_state(shared);
     server.serve(routes.into_make_service()).await.with_context(|| format!("cannot serve on {}", args.listen))
 }
 
-async fn mutate(State(policy): State<Arc<Policy>>, body: Body) -> Response {
+async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
     let body = match tokio::time::timeout(READ_TIMEOUT, to_bytes(body, MAX_BODY)).await {
         Ok(Ok(body)) => body,
         Ok(Err(error)) => {
@@ -66,23 +73,23 @@ async fn mutate(State(policy): State<Arc<Policy>>, body: Body) -> Response {
         }
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time").into_response(),
     };
-    match review::answer(&policy, &body).await {
+    match review::answer(&server.arbiter, &server.metrics, &body).await {
         Ok(review) => ([(header::CONTENT_TYPE, "application/json")], review.to_string()).into_response(),
         Err(error) => (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}")).into_response(),
     }
 }
 
-fn health(policy: Arc<Policy>, draining: Arc<AtomicBool>) -> Router {
-    let ready = move |State(policy): State<Arc<Policy>>| async move {
-        match policy.readiness() {
+fn health(server: Arc<Server>, draining: Arc<AtomicBool>) -> Router {
+    let ready = move |State(server): State<Arc<Server>>| async move {
+        match server.arbiter.policy.readiness() {
             _ if draining.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "draining".to_owned()),
             Ok(()) => (StatusCode::OK, "ok".to_owned()),
             Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause),
         }
     };
-    let metrics = async |State(policy): State<Arc<Policy>>| {
-        ([(header::CONTENT_TYPE, OPEN_METRICS)], policy.metrics.render(policy.readiness().is_ok()))
+    let metrics = async |State(server): State<Arc<Server>>| {
+        ([(header::CONTENT_TYPE, OPEN_METRICS)], server.metrics.render(server.arbiter.policy.readiness().is_ok()))
     };
     let routes = Router::new().route("/healthz", get(async || "ok"));
-    routes.route("/readyz", get(ready)).route("/metrics", get(metrics)).with_state(policy)
+    routes.route("/readyz", get(ready)).route("/metrics", get(metrics)).with_state(server)
 }

@@ -1,21 +1,23 @@
 //! Keeps a cache current, and knows when it is not.
 //!
 //! `kube`'s watcher hides bookmarks and reconnects in silence, so a quiet cluster and a stalled watch would look alike.
-//! Here each watch is short, and one that the API server ends in time proves that nothing was missed.
+//! Here each watch is short, and one that the API server ends in time proves that nothing was missed. An event proves
+//! nothing, since it may have been on its way for minutes.
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
 use futures::TryStreamExt;
 use kube::Client;
 use kube::api::{ListParams, WatchEvent, WatchParams};
-use kube::core::Request;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use crate::cache::Cache;
+use crate::event::{self, Version};
+use crate::failure::Failure;
+use crate::query::Query;
 
 /// Small enough that a page of whole objects does not show in the process's memory.
 const PAGE: u32 = 250;
@@ -23,60 +25,65 @@ const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(3);
 
-pub async fn keep_current(client: Client, collection: Request, cache: Arc<Cache>) {
-    let (mut version, mut retry) = (None, FIRST_RETRY);
+#[derive(Clone, Copy)]
+enum Step {
+    List,
+    Watch,
+}
+
+pub async fn keep_current(client: Client, cache: Arc<Cache>) {
+    let (mut step, mut retry) = (Step::List, FIRST_RETRY);
     loop {
-        let result = match version.clone() {
-            None => list(&client, &collection, &cache).await.map(|listed| version = Some(listed)),
-            Some(since) => follow(&client, &collection, &cache, &since, &mut version).await,
+        let result = match step {
+            Step::List => fill(&client, &cache).await.map(|()| Step::Watch),
+            Step::Watch => tokio::select! {
+                result = follow(&client, &cache) => result.map(|()| Step::Watch),
+                () = cache.overdue() => Ok(Step::List),
+            },
         };
-        retry = match result {
-            Ok(()) => FIRST_RETRY,
-            Err(error) => {
-                let error = format!("{error:#}");
-                tracing::warn!(kind = cache.query.kind, error, "the watch failed");
-                cache.failed(error);
+        match result {
+            Ok(next) => (step, retry) = (next, FIRST_RETRY),
+            Err(failure) => {
+                tracing::warn!(kind = cache.query.kind, error = %failure, "the watch failed");
+                // A watch proves itself only at its end, which may come too late to keep the cache fresh.
+                let is_old = cache.age().is_none_or(|age| age > cache.max_staleness / 2);
+                if is_old || matches!(failure, Failure::Refused { .. }) {
+                    step = Step::List;
+                }
+                cache.failed(failure);
                 sleep(retry).await;
-                (retry * 2).min(LAST_RETRY)
+                retry = (retry * 2).min(LAST_RETRY);
             }
-        };
-    }
-}
-
-/// The API server's own words, which for an RBAC refusal name the user and the verb.
-pub fn cause(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) => anyhow!("{}", status.message),
-        error => anyhow!("{error}"),
-    }
-}
-
-async fn list(client: &Client, collection: &Request, cache: &Cache) -> Result<String> {
-    let (label_selector, field_selector) = (cache.query.label_selector.clone(), cache.query.field_selector.clone());
-    let mut params = ListParams { label_selector, field_selector, limit: Some(PAGE), ..ListParams::default() };
-    let mut items = Vec::new();
-    loop {
-        let request = client.request::<Value>(collection.list(&params)?);
-        let mut page = timeout(PAGE_TIMEOUT, request).await.context("the list timed out")?.map_err(cause)?;
-        let objects = page.get_mut("items").and_then(Value::as_array_mut).context("the list has no items")?;
-        items.extend(objects.drain(..).map(|object| cache.item(object)));
-        params.continue_token =
-            page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(str::to_owned);
-        if params.continue_token.is_none() {
-            cache.replace_all(items);
-            return page["metadata"]["resourceVersion"].as_str().map(str::to_owned).context("the list has no version");
         }
     }
 }
 
-/// Follows one watch to its end. Sets `version` to `None` if the cache must be listed anew.
-async fn follow(
-    client: &Client,
-    collection: &Request,
-    cache: &Cache,
-    since: &str,
-    version: &mut Option<String>,
-) -> Result<()> {
+/// Reads the objects as they are now, and returns the version of that list.
+pub async fn list(client: &Client, query: &Query, mut each: impl FnMut(Value)) -> Result<Version, Failure> {
+    let (label_selector, field_selector) = (query.label_selector.clone(), query.field_selector.clone());
+    let mut params = ListParams { label_selector, field_selector, limit: Some(PAGE), ..ListParams::default() };
+    loop {
+        let request = client.request::<Value>(query.collection()?.list(&params).map_err(Failure::bad_request)?);
+        let mut page = timeout(PAGE_TIMEOUT, request).await.map_err(|_| Failure::transient("the list timed out"))??;
+        let objects = page.get_mut("items").and_then(Value::as_array_mut);
+        objects.ok_or_else(|| Failure::transient("the list has no items"))?.drain(..).for_each(&mut each);
+        params.continue_token =
+            page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()).map(str::to_owned);
+        if params.continue_token.is_none() {
+            return event::version(&page).ok_or_else(|| Failure::transient("the list has no version"));
+        }
+    }
+}
+
+async fn fill(client: &Client, cache: &Cache) -> Result<(), Failure> {
+    let mut items = Vec::new();
+    let version = list(client, &cache.query, |object| items.push(cache.item(object))).await?;
+    cache.replace_all(items, version);
+    Ok(())
+}
+
+/// Follows one watch to its end.
+async fn follow(client: &Client, cache: &Cache) -> Result<(), Failure> {
     let length = (cache.max_staleness / 3).clamp(Duration::from_secs(1), Duration::from_secs(60));
     let (label_selector, field_selector) = (cache.query.label_selector.clone(), cache.query.field_selector.clone());
     let params = WatchParams {
@@ -85,36 +92,28 @@ async fn follow(
         timeout: Some(length.as_secs() as u32),
         ..WatchParams::default()
     };
+    let request = cache.query.collection()?.watch(&params, &cache.version().to_string());
     let events = async {
-        let opening = client.request_events::<Value>(collection.watch(&params, since)?).await;
-        if let Err(kube::Error::Api(_)) = opening {
-            *version = None;
-        }
-        let mut events = pin!(opening.map_err(cause)?);
-        let opened = tokio::time::Instant::now();
-        while let Some(event) = events.try_next().await.map_err(cause)? {
-            let version_of = |object: &Value| object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
+        let mut events = pin!(client.request_events::<Value>(request.map_err(Failure::bad_request)?).await?);
+        let opened = Instant::now();
+        while let Some(event) = events.try_next().await? {
             match event {
-                WatchEvent::Added(object) | WatchEvent::Modified(object) => {
-                    *version = version_of(&object);
-                    cache.insert(cache.item(object));
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => cache.insert(cache.item(object)),
+                WatchEvent::Deleted(object) => cache.remove(&cache.item(object)),
+                WatchEvent::Bookmark(bookmark) => {
+                    cache.advance(bookmark.metadata.resource_version.parse().map_err(Failure::transient)?);
                 }
-                WatchEvent::Deleted(object) => {
-                    *version = version_of(&object);
-                    cache.remove(&object);
-                }
-                WatchEvent::Bookmark(bookmark) => *version = Some(bookmark.metadata.resource_version),
                 WatchEvent::Error(status) => {
-                    *version = None;
-                    anyhow::bail!("{}", status.message);
+                    return Err(Failure::Refused { code: status.code, message: status.message });
                 }
             }
-            cache.in_touch();
         }
         // A cut connection also looks like an end.
-        anyhow::ensure!(opened.elapsed() >= length / 2, "the watch ended early");
-        cache.in_touch();
+        if opened.elapsed() < length / 2 {
+            return Err(Failure::transient("the watch ended early"));
+        }
+        cache.in_touch(Instant::now().min(opened + length));
         Ok(())
     };
-    timeout(length * 2, events).await.context("the watch stalled")?
+    timeout(length * 2, events).await.map_err(|_| Failure::transient("the watch stalled"))?
 }

@@ -1,0 +1,37 @@
+//! What the API server asks, and what the module answers.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// What the webhook itself needs of a request. The module gets all of it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Request {
+    pub uid: String,
+    pub operation: String,
+    pub sub_resource: Option<String>,
+    pub namespace: String,
+    pub name: String,
+    pub dry_run: bool,
+    pub object: Value,
+    pub old_object: Value,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Verdict {
+    pub accepted: bool,
+    pub message: Option<String>,
+    pub code: Option<u16>,
+    pub mutated_object: Option<Value>,
+    pub warnings: Option<Vec<String>>,
+    pub audit_annotations: Option<BTreeMap<String, String>>,
+}
+
+impl Verdict {
+    /// How far it falls short of a plain admission: by its warnings, and most of all by being a denial.
+    pub fn shortfall(&self) -> usize {
+        if self.accepted { self.warnings.as_ref().map_or(0, Vec::len) } else { usize::MAX }
+    }
+}

@@ -1,0 +1,99 @@
+//! Takes a request to a verdict that no other request, on any replica, contradicts.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{sleep, timeout_at};
+
+use crate::claims::{Ledger, Store};
+use crate::cluster::Cluster;
+use crate::host::Review;
+use crate::policy::{Policy, Run};
+use crate::recorder::{Recorder, Undecided, Waiter};
+
+/// The API server gives up on a create, update or patch after this long, whatever its later webhooks do.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(34);
+
+/// Most claims end within milliseconds, so a request waits a little here before its client is asked to.
+const PAUSES: [Duration; 3] = [Duration::from_millis(50), Duration::from_millis(150), Duration::from_millis(500)];
+
+/// How often kubectl, Helm and every other user of client-go send a request again after a 429.
+const CLIENT_RETRIES: u64 = 10;
+
+pub struct Arbiter {
+    pub policy: Arc<Policy>,
+    /// Zero turns claims off.
+    lifetime: Duration,
+    ledger: watch::Receiver<Arc<Ledger>>,
+    queue: mpsc::UnboundedSender<Waiter>,
+}
+
+impl Arbiter {
+    pub async fn start(policy: Arc<Policy>, cluster: Arc<Cluster>, store: Store, lifetime: Duration) -> Self {
+        let (ledger, (queue, waiters)) = (store.subscribe(), mpsc::unbounded_channel());
+        if lifetime <= REQUEST_TIMEOUT {
+            tracing::warn!("--remember is no longer than a request may take, so a slow one has only the guards");
+        }
+        if !lifetime.is_zero() {
+            let mut recorder = Recorder::new(Arc::clone(&policy), cluster, store, lifetime);
+            recorder.join().await;
+            tokio::spawn(recorder.run(waiters));
+        }
+        Self { policy, lifetime, ledger, queue }
+    }
+
+    /// The seconds between a client's retries, such that together they outlast a claim and the time to drop it.
+    pub fn retry_after(&self) -> u64 {
+        (self.lifetime.as_secs() + 5).div_ceil(CLIENT_RETRIES)
+    }
+
+    pub async fn decide(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            match (self.try_once(review).await, pauses.next()) {
+                (Err(Undecided::Later(_)), Some(pause)) if has_time_to_spare(review) => sleep(pause).await,
+                (outcome, _) => return outcome,
+            }
+            review.forget_gets();
+        }
+    }
+
+    async fn try_once(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
+        let run = self.in_turn(review).await?;
+        let Run { verdict, trace } = &run;
+        if !verdict.accepted && trace.was_interrupted {
+            return Err(Undecided::Later(verdict.message.clone().unwrap_or_default()));
+        }
+        // The API server may yet refuse the claims, so they must not cost anybody a denial or a lesser answer.
+        if verdict.shortfall() > 0 && trace.listing.as_ref().is_some_and(|listing| listing.had_claims) {
+            let unhindered = self.policy.validate(review, Arc::default()).await?;
+            if unhindered.verdict.shortfall() < verdict.shortfall() {
+                let cause = verdict.message.clone().or_else(|| Some(verdict.warnings.as_ref()?.join("; ")));
+                let cause = cause.unwrap_or_default();
+                return Err(Undecided::Later(format!("requests that are still unfinished stand in the way: {cause}")));
+            }
+        }
+        Ok(run)
+    }
+
+    /// The first run waits for nobody, and makes the slow lookups that a second one would make others wait for.
+    async fn in_turn(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
+        let basis = Arc::clone(&self.ledger.borrow());
+        let run = self.policy.validate(review, Arc::clone(&basis)).await?;
+        if self.lifetime.is_zero() || run.trace.listing.is_none() {
+            return Ok(run);
+        }
+        let (reply, outcome) = oneshot::channel();
+        self.queue.send(Waiter { review: Arc::clone(review), run, basis, reply }).ok();
+        match timeout_at(review.deadline, outcome).await {
+            Ok(Ok(outcome)) => outcome,
+            _ => Err(Undecided::Later("the request did not get its turn in time".into())),
+        }
+    }
+}
+
+/// Another try that runs out of time would hide the cause of this one.
+fn has_time_to_spare(review: &Review) -> bool {
+    review.deadline.saturating_duration_since(tokio::time::Instant::now()) > Duration::from_secs(6)
+}

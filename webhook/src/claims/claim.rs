@@ -1,0 +1,85 @@
+//! One admitted request, until its outcome is known.
+
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::admission::{Request, Verdict};
+use crate::cache::{Cache, State};
+use crate::event::{self, Event, Version};
+
+/// Room for a Service with Helm's labels and some sixty ports.
+const MAX_BYTES: usize = 4 << 10;
+
+/// The module gives one Service at most this many addresses in its annotation, and as many new `externalIPs`.
+const MAX_ADDRESSES: usize = 32;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Claim {
+    pub id: u64,
+    pub namespace: String,
+    /// Empty under `generateName`.
+    pub name: String,
+    /// The request has ended once this event comes with a version later than `after`.
+    pub awaits: Event,
+    pub after: Version,
+    /// The Service as the module's list is to show it. It stands beside the stored one, never in its place, since the
+    /// API server may yet refuse it.
+    pub service: Box<RawValue>,
+    /// The Service was too large, so `service` has only its addresses.
+    pub is_outline: bool,
+}
+
+impl Claim {
+    /// `listed` is the version of the list that the verdict was reached on.
+    pub fn new(request: &Request, verdict: &Verdict, cache: &Cache, listed: Version) -> serde_json::Result<Self> {
+        let Request { namespace, name, .. } = request;
+        let admitted = verdict.mutated_object.as_ref().unwrap_or(&request.object);
+        let (awaits, after) = match event::version(&request.old_object) {
+            // The API server stores an update only on top of the version that admission saw.
+            Some(stored) => (Event::changed(namespace, name), stored),
+            None if name.is_empty() => (Event::generated(namespace, admitted), listed),
+            None => (Event::created(namespace, name), listed),
+        };
+
+        // The rest is the client's word. A uid would also let the next request pass for an audit of this one.
+        let (labels, annotations) = (&admitted["metadata"]["labels"], &admitted["metadata"]["annotations"]);
+        let metadata = json!({"namespace": namespace, "name": name, "labels": labels, "annotations": annotations});
+        let spec = if request.sub_resource.as_deref() == Some("status") { &request.old_object } else { admitted };
+        let whole = String::from(cache.item(json!({"metadata": metadata, "spec": spec["spec"]})).json);
+
+        let is_outline = whole.len() > MAX_BYTES;
+        let service = if is_outline { outline(request, admitted, verdict).to_string() } else { whole };
+        let (id, service) = (fastrand::u64(..), RawValue::from_string(service)?);
+        Ok(Self { id, namespace: namespace.clone(), name: name.clone(), awaits, after, service, is_outline })
+    }
+
+    /// The version at which the watch showed the request's outcome, if it has.
+    pub fn ended_at(&self, watched: &State) -> Option<Version> {
+        watched.seen(self.awaits).filter(|version| *version > self.after)
+    }
+
+    /// Whether it is an earlier try of `request`.
+    pub fn is_of(&self, request: &Request) -> bool {
+        !self.name.is_empty() && (&self.namespace, &self.name) == (&request.namespace, &request.name)
+    }
+
+    /// About what it takes in the Lease.
+    pub fn bytes(&self) -> usize {
+        const FIXED: usize = 160;
+        FIXED + self.namespace.len() + self.name.len() + self.service.get().len()
+    }
+}
+
+/// A Service that holds the same addresses and shares them with nobody.
+fn outline(request: &Request, admitted: &Value, verdict: &Verdict) -> Value {
+    let annotated = admitted["metadata"]["annotations"]["kube-vip.io/loadbalancerIPs"].as_str();
+    let external = verdict.audit_annotations.as_ref().and_then(|all| all.get("externalIPs")).map(String::as_str);
+    let addresses = |list: &str| -> Vec<IpAddr> {
+        list.split(',').filter_map(|item| item.trim().parse().ok()).take(MAX_ADDRESSES).collect()
+    };
+    let addresses: Vec<_> = annotated.into_iter().chain(external).flat_map(addresses).collect();
+    json!({"metadata": {"namespace": request.namespace, "name": request.name}, "spec": {"externalIPs": addresses}})
+}

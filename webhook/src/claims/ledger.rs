@@ -1,0 +1,216 @@
+//! The claims that are open, and how far a watch must have come to do without the others.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::claim::Claim;
+use crate::admission::Request;
+use crate::cache::State;
+use crate::event::Version;
+
+/// Above this, the namespace with the most claims gets no more. The rest of the room is for the others.
+const CROWDED_BYTES: usize = 128 << 10;
+
+/// An object's annotations may have 256 KiB in all.
+const FULL_BYTES: usize = 240 << 10;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Ledger {
+    /// A list of Services that has come this far shows the outcome of every claim that was dropped.
+    floor: Version,
+    claims: Vec<Arc<Claim>>,
+}
+
+impl Ledger {
+    pub fn floor(&self) -> Version {
+        self.floor
+    }
+
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        self.claims.iter().map(Arc::as_ref)
+    }
+
+    /// The claims that `request` must reckon with beside the `watched` Services.
+    ///
+    /// It never sees an earlier try of its own. If a guard refused that try, the retry would step past its nodePort,
+    /// and so past what keeps it off the winner's address.
+    pub fn open_for(&self, request: &Request, watched: &State) -> Vec<&Claim> {
+        self.claims().filter(|claim| !claim.is_of(request) && claim.ended_at(watched).is_none()).collect()
+    }
+
+    /// Drops each claim for which `outcome` knows a version that shows it, and raises the floor to that.
+    pub fn drop_ended(&mut self, outcome: impl Fn(&Claim) -> Option<Version>) {
+        self.claims.retain(|claim| {
+            let version = outcome(claim);
+            self.floor = self.floor.max(version.unwrap_or(0));
+            version.is_none()
+        });
+    }
+
+    /// Returns false if there is no room for it. A retry takes the place of an earlier try that claims the same.
+    pub fn add(&mut self, claim: Claim) -> bool {
+        let is_same = |old: &Arc<Claim>| {
+            !claim.name.is_empty() && old.awaits == claim.awaits && old.service.get() == claim.service.get()
+        };
+        if let Some(old) = self.claims.iter_mut().find(|old| is_same(old)) {
+            *old = Claim { after: old.after.max(claim.after), ..claim }.into();
+            return true;
+        }
+        let bytes = self.claims().map(Claim::bytes).sum::<usize>() + claim.bytes();
+        if bytes > FULL_BYTES || (bytes > CROWDED_BYTES && self.has_most_claims(&claim.namespace)) {
+            return false;
+        }
+        self.claims.push(claim.into());
+        true
+    }
+
+    /// Takes in what `other` knows.
+    pub fn merge(&mut self, other: &Self) {
+        self.floor = self.floor.max(other.floor);
+        for claim in other.claims() {
+            if self.claims().all(|own| own.id != claim.id) {
+                self.add(claim.clone());
+            }
+        }
+    }
+
+    fn has_most_claims(&self, namespace: &str) -> bool {
+        let mut counts = BTreeMap::<&str, usize>::new();
+        for claim in self.claims() {
+            *counts.entry(&claim.namespace).or_default() += 1;
+        }
+        counts.get(namespace) == counts.values().max()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::admission::Verdict;
+    use crate::cache::Cache;
+    use crate::query::Query;
+
+    fn service(namespace: &str, name: &str, version: Version) -> Value {
+        let annotations = json!({"kube-vip.io/loadbalancerIPs": "192.0.2.1"});
+        let metadata = json!({"namespace": namespace, "name": name, "uid": name, "annotations": annotations,
+            "resourceVersion": version.to_string()});
+        json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}})
+    }
+
+    fn create(namespace: &str, name: &str) -> Request {
+        Request {
+            namespace: namespace.into(),
+            name: name.into(),
+            object: service(namespace, name, 0),
+            ..Request::default()
+        }
+    }
+
+    struct Replica {
+        cache: Cache,
+        ledger: Ledger,
+    }
+
+    impl Replica {
+        fn new() -> Self {
+            Self { cache: Cache::new(Query::services_in(""), Duration::MAX), ledger: Ledger::default() }
+        }
+
+        fn admit(&mut self, request: &Request) -> bool {
+            self.ledger.add(Claim::new(request, &Verdict::default(), &self.cache, self.cache.version()).unwrap())
+        }
+
+        fn see(&self, service: Value) {
+            self.cache.insert(self.cache.item(service));
+        }
+
+        fn open_for(&self, name: &str) -> usize {
+            self.ledger.open_for(&create("a", name), &self.cache.state()).len()
+        }
+    }
+
+    #[test]
+    fn a_retry_neither_sees_nor_repeats_its_first_try_but_a_generated_name_sees_its_siblings() {
+        let mut replica = Replica::new();
+        assert!(replica.admit(&create("a", "web")) && replica.admit(&create("a", "web")));
+        assert_eq!((replica.open_for("web"), replica.open_for("other")), (0, 1));
+        assert!(replica.admit(&create("a", "")));
+        assert_eq!(replica.open_for(""), 2);
+    }
+
+    #[test]
+    fn a_dropped_claim_raises_the_floor_to_its_outcome() {
+        let mut replica = Replica::new();
+        replica.admit(&create("a", "web"));
+        replica.admit(&create("a", "refused"));
+        replica.see(service("a", "web", 7));
+        replica.see(service("a", "unrelated", 9));
+        replica.ledger.drop_ended(|claim| claim.ended_at(&replica.cache.state()));
+        assert_eq!((replica.ledger.floor(), replica.open_for("other")), (7, 1));
+    }
+
+    #[test]
+    fn a_change_of_an_older_service_of_that_name_does_not_end_a_create() {
+        let mut replica = Replica::new();
+        replica.see(service("a", "web", 3));
+        replica.admit(&create("a", "web"));
+        replica.see(service("a", "web", 4));
+        replica.cache.remove(&replica.cache.item(service("a", "web", 5)));
+        assert_eq!(replica.open_for("other"), 1);
+        replica.see(service("a", "web", 6));
+        assert_eq!(replica.open_for("other"), 0);
+    }
+
+    #[test]
+    fn an_update_ends_with_the_next_version() {
+        let mut replica = Replica::new();
+        replica.admit(&Request { old_object: service("a", "web", 7), ..create("a", "web") });
+        replica.see(service("a", "web", 7));
+        assert_eq!(replica.open_for("other"), 1);
+        replica.see(service("a", "web", 8));
+        assert_eq!(replica.open_for("other"), 0);
+    }
+
+    #[test]
+    fn a_generated_name_ends_with_its_own_service_and_not_with_a_sibling() {
+        let generated = |name, address: &str| {
+            let mut service = service("a", name, 7);
+            service["metadata"]["generateName"] = "job-".into();
+            service["metadata"]["annotations"]["kube-vip.io/loadbalancerIPs"] = address.into();
+            service
+        };
+        let mut replica = Replica::new();
+        replica.admit(&Request { object: generated("", "192.0.2.1"), ..create("a", "") });
+        replica.see(generated("job-x", "192.0.2.2"));
+        assert_eq!(replica.open_for("other"), 1);
+        replica.see(generated("job-y", "192.0.2.1"));
+        assert_eq!(replica.open_for("other"), 0);
+    }
+
+    #[test]
+    fn a_huge_service_is_claimed_in_outline() {
+        let (mut replica, mut request) = (Replica::new(), create("a", "web"));
+        request.object["spec"]["ports"] = (1..20_000).map(|port| json!({"port": port})).collect();
+        replica.admit(&request);
+        let claim = replica.ledger.claims().next().unwrap();
+        assert!(claim.is_outline && claim.bytes() < 300 && claim.service.get().contains("192.0.2.1"));
+    }
+
+    #[test]
+    fn a_flood_is_stopped_while_others_still_get_in() {
+        let mut replica = Replica::new();
+        let flood = (0..).take_while(|number| replica.admit(&create("flood", &format!("s{number}")))).count();
+        assert!((300..500).contains(&flood), "{flood}");
+        assert!(replica.admit(&create("quiet", "web")));
+        assert!(!replica.admit(&create("flood", "more")));
+
+        (0..).take_while(|number| replica.admit(&create(&format!("n{number}"), "web"))).count();
+        assert!(serde_json::to_string(&replica.ledger).unwrap().len() < FULL_BYTES);
+    }
+}

@@ -1,0 +1,54 @@
+//! The watch events that show an admitted request to have ended.
+
+use std::hash::Hasher;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use siphasher::sip::SipHasher;
+
+use crate::mask::is_read_annotation;
+
+/// A resourceVersion of a Service, or of the list of them. A later one is greater.
+pub type Version = u64;
+
+pub fn version(object: &Value) -> Option<Version> {
+    object["metadata"]["resourceVersion"].as_str()?.parse().ok()
+}
+
+pub fn is_load_balancer(object: &Value) -> bool {
+    object["spec"]["type"] == "LoadBalancer"
+}
+
+/// A digest of what happened to which Service. Replicas exchange these, so it is the same in every process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Event(u64);
+
+impl Event {
+    pub fn created(namespace: &str, name: &str) -> Self {
+        Self::of(["created", namespace, name])
+    }
+
+    pub fn changed(namespace: &str, name: &str) -> Self {
+        Self::of(["changed", namespace, name])
+    }
+
+    /// Admission does not learn a generated name, so such a Service is known by what tells it from its siblings.
+    pub fn generated(namespace: &str, service: &Value) -> Self {
+        let metadata = &service["metadata"];
+        let annotations = metadata["annotations"].as_object().into_iter().flatten();
+        let annotations: Vec<_> = annotations.filter(|(key, _)| is_read_annotation(key)).collect();
+        let ports = service["spec"]["ports"].as_array().into_iter().flatten();
+        let ports: Vec<_> = ports.map(|port| [&port["port"], &port["protocol"]]).collect();
+        Self::of([
+            "generated",
+            namespace,
+            &serde_json::json!([metadata["generateName"], annotations, ports]).to_string(),
+        ])
+    }
+
+    fn of(parts: [&str; 3]) -> Self {
+        let mut hasher = SipHasher::new();
+        hasher.write(parts.join("/").as_bytes());
+        Self(hasher.finish())
+    }
+}

@@ -5,11 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Api, Client, Config};
-use serde_json::Value;
+use kube::{Api, Client, Config, ResourceExt};
 
 use crate::Common;
 use crate::documents::Document;
+use crate::history::keep_only_history;
 
 const PAGE: u32 = 500;
 /// Longer than any admission webhook may take.
@@ -28,6 +28,7 @@ impl Kind {
     pub const NAMESPACE: Self = Self::new("", "v1", "Namespace", "namespaces");
     pub const CONFIG_MAP: Self = Self::new("", "v1", "ConfigMap", "configmaps");
     pub const IP_ADDRESS: Self = Self::new("networking.k8s.io", "v1", "IPAddress", "ipaddresses");
+    pub const SERVICE_CIDR: Self = Self::new("networking.k8s.io", "v1", "ServiceCIDR", "servicecidrs");
     pub const DEPLOYMENT: Self = Self::new("apps", "v1", "Deployment", "deployments");
     pub const WORKLOADS: [Self; 3] = [
         Self::DEPLOYMENT,
@@ -44,11 +45,10 @@ impl Kind {
     }
 
     pub fn document(self, object: &DynamicObject) -> Document {
-        let mut value = serde_json::to_value(object).unwrap_or_default();
+        let mut object = object.clone();
+        keep_only_history(object.managed_fields_mut());
+        let mut value = serde_json::to_value(&object).unwrap_or_default();
         (value["apiVersion"], value["kind"]) = (self.resource().api_version.into(), self.name.into());
-        if let Some(Value::Object(metadata)) = value.get_mut("metadata") {
-            metadata.remove("managedFields");
-        }
         Document { origin: format!("{} {}", self.name, object.metadata.name.as_deref().unwrap_or_default()), value }
     }
 }

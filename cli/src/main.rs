@@ -4,6 +4,7 @@ mod check;
 mod cluster;
 mod doctor;
 mod documents;
+mod history;
 mod import;
 mod installation;
 mod output;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use vipam::survey::Survey;
-use vipam::{IpAddresses, Request, Service, ServiceKey, Settings, Snapshot, Verdict};
+use vipam::{IpAddresses, Request, Service, ServiceCidr, ServiceKey, Settings, Snapshot, Verdict};
 
 use crate::cluster::{Cluster, Kind};
 use crate::documents::{self, Document, normalised, strings};
@@ -74,6 +74,9 @@ impl World {
                 self.snapshot.set_config_map(&namespace, &document.name(), strings(&document.value["data"]));
             } else if document.is("networking.k8s.io", "IPAddress") {
                 self.ip_addresses.push(document.value);
+            } else if document.is("networking.k8s.io", "ServiceCIDR") && document.name() == ServiceCidr::DEFAULT {
+                let parsed = ServiceCidr::from_json(&document.value.to_string());
+                self.snapshot.set_service_cidr(parsed.with_context(|| format!("{}: ServiceCIDR", document.origin))?);
             } else if document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object() {
                 let (origin, name, kind) = (&document.origin, document.name(), document.kind());
                 output::note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));

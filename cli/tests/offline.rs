@@ -120,6 +120,21 @@ fn plan_warns_of_services_that_would_collide_but_not_of_sharers() {
 }
 
 #[test]
+fn plan_says_what_a_collision_would_do() {
+    let pair = |spec: Value, extra: &str| {
+        let mut services = [service("a/x", 80, json!({})), service("a/y", 80, json!({}))];
+        services.iter_mut().for_each(|service| json_patch::merge(&mut service["spec"], &spec));
+        let settings = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&settings, format!("{{order: ascending, cidr-global: 192.0.2.0/24, {extra}}}")).unwrap();
+        vipam(&format!("plan --settings {} -", settings.path().display()), json!(services).to_string())
+    };
+    let portless = || json!({"allocateLoadBalancerNodePorts": false});
+    pair(portless(), "").has(0, "one is refused, and is again after a rollback");
+    pair(portless(), "clusterIPGuard: false").has(0, "no guard would stop the duplicate");
+    pair(json!({"ports": [{"port": 80, "nodePort": 30080}]}), "").has(0, "nodePort 30080, which both set");
+}
+
+#[test]
 fn a_broken_file_gets_its_name_line_and_cause() {
     vipam(&format!("{PLAN} -"), "kind: Service\nspec:\n  type: a\n   b: c\n").has(2, "standard input").has(2, "line 4");
     vipam(&format!("{PLAN} -"), b"kind: Service\n# caf\xe9\n").has(2, "line 2 is not UTF-8");

@@ -52,6 +52,8 @@ pub async fn run(common: &Common) -> Result<Outcome> {
     report.ran("the installation", installation);
     let allocators = surroundings::other_allocators(&cluster, &mut report).await;
     report.ran("for other allocators", allocators);
+    let service_cidr = surroundings::service_cidr(&cluster, &world.settings, &mut report).await;
+    report.ran("the ClusterIP guard", service_cidr);
     let namespaces = world.read_namespaces(&cluster).await;
     report.ran("namespace selectors", namespaces);
 

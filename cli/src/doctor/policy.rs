@@ -5,7 +5,7 @@ use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use kube::Api;
 use kube::api::{ListParams, PostParams};
 use serde_json::json;
-use vipam::{Settings, names};
+use vipam::{ServiceCidr, Settings, names};
 
 use super::Report;
 use crate::cluster::{Cluster, Kind, call};
@@ -13,6 +13,7 @@ use crate::documents::{Document, items};
 use crate::{Common, installation, probe};
 
 const POLICY_SERVER: Kind = Kind::new("policies.kubewarden.io", "v1", "PolicyServer", "policyservers");
+const LEASE: Kind = Kind::new("coordination.k8s.io", "v1", "Lease", "leases");
 
 /// Proves that the policy answers, and that it can do its lookups.
 pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, report: &mut Report) {
@@ -55,15 +56,19 @@ pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, re
 
 pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut Report) -> Result<()> {
     let Some(found) = installation::find(cluster).await? else { return Ok(()) };
+    let mut needs = needs(settings);
     let (namespace, account) = if found.is("", "ConfigMap") {
-        (found.namespace().unwrap_or_default(), format!("{}webhook", found.name().trim_end_matches("settings")))
+        let (namespace, account) =
+            (found.namespace().unwrap_or_default(), format!("{}webhook", found.name().trim_end_matches("settings")));
+        let object = (Some(namespace.clone()), Some(format!("{account}-claims")));
+        needs.push(Need { kind: LEASE, verbs: &["get", "create", "update"], object, purpose: Purpose::Claims });
+        (namespace, account)
     } else {
-        kubewarden_policy(&found, settings, report);
+        kubewarden_policy(&found, &needs, report);
         kubewarden_account(cluster, &found).await?
     };
     let user = format!("system:serviceaccount:{namespace}:{account}");
-    for (kind, verbs) in needs(settings) {
-        let (within, name) = settings.config_map().filter(|_| kind.name == "ConfigMap").unzip();
+    for Need { kind, verbs, object: (within, name), purpose } in needs {
         for verb in verbs {
             let review = json!({"spec": {
                 "user": user,
@@ -71,35 +76,70 @@ pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut R
                 "resourceAttributes": {"group": kind.group, "resource": kind.plural, "verb": verb, "namespace": within, "name": name},
             }});
             let reviews = Api::<SubjectAccessReview>::all(cluster.0.clone());
-            if !call(reviews.create(&PostParams::default(), &serde_json::from_value(review)?))
-                .await?
-                .status
-                .is_some_and(|status| status.allowed)
-            {
-                report.add(
-                    "rbac",
-                    format!("{user} may not {verb} {}", kind.plural),
-                    "grant that, or upgrade the chart with the same settings",
-                );
+            let review = call(reviews.create(&PostParams::default(), &serde_json::from_value(review)?)).await?;
+            if !review.status.is_some_and(|status| status.allowed) {
+                let remedy = "grant that, or upgrade the chart with the same settings";
+                purpose.report(format!("{user} may not {verb} {}", kind.plural), remedy.into(), report);
             }
         }
     }
     Ok(())
 }
 
-fn needs(settings: &Settings) -> impl Iterator<Item = (Kind, &'static [&'static str])> {
-    const ONE: &[&str] = &["get"];
-    const ALL: &[&str] = &["get", "list", "watch"];
-    let needs = [
-        Some((Kind::SERVICE, ALL)),
-        settings.reads_namespaces().then_some((Kind::NAMESPACE, ONE)),
-        settings.config_map().map(|_| (Kind::CONFIG_MAP, ONE)),
-        settings.reads_ip_addresses().then_some((Kind::IP_ADDRESS, ALL)),
-    ];
-    needs.into_iter().flatten()
+/// A right that the policy's host needs.
+struct Need {
+    kind: Kind,
+    verbs: &'static [&'static str],
+    /// The namespace and the name, as far as it is limited to one.
+    object: (Option<String>, Option<String>),
+    purpose: Purpose,
 }
 
-fn kubewarden_policy(policy: &Document, settings: &Settings, report: &mut Report) {
+#[derive(Clone, Copy)]
+enum Purpose {
+    Decisions,
+    ClusterIpGuard,
+    Claims,
+}
+
+impl Purpose {
+    fn report(self, lack: String, remedy: String, report: &mut Report) {
+        match self {
+            Self::Decisions => report.add("rbac", lack, remedy),
+            Self::ClusterIpGuard => report.add(
+                "cluster-ip-guard",
+                format!("the ClusterIP guard cannot act: {lack}"),
+                format!("{remedy}; to do without it, set clusterIPGuard: false"),
+            ),
+            Self::Claims => report.add("rbac", format!("the webhook's replicas cannot share claims: {lack}"), remedy),
+        }
+    }
+}
+
+fn needs(settings: &Settings) -> Vec<Need> {
+    const ONE: &[&str] = &["get"];
+    const ALL: &[&str] = &["get", "list", "watch"];
+    let need = |kind, verbs, purpose| Need { kind, verbs, object: (None, None), purpose };
+    let mut needs = vec![need(Kind::SERVICE, ALL, Purpose::Decisions)];
+    if settings.reads_namespaces() {
+        needs.push(need(Kind::NAMESPACE, ONE, Purpose::Decisions));
+    }
+    if let Some((namespace, name)) = settings.config_map() {
+        let object = (Some(namespace.into()), Some(name.into()));
+        needs.push(Need { object, ..need(Kind::CONFIG_MAP, ONE, Purpose::Decisions) });
+    }
+    if settings.reads_ip_addresses() {
+        needs.push(need(Kind::IP_ADDRESS, ALL, Purpose::Decisions));
+    }
+    if settings.guards_cluster_ips() {
+        let object = (None, Some(ServiceCidr::DEFAULT.into()));
+        needs.push(Need { object, ..need(Kind::SERVICE_CIDR, ONE, Purpose::ClusterIpGuard) });
+        needs.push(need(Kind::IP_ADDRESS, ONE, Purpose::ClusterIpGuard));
+    }
+    needs
+}
+
+fn kubewarden_policy(policy: &Document, needs: &[Need], report: &mut Report) {
     let (spec, origin) = (&policy.value["spec"], &policy.origin);
     if spec["mode"] == "monitor" {
         report.add(
@@ -111,14 +151,11 @@ fn kubewarden_policy(policy: &Document, settings: &Settings, report: &mut Report
     if spec["mutating"] != true {
         report.add("policy", format!("{origin} may not change Services"), "set spec.mutating to true");
     }
-    for (kind, _) in needs(settings)
-        .filter(|(kind, _)| items(&spec["contextAwareResources"]).iter().all(|allowed| allowed["kind"] != kind.name))
-    {
-        report.add(
-            "rbac",
-            format!("{origin} may not look at {}", kind.plural),
-            format!("add {} to spec.contextAwareResources", kind.name),
-        );
+    for Need { kind, purpose, .. } in needs {
+        if items(&spec["contextAwareResources"]).iter().all(|allowed| allowed["kind"] != kind.name) {
+            let remedy = format!("add {} to spec.contextAwareResources", kind.name);
+            purpose.report(format!("{origin} may not look at {}", kind.plural), remedy, report);
+        }
     }
 }
 

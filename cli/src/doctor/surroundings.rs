@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use anyhow::Result;
 use ipnet::IpNet;
 use vipam::survey::{Standing, Survey};
+use vipam::{ServiceCidr, Settings};
 
 use super::Report;
 use crate::cluster::{Cluster, Kind};
@@ -12,7 +13,6 @@ use crate::documents::items;
 use crate::world::World;
 
 const NODE: Kind = Kind::new("", "v1", "Node", "nodes");
-const SERVICE_CIDR: Kind = Kind::new("networking.k8s.io", "v1", "ServiceCIDR", "servicecidrs");
 
 pub async fn other_allocators(cluster: &Cluster, report: &mut Report) -> Result<()> {
     let mut service_lb = None;
@@ -55,7 +55,7 @@ pub async fn overlaps(cluster: &Cluster, survey: &Survey<'_>, report: &mut Repor
             }
         }
     }
-    for object in cluster.all(SERVICE_CIDR).await? {
+    for object in cluster.all(Kind::SERVICE_CIDR).await? {
         for cidr in items(&object.value["spec"]["cidrs"]).iter().filter_map(|cidr| cidr.as_str()?.parse::<IpNet>().ok())
         {
             for pool in survey.pools_overlapping(cidr.network()..=cidr.broadcast()) {
@@ -67,6 +67,23 @@ pub async fn overlaps(cluster: &Cluster, survey: &Survey<'_>, report: &mut Repor
             }
         }
     }
+    Ok(())
+}
+
+pub async fn service_cidr(cluster: &Cluster, settings: &Settings, report: &mut Report) -> Result<()> {
+    if !settings.guards_cluster_ips() {
+        return Ok(());
+    }
+    let problem = match cluster.get(Kind::SERVICE_CIDR, None, ServiceCidr::DEFAULT).await? {
+        None => "does not exist",
+        Some(found) if !found.value["metadata"]["deletionTimestamp"].is_null() => "is terminating",
+        Some(_) => return Ok(()),
+    };
+    report.add(
+        "cluster-ip-guard",
+        format!("the ClusterIP guard cannot act: the ServiceCIDR {} {problem}", ServiceCidr::DEFAULT),
+        "it needs Kubernetes 1.33; to do without it, set clusterIPGuard: false",
+    );
     Ok(())
 }
 

@@ -26,6 +26,7 @@ use super::election::Election;
 use super::gauges::Gauges;
 use super::tasks::{self, Task};
 use crate::cluster::{Cluster, Kind, call};
+use crate::history::keep_only_history;
 use crate::world::World;
 use crate::{Common, installation};
 
@@ -72,7 +73,7 @@ fn watch_services(cluster: &Cluster) -> (Store<DynamicObject>, Arc<Notify>) {
     let (writer, changed) = (Writer::new(Kind::SERVICE.resource()), Arc::new(Notify::new()));
     let (store, notify) = (writer.as_reader(), Arc::clone(&changed));
     let events = watcher(cluster.api(Kind::SERVICE, None), watcher::Config::default()).default_backoff();
-    tokio::spawn(events.modify(|service| service.managed_fields_mut().clear()).reflect(writer).for_each(
+    tokio::spawn(events.modify(|service| keep_only_history(service.managed_fields_mut())).reflect(writer).for_each(
         move |event| {
             match event {
                 Ok(_) => notify.notify_one(),

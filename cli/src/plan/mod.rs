@@ -1,19 +1,23 @@
 //! `vipam plan`
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+mod races;
+
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::{Admission, Cluster as _, Reason, Service, Verdict, names};
+use vipam::{Admission, Cluster as _, Service, ServiceCidr, Verdict, names};
 
-use crate::cluster::Cluster;
+use self::races::Races;
+use crate::cluster::{Cluster, Kind, code};
 use crate::documents::{self, Document, normalised};
 use crate::output::{joined, labelled, progress, table};
 use crate::world::World;
 use crate::{Common, Outcome};
+
+/// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
+const ASSUMED_SERVICE_CIDR: &str = r#"{"metadata": {}, "spec": {"cidrs": ["240.0.0.0/16", "100::/108"]}}"#;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -49,15 +53,26 @@ struct Row {
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = if args.cluster { Some(Cluster::connect(common).await?) } else { None };
     let mut world = World::load(cluster.as_ref(), &args.services, common).await?;
+    let mut knows_service_cidr = world.snapshot.service_cidr().is_ok_and(|found| found.is_some());
     if let Some(cluster) = &cluster {
         world.read_namespaces(cluster).await?;
+        match cluster.get(Kind::SERVICE_CIDR, None, ServiceCidr::DEFAULT).await {
+            Err(error) if code(&error) == Some(403) => {}
+            found => {
+                world.add(found?)?;
+                knows_service_cidr = true;
+            }
+        }
+    }
+    if !knows_service_cidr {
+        world.snapshot.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
     let (services, others): (Vec<_>, Vec<_>) =
         documents::read(&args.manifests)?.into_iter().partition(|document| document.is("", "Service"));
     world.add(others)?;
 
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
-    let mut planner = Planner { before: world.clone(), world, racers: BTreeMap::new() };
+    let mut planner = Planner { races: Races::new(world.clone()), world };
     let mut rows = Vec::new();
     for (index, document) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
         let context = format!("{}: Service {}", document.origin, document.name());
@@ -68,20 +83,10 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     Ok(Outcome::findings_if(report.services.iter().any(|row| !row.admitted)))
 }
 
-/// What two simultaneous creates cannot both have.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Contested {
-    Address(IpAddr),
-    NodePort(i32),
-}
-
 struct Planner {
     /// With each planned Service stored in turn.
     world: World,
-    /// What Services that are all created at once would see.
-    before: World,
-    /// Who would reach for each thing first, and the addresses that it gets when created in turn.
-    racers: BTreeMap<Contested, (String, Vec<IpAddr>)>,
+    races: Races,
 }
 
 impl Planner {
@@ -114,7 +119,7 @@ impl Planner {
         let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
         self.describe(&mut row, &service, &admission, &stored);
         if old.is_none() && !admission.grants.is_empty() {
-            row.warnings.extend(self.race(&row.service, &uid, &object, &admission)?);
+            row.warnings.extend(self.races.enter(&row.service, &uid, &object, &admission)?);
         }
 
         if let Some(old) = old {
@@ -147,49 +152,6 @@ impl Planner {
             (_, false) => "left to DNS".into(),
         };
     }
-
-    /// Decides the create again as if none of the others were stored yet, and says what would go wrong.
-    fn race(&mut self, name: &str, uid: &str, object: &Value, in_turn: &Admission) -> Result<Option<String>> {
-        let Verdict::Admit(blind) = self.before.review(uid, object, None) else { return Ok(None) };
-        let addresses = |admission: &Admission| -> Vec<_> {
-            admission.grants.iter().map(|grant| grant.address).filter(|address| !address.is_unspecified()).collect()
-        };
-        let (planned, reached_for) = (addresses(in_turn), addresses(&blind));
-        let node_ports: BTreeSet<_> =
-            Service::from_json(&blind.object.as_ref().unwrap_or(object).to_string())?.node_ports().collect();
-
-        let mut warning =
-            in_turn.grants.iter().filter(|grant| !reached_for.contains(&grant.address)).find_map(|grant| match &grant
-                .reason
-            {
-                Reason::SharedWith(partner) | Reason::TakenOverFrom(partner) => {
-                    Some(format!("gets {partner}'s address only if it is created after it"))
-                }
-                _ => None,
-            });
-        for wanted in
-            reached_for.iter().copied().map(Contested::Address).chain(node_ports.into_iter().map(Contested::NodePort))
-        {
-            match (&wanted, self.racers.get(&wanted)) {
-                (_, None) => _ = self.racers.insert(wanted, (name.to_owned(), planned.clone())),
-                (Contested::Address(address), Some((_, theirs)))
-                    if theirs.contains(address) && planned.contains(address) => {}
-                (Contested::Address(address), Some((other, _))) => {
-                    _ = warning.get_or_insert_with(|| collision(other, address))
-                }
-                (Contested::NodePort(port), Some((other, _))) => {
-                    _ = warning.get_or_insert_with(|| collision(other, format!("nodePort {port}")))
-                }
-            }
-        }
-        Ok(warning)
-    }
-}
-
-fn collision(other: &str, what: impl std::fmt::Display) -> String {
-    format!(
-        "would collide with {other} on {what} if both were created at once; rename one, reserve an address, or retry"
-    )
 }
 
 /// What the API server keeps through an update that does not mention it.

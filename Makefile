@@ -20,7 +20,7 @@ RELEASE := $(CARGO_TARGET_DIR)/release
 MODULES := $(CARGO_TARGET_DIR)/$(WASM)/module
 
 # Cargo knows when the modules are out of date, so it is always asked.
-.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests soak \
+.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests races soak \
 	lint fmt generate bench fuzz dist push clean
 
 all: annotated-policy.wasm
@@ -70,6 +70,10 @@ e2e-tests: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS) bats
 	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
+
+races: annotated-policy.wasm binaries
+	@$(TOOLS) $(CLUSTER_TOOLS)
+	cargo test --locked --test cluster -- --nocapture --ignored races::measure
 
 soak: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS)

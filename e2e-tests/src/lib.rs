@@ -5,6 +5,7 @@
 
 mod api;
 mod control_plane;
+mod fleet;
 mod host;
 mod lab;
 mod pki;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 
 pub use api::{Api, Reply, addresses, load_balancer};
 pub use control_plane::ControlPlane;
+pub use fleet::Fleet;
 pub use host::{Host, HostKind};
 pub use lab::Lab;
 pub use pki::Pki;

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -16,7 +16,9 @@ pub struct Proxy {
 
 #[derive(Default)]
 struct State {
-    stalled: AtomicBool,
+    /// Connections are numbered as they are accepted, and those below this number carry nothing.
+    stalled_below: AtomicUsize,
+    accepted: AtomicUsize,
     closed: AtomicBool,
     connections: Mutex<Vec<TcpStream>>,
 }
@@ -32,9 +34,10 @@ impl Proxy {
                 let server =
                     turns.by_ref().take(backends.len()).find_map(|port| TcpStream::connect(("127.0.0.1", *port)).ok());
                 let Some(server) = server else { continue };
+                let number = state.accepted.fetch_add(1, Ordering::Relaxed);
                 for (from, to) in [(&client, &server), (&server, &client)] {
                     let (from, to, state) = (from.try_clone().unwrap(), to.try_clone().unwrap(), Arc::clone(&state));
-                    thread::spawn(move || forward(from, to, &state));
+                    thread::spawn(move || forward(from, to, number, &state));
                 }
                 state.connections.lock().unwrap().push(client);
             }
@@ -44,7 +47,12 @@ impl Proxy {
 
     /// While stalled, connections stay open and carry nothing.
     pub fn set_stalled(&self, stalled: bool) {
-        self.state.stalled.store(stalled, Ordering::Relaxed);
+        self.state.stalled_below.store(if stalled { usize::MAX } else { 0 }, Ordering::Relaxed);
+    }
+
+    /// Stalls a watch, and lets new connections work.
+    pub fn stall_open_connections(&self) {
+        self.state.stalled_below.store(self.state.accepted.load(Ordering::Relaxed), Ordering::Relaxed);
     }
 
     /// Makes clients connect anew, and so spread over the backends again.
@@ -62,11 +70,11 @@ impl Drop for Proxy {
     }
 }
 
-fn forward(mut from: TcpStream, mut to: TcpStream, state: &State) {
+fn forward(mut from: TcpStream, mut to: TcpStream, number: usize, state: &State) {
     let mut buffer = [0; 16_384];
     to.set_nodelay(true).ok();
     while let Ok(length @ 1..) = from.read(&mut buffer) {
-        while state.stalled.load(Ordering::Relaxed) {
+        while number < state.stalled_below.load(Ordering::Relaxed) {
             thread::sleep(Duration::from_millis(10));
         }
         if to.write_all(&buffer[..length]).is_err() {

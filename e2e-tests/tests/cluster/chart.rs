@@ -1,7 +1,7 @@
 //! The Helm chart.
 
 use serde_json::{Value, json};
-use vipam_e2e::{ControlPlane, Lab, Output, load_balancer, source, yaml};
+use vipam_e2e::{ControlPlane, Host, HostKind, Lab, Output, addresses, free_port, load_balancer, source, yaml};
 
 use crate::{LAN, holdings};
 
@@ -59,8 +59,12 @@ fn every_mode_passes_a_strict_server_dry_run() {
             .map(|each| each["kind"].clone())
             .collect::<Vec<_>>()
     };
-    assert_eq!(kinds(&format!("{{{LAN}}}")), ["Service"]);
-    assert_eq!(kinds(everything), ["Service", "Namespace", "IPAddress"]);
+    assert_eq!(kinds(&format!("{{{LAN}}}")), ["Service", "IPAddress", "ServiceCIDR"]);
+    assert_eq!(kinds(everything), ["Service", "Namespace", "IPAddress", "ServiceCIDR"]);
+    for unguarded in ["raceGuard: ' Off'", "raceGuard: false", "clusterIPGuard: 'false'"] {
+        assert_eq!(kinds(&format!("{{{LAN}, {unguarded}}}")), ["Service"]);
+    }
+    assert_eq!(kinds(&format!("{{{LAN}, raceGuard: 'off', clusterIPGuard: true}}")).len(), 3);
     template(&plane, "module: m").exits(1).says("settings is empty");
     template(&plane, "{module: m, settings: {ordr: spread}}").exits(1).says("ordr");
 }
@@ -84,4 +88,24 @@ fn upgrade_rollback_and_uninstall_change_no_address() {
     rewrite_all(&lab);
     lab.helm(&["uninstall", "vipam", "--namespace=vipam"], "").ok();
     assert_eq!(holdings(&lab.api), before);
+}
+
+/// The chart is upgraded before the module is, and must send nothing that the older one refuses.
+#[test]
+fn the_chart_works_with_the_released_module() {
+    let Some(released) = std::env::var_os("RELEASED_MODULE") else {
+        return println!("NOT CHECKED: the released module. Set RELEASED_MODULE to its annotated-policy.wasm.");
+    };
+    let (plane, port, kind) = (ControlPlane::start(1), free_port(), HostKind::from_environment(""));
+    plane.install_chart(port, &kind, &yaml(LAN));
+    let sent = plane.api.get("/api/v1/namespaces/vipam/configmaps/vipam-settings").ok();
+    let (settings, account) = (
+        yaml(sent["data"]["settings.yaml"].as_str().unwrap()),
+        plane.kubeconfig_for("vipam/vipam-webhook", plane.servers[0].port),
+    );
+    let mut host = Host::spawn(&plane, kind, port, &account, released.as_ref(), &settings);
+    host.wait_until_ready();
+    plane.wait_until_policy_answers();
+    assert!(addresses(&plane.api.create(&load_balancer("default/web", "")).ok()).starts_with("192.0.2."));
+    plane.api.patch("default/web/status", "metadata: {annotations: {vipam.io/pool: lan}}").ok();
 }

@@ -85,6 +85,8 @@ fn status_and_doctor_see_the_cluster() {
         ("monitor-mode", "discards"),
         ("rbac", "kubewarden:powerless may not watch services"),
         ("rbac", "may not look at services"),
+        ("cluster-ip-guard", "may not get servicecidrs"),
+        ("cluster-ip-guard", "may not look at ipaddresses"),
         ("other-allocator", "ServiceLB"),
         ("overlap", "node n1"),
         ("overlap", "10.96.0.0/16"),

@@ -69,7 +69,7 @@ fn was_sent(reply: &Reply) -> bool {
 }
 
 /// Whether the engine changes, denies or looks anything up.
-fn engine_cares(object: &Value, old: &Value) -> bool {
+fn engine_cares(sub_resource: &str, object: &Value, old: &Value) -> bool {
     struct Offline;
     impl vipam::Cluster for Offline {
         fn services(&self, _: &vipam::ServiceQuery) -> Result<&vipam::Inventory, String> {
@@ -88,7 +88,8 @@ fn engine_cares(object: &Value, old: &Value) -> bool {
             Err("offline".into())
         }
     }
-    let request = json!({"operation": "UPDATE", "object": object, "oldObject": old}).to_string();
+    let request =
+        json!({"operation": "UPDATE", "subResource": sub_resource, "object": object, "oldObject": old}).to_string();
     let settings = Settings::parse(&yaml(SETTINGS).to_string()).unwrap();
     vipam::admit(&Request::parse(&request), &settings, &Offline) != Verdict::Admit(Default::default())
 }
@@ -111,10 +112,21 @@ fn check_updates(api: &Api, name: &str) {
         }
         let excused = catches_up && NEVER_SENT.contains(&patch);
         assert!(
-            sent || excused || !engine_cares(&merged(old.clone(), patch), &old),
+            sent || excused || !engine_cares("", &merged(old.clone(), patch), &old),
             "{name} slipped past with {patch}"
         );
+
+        // The spec of a write to the status is discarded, so it can neither matter nor excuse anything.
+        for disguise in ["{}", "spec: {type: ClusterIP}", "spec: {loadBalancerClass: example.com/other}"] {
+            let patch = merged(yaml(patch), disguise);
+            let sent = was_sent(&api.patch(&format!("default/{name}/status?dryRun=All"), &patch.to_string()));
+            let cares = engine_cares("status", &merged(old.clone(), &patch.to_string()), &old);
+            assert!(sent || !cares, "the status of {name} slipped past with {patch}");
+            assert!(!sent || !patch["metadata"].is_null(), "the status of {name} was held up by {patch}");
+        }
     }
+    let plain = "status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}";
+    assert!(!was_sent(&api.patch(&format!("default/{name}/status?dryRun=All"), plain)));
 }
 
 #[test]

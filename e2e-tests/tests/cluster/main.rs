@@ -10,7 +10,10 @@ mod module;
 mod pools;
 mod races;
 mod reconciler;
+mod replicas;
+mod shapes;
 mod soak;
+mod tenants;
 mod webhook;
 
 use std::collections::BTreeMap;

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
-use vipam_e2e::{Api, ControlPlane, HostKind, Lab, in_parallel, load_balancer};
+use serde_json::json;
+use vipam_e2e::{Api, ControlPlane, Fleet, HostKind, Lab, in_parallel, load_balancer};
 
+use crate::replicas::through_faults;
+use crate::shapes::{NUMBERED, SETTINGS, Shape, Tally, UNNUMBERED};
 use crate::{duplicates, holdings};
 
 /// 16 clients create 200 Services in 254 addresses. Returns how many retries each needed.
@@ -12,7 +15,9 @@ fn burst(api: &Api) -> Vec<usize> {
         let stored = |attempt: &usize| {
             std::thread::sleep(Duration::from_millis(10) * *attempt as u32);
             let reply = api.create(&load_balancer(&format!("default/s{number}"), ""));
-            assert!(reply.succeeded() || reply.message().contains("provided port is already allocated"), "{reply:?}");
+            let is_race =
+                ["is already allocated", "is being given out"].iter().any(|text| reply.message().contains(text));
+            assert!(reply.succeeded() || is_race, "{reply:?}");
             reply.succeeded()
         };
         (0..100).find(stored).expect("a retry succeeds")
@@ -23,21 +28,20 @@ fn burst(api: &Api) -> Vec<usize> {
 }
 
 /// A host that, like Kubewarden, does nothing to keep requests apart.
-fn forgetful(keys: &str) -> Lab {
-    let settings = format!("{{pools: [{{name: lan, addresses: 192.0.2.0/24}}], {keys}}}");
-    Lab::install(ControlPlane::start(1), HostKind::from_environment("--remember=0"), &settings)
+fn forgetful(settings: &str) -> Lab {
+    Lab::install(ControlPlane::start(1), HostKind::from_environment("--remember=0"), settings)
 }
 
 #[test]
 fn the_guard_alone_prevents_duplicates() {
-    let lab = forgetful("");
+    let lab = forgetful("cidr-global: 192.0.2.0/24");
     burst(&lab.api);
     assert_eq!(duplicates(&lab.api), 0);
 }
 
 #[test]
 fn without_the_guard_the_same_run_finds_duplicates() {
-    let lab = forgetful("raceGuard: off, order: ascending");
+    let lab = forgetful("{raceGuard: off, order: ascending, cidr-global: 192.0.2.0/24}");
     burst(&lab.api);
     assert!(duplicates(&lab.api) > 0);
 }
@@ -48,4 +52,49 @@ fn one_webhook_replica_needs_no_retry_even_in_ascending_order() {
     let lab = Lab::install(ControlPlane::start(1), HostKind::webhook(""), settings);
     assert_eq!(burst(&lab.api), [0; 200]);
     assert_eq!(duplicates(&lab.api), 0);
+}
+
+#[test]
+fn the_guards_keep_every_plain_shape_apart_and_a_numbered_chart_installs_the_first_time() {
+    // In a fixed order, every round is a race for one address.
+    let mut lab = forgetful(&SETTINGS.replacen('{', "{order: ascending, ", 1));
+    for shape in Shape::GUARDED {
+        let tally = Tally::of(&lab, shape, 5);
+        assert!(tally.broken == 0 && tally.refused > 0, "{shape:?}: {tally:?}");
+    }
+    lab.configure(SETTINGS);
+    assert_eq!(Tally::of_chart(&lab, NUMBERED, 5), Tally::default());
+}
+
+/// Prints the table of docs/uniqueness.md.
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure() {
+    const ROUNDS: usize = 50;
+    let print = |host: &str, case: &str, rounds: usize, Tally { broken, refused }: &Tally| {
+        println!("| {host} | {case} | {rounds} rounds | {broken} with a duplicate or over quota | {refused} refused |");
+    };
+    let charts = |host: &str, plane: &ControlPlane| {
+        let [numbered, unnumbered] = [NUMBERED, UNNUMBERED].map(|names| Tally::of_chart(plane, names, ROUNDS));
+        print(host, "numbered chart", ROUNDS, &numbered);
+        print(host, "unnumbered chart", ROUNDS, &unnumbered);
+        assert_eq!((numbered, unnumbered.broken), (Tally::default(), 0));
+    };
+
+    let lab = forgetful(SETTINGS);
+    let host = if HostKind::policy_server().is_some() { "policy-server" } else { "vipam-webhook --remember=0" };
+    lab.api.create_namespace("limited", json!({}));
+    for shape in Shape::all() {
+        let tally = Tally::of(&lab, shape, ROUNDS);
+        print(host, &format!("{shape:?}"), ROUNDS, &tally);
+        assert!(tally.broken == 0 || Shape::OPEN.contains(&shape));
+    }
+    charts(host, &lab);
+    drop(lab);
+
+    let mut fleet = Fleet::start(3, SETTINGS);
+    let (rounds, tallies) = through_faults(&mut fleet, ROUNDS);
+    Shape::all().zip(&tallies).for_each(|(shape, tally)| print("three replicas", &format!("{shape:?}"), rounds, tally));
+    charts("three replicas", &fleet);
+    assert!(tallies.iter().all(|tally| *tally == Tally::default()));
 }

@@ -52,12 +52,12 @@ fn only_a_served_live_holder_can_win_a_duplicate() {
     let lab = install(plane, "192.0.2.1-192.0.2.9");
     run(&mut reconcile(&lab, "--include-unmarked --publish-status --wait=5"), "").exits(1).says("not acted on");
     let held = ["a-assigned", "b-requested", "d-victim"].map(|name| lab.api.addresses(&format!("default/{name}")));
-    assert_eq!(held, ["192.0.2.3", "192.0.2.1", "192.0.2.2"]);
+    assert_eq!(held, ["192.0.2.1", "192.0.2.3", "192.0.2.2"]);
 
     let status = |name: &str| {
         lab.api.service(&format!("default/{name}")).ok()["status"]["loadBalancer"]["ingress"][0]["ip"].clone()
     };
-    assert_eq!([status("a-assigned"), status("c-slyer")], [json!("192.0.2.3"), json!(null)]);
+    assert_eq!([status("b-requested"), status("c-slyer")], [json!("192.0.2.3"), json!(null)]);
 }
 
 #[test]
@@ -117,4 +117,22 @@ fn a_standby_finishes_what_a_killed_leader_began() {
     standby.terminate();
     assert!(standby.wait());
     assert!(lab.api.get("/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vipam-reconciler").ok()["spec"]["holderIdentity"].is_null());
+}
+
+#[test]
+fn across_namespaces_only_a_known_latecomer_moves() {
+    let (plane, next_second) = (ControlPlane::start(1), || std::thread::sleep(std::time::Duration::from_millis(1_100)));
+    plane.api.create_namespace("other", json!({}));
+    plane.api.create(&holding("other/old", "192.0.2.9", true)).ok();
+    plane.api.create(&holding("default/first", "192.0.2.1", true)).ok();
+    next_second();
+    plane.api.create(&holding("other/second", "192.0.2.1", false)).ok();
+    plane.api.create(&holding("default/victim", "192.0.2.2", true)).ok();
+    let late = "metadata: {annotations: {kube-vip.io/loadbalancerIPs: 192.0.2.2, vipam.io/assigned: 192.0.2.2}}";
+    plane.api.patch("other/old", late).ok();
+
+    let lab = install(plane, "192.0.2.1-192.0.2.9");
+    run(&mut reconcile(&lab, "--include-unmarked --wait=5"), "").exits(1).says("nothing shows who had it first");
+    let held = ["default/first", "other/second", "default/victim", "other/old"].map(|key| lab.api.addresses(key));
+    assert_eq!(held, ["192.0.2.1", "192.0.2.3", "192.0.2.2", "192.0.2.2"]);
 }

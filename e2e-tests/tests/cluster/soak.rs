@@ -6,16 +6,13 @@ use std::sync::{Mutex, RwLock};
 use std::thread::{scope, sleep};
 use std::time::{Duration, Instant};
 
-use vipam_e2e::{
-    Api, ControlPlane, Host, HostKind, Proxy, Reply, addresses, eventually, free_port, in_parallel, load_balancer,
-    module, yaml,
-};
+use vipam_e2e::{Api, Fleet, Reply, addresses, eventually, in_parallel, load_balancer};
 
 use crate::holdings;
 
 const CLIENTS: usize = 32;
-/// A stalled replica offers a name the same taken address again and again, and a killed API server leaks the nodePorts
-/// of its creates in flight for minutes. So after this many refusals, a client takes another name.
+/// A killed API server leaks the nodePorts of its creates in flight for minutes. So after this many refusals, a client
+/// takes another name.
 const MAX_REFUSALS: usize = 10;
 
 /// The time during which a Service certainly held an address.
@@ -100,24 +97,8 @@ impl Ledger {
 
 fn soak(creates: usize, pool: &str, stall: Duration) {
     let seed = std::env::var("SOAK_SEED").map_or(1, |seed| seed.parse::<u64>().unwrap());
-    let mut plane = ControlPlane::start(2);
-    let (kind, ports) = (HostKind::webhook(""), [free_port(), free_port()]);
-    let (balancer, network) = (Proxy::start(ports.to_vec()), Proxy::start(vec![plane.servers[0].port]));
-    // With the families given, the stalled replica needs no lookup that would hang, and goes on deciding blind.
-    let settings = yaml(&format!("{{clusterIPFamilies: [IPv4], pools: [{{name: lan, addresses: {pool}}}]}}"));
-    plane.install_chart(balancer.port, &kind, &settings);
-    let mut replicas = [(ports[0], plane.servers[1].port), (ports[1], network.port)].map(|(port, api_port)| {
-        Host::spawn(
-            &plane,
-            kind.clone(),
-            port,
-            &plane.kubeconfig_for("vipam/vipam-webhook", api_port),
-            &module(),
-            &settings,
-        )
-    });
-    replicas.iter_mut().for_each(Host::wait_until_ready);
-    plane.wait_until_policy_answers();
+    let Fleet { replicas, networks, balancer, plane, .. } = &mut Fleet::start(2, &format!("cidr-global: {pool}"));
+    let network = &networks[0];
 
     let (ledger, apis) = (Ledger::default(), plane.servers.iter().map(|server| server.api.clone()).collect::<Vec<_>>());
     scope(|scope| {
@@ -136,8 +117,8 @@ fn soak(creates: usize, pool: &str, stall: Duration) {
         network.set_stalled(false);
 
         ledger.wait_for(creates * 2 / 5);
-        replicas[0].process.restart();
-        replicas[0].wait_until_ready();
+        replicas[1].process.restart();
+        replicas[1].wait_until_ready();
         balancer.cut_connections();
 
         ledger.wait_for(creates * 3 / 5);

@@ -14,13 +14,13 @@ fn spawn(plane: &ControlPlane, flags: &str, kubeconfig: &std::path::Path) -> Hos
 }
 
 /// The response to a create, or null if there is none.
-fn review(client: &Api, service: Value, dry_run: bool) -> Value {
+pub fn review(client: &Api, service: Value, dry_run: bool) -> Value {
     let (namespace, name) = (&service["metadata"]["namespace"], &service["metadata"]["name"]);
     let request = json!({"uid": "1", "operation": "CREATE", "dryRun": dry_run, "namespace": namespace, "name": name, "object": service});
     client.post("/mutate", &json!({"request": request})).body.get("response").cloned().unwrap_or_default()
 }
 
-fn given(client: &Api, name: &str, dry_run: bool) -> Value {
+pub fn given(client: &Api, name: &str, dry_run: bool) -> Value {
     review(client, load_balancer(&format!("default/{name}"), ""), dry_run)["auditAnnotations"]["addresses"].clone()
 }
 

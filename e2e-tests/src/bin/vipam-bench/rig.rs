@@ -20,6 +20,9 @@ impl Rig {
     pub fn start(yardsticks: PathBuf) -> Self {
         let plane = ControlPlane::start(1);
         (0..NAMESPACES).for_each(|number| plane.api.create_namespace(&format!("team-{number}"), json!({})));
+        plane
+            .kubectl("create clusterrolebinding hosts --clusterrole=cluster-admin --group=system:serviceaccounts", "")
+            .ok();
         for name in ["accept.wasm", "floor.wasm", "first_free.wasm"] {
             let mut annotate = Command::new(binary("xtask"));
             run(annotate.current_dir(source("")).arg("annotate").arg(yardsticks.join(name)).arg(plane.path(name)), "")
@@ -39,8 +42,8 @@ impl Rig {
     pub fn hosts<'a>(&self, cases: impl IntoIterator<Item = (&'a HostKind, &'a str, Value)>) -> Vec<Host> {
         let start = |(kind, name, settings): (&HostKind, &str, Value)| {
             let module = if name == "vipam" { module() } else { self.plane.path(&format!("{name}.wasm")) };
-            let mut host =
-                Host::spawn(&self.plane, kind.clone(), free_port(), &self.plane.kubeconfig, &module, &settings);
+            let port = free_port();
+            let mut host = Host::spawn(&self.plane, kind.clone(), port, &self.account(port), &module, &settings);
             host.wait_until_ready();
             let (client, review) = (host.client(&self.plane), review(&new_service("default", "warm-up")));
             eventually("its cache is filled", || {
@@ -49,6 +52,12 @@ impl Rig {
             host
         };
         cases.into_iter().map(start).collect()
+    }
+
+    /// A kubeconfig for a new ServiceAccount. Webhooks with one account would take each other for replicas.
+    fn account(&self, number: u16) -> PathBuf {
+        self.plane.kubectl(&format!("create serviceaccount host-{number}"), "").ok();
+        self.plane.kubeconfig_for(&format!("default/host-{number}"), self.plane.servers[0].port)
     }
 
     /// Sends each host the creates that are labelled `bench` with its index.

@@ -1,0 +1,46 @@
+//! Several replicas of the webhook behind two API servers.
+
+use std::ops::Deref;
+
+use serde_json::Value;
+
+use crate::{ControlPlane, Host, HostKind, Proxy, free_port, module, yaml};
+
+pub struct Fleet {
+    pub replicas: Vec<Host>,
+    /// Each replica's way to an API server.
+    pub networks: Vec<Proxy>,
+    /// Stands in for the chart's Service.
+    pub balancer: Proxy,
+    pub plane: ControlPlane,
+    settings: Value,
+}
+
+impl Deref for Fleet {
+    type Target = ControlPlane;
+
+    fn deref(&self) -> &ControlPlane {
+        &self.plane
+    }
+}
+
+impl Fleet {
+    /// `settings` is YAML.
+    pub fn start(replicas: usize, settings: &str) -> Self {
+        let (plane, settings) = (ControlPlane::start(2), yaml(settings));
+        let ports: Vec<_> = (0..replicas).map(|_| free_port()).collect();
+        let balancer = Proxy::start(ports.clone());
+        plane.install_chart(balancer.port, &HostKind::webhook(""), &settings);
+        let networks = (0..replicas).map(|index| Proxy::start(vec![plane.servers[index % 2].port])).collect();
+        let mut fleet = Self { replicas: Vec::new(), networks, balancer, plane, settings };
+        fleet.replicas = ports.into_iter().enumerate().map(|(index, port)| fleet.spawn(index, port)).collect();
+        fleet.replicas.iter_mut().for_each(Host::wait_until_ready);
+        fleet.wait_until_policy_answers();
+        fleet
+    }
+
+    fn spawn(&self, index: usize, port: u16) -> Host {
+        let kubeconfig = self.kubeconfig_for("vipam/vipam-webhook", self.networks[index].port);
+        Host::spawn(&self.plane, HostKind::webhook("--drain=1"), port, &kubeconfig, &module(), &self.settings)
+    }
+}

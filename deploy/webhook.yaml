@@ -75,6 +75,8 @@ rules:
     - ipaddresses
     verbs:
     - get
+    - list
+    - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -157,8 +157,8 @@ impl Race {
         }
         let (one, other) = (&first.shape, &second.shape);
         let covered = if first.stored_at < second.admitted_at {
-            // The second reads the address's ClusterIP, and the one for its own first port.
-            one.gets_a_cluster_ip() && one.shared_port().is_none_or(|port| port == other.first_port)
+            // The second reads the address's ClusterIP, and if it may share, the one for its first port.
+            one.gets_a_cluster_ip() && (one.shared_port().is_none() || one.shared_port() == other.shared_port())
         } else {
             one.gets_a_cluster_ip() && other.gets_a_cluster_ip() && one.shared_port() == other.shared_port()
         };

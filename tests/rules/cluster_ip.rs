@@ -78,10 +78,11 @@ fn a_holder_that_the_list_lacks_is_found_through_its_cluster_ip() {
     let mut world = World::lan("").with([lb("a/internal").spec("type: NodePort")]);
     world.stall_list();
     world.create(portless("shop/web")).gets("192.0.2.10");
-    world.create(portless("shop/pinned").ips("192.0.2.11")).admitted();
+    world.create(portless("shop/pinned").ips("192.0.2.15")).admitted();
     world.create(lb("other/asks").ips("192.0.2.10").ports("22")).denied("held by shop/web");
-    world.create(portless("other/next")).gets("192.0.2.12");
-    world.patch("a/internal", |service| service.spec("type: LoadBalancer")).gets("192.0.2.13");
+    world.create(lb("other/asks").ips("192.0.2.15")).denied("held by shop/pinned");
+    world.create(portless("other/next")).gets("192.0.2.11");
+    world.patch("a/internal", |service| service.spec("type: LoadBalancer")).gets("192.0.2.12");
 }
 
 #[test]

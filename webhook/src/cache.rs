@@ -161,9 +161,11 @@ impl Cache {
         state.events.retain(|_, (_, seen)| seen.elapsed() < EVENTS_KEPT);
     }
 
-    pub fn failed(&self, failure: Failure) {
-        self.state().failure = Some(failure);
+    /// Returns whether this differs from the failure before it.
+    pub fn failed(&self, failure: &Failure) -> bool {
+        let before = self.state().failure.replace(failure.clone());
         self.started.set(()).ok();
+        before.as_ref() != Some(failure)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -172,6 +174,10 @@ impl Cache {
 }
 
 impl State {
+    pub fn has(&self, namespace: &str, name: &str) -> bool {
+        self.items.contains_key(&(namespace.to_owned(), name.to_owned()))
+    }
+
     /// The version at which `event` was last seen.
     pub fn seen(&self, event: Event) -> Option<Version> {
         self.events.get(&event).map(|(version, _)| *version)

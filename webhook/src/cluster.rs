@@ -66,6 +66,12 @@ impl Cluster {
         self.services().map_or(Ok(()), |cache| cache.check_fresh()).map_err(|failure| failure.to_string())
     }
 
+    /// Whether `query` gets an IPAddress, and a watch that is in touch does not have it.
+    pub fn is_unwatched_ip_address(&self, query: &Query) -> bool {
+        let Some(Ok(cache)) = query.ip_address_list().map(|list| self.cache(list)) else { return false };
+        cache.check_fresh().is_ok() && !cache.state().has("", &query.name)
+    }
+
     pub async fn get(&self, query: Query) -> Result<Vec<u8>, Failure> {
         let gets = || self.gets.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, json)) = gets().get(&query).filter(|(at, _)| at.elapsed() < GET_CACHE) {
@@ -73,12 +79,7 @@ impl Cluster {
         }
         let request = query.collection()?.get(&query.name, &GetParams::default()).map_err(Failure::bad_request)?;
         let mut object: Value = briefly(self.client.request(request)).await.map_err(|failure| match failure {
-            Failure::Refused { code: 404, .. } => {
-                let Query { api_version, kind, name, namespace, .. } = &query;
-                let message =
-                    format!("Cannot find {api_version}/{kind} named '{name}' inside of namespace '{namespace:?}'");
-                Failure::Refused { code: 404, message }
-            }
+            Failure::Refused { code: 404, .. } => query.not_found(),
             failure => failure,
         })?;
         query.mask().apply(&mut object);

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// Short, because other decisions may be waiting for their turn.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     /// Asking again will not help. It has the API server's own words, which for RBAC name the user and the verb.
     #[error("{message}")]

@@ -108,6 +108,11 @@ impl Session {
         if let Some(known) = lock(&self.review.gets).get(&query) {
             return known.clone();
         }
+        // The module reads these past the cache to find holders that its list lacks. With every claim in the list there
+        // are none, so a free ClusterIP, the usual case, need not cost a request to the API server.
+        if self.ledger.is_shared && self.cluster.is_unwatched_ip_address(&query) {
+            return Err(query.not_found());
+        }
         let answer = self.cluster.get(query.clone()).await;
         lock(&self.review.gets).insert(query, answer.clone());
         answer

@@ -37,6 +37,22 @@ impl Query {
         Self { api_version: "v1".into(), kind: "Service".into(), namespace: Some(namespace.into()), ..Self::default() }
     }
 
+    /// The list that has the IPAddress which this query gets, if it gets one.
+    pub fn ip_address_list(&self) -> Option<Self> {
+        if self.kind != "IPAddress" {
+            return None;
+        }
+        let (api_version, kind) = (self.api_version.clone(), self.kind.clone());
+        Some(Self { api_version, kind, field_masks: Some(["spec.parentRef".into()].into()), ..Self::default() })
+    }
+
+    /// Kubewarden's words, which the module looks for.
+    pub fn not_found(&self) -> Failure {
+        let Self { api_version, kind, name, namespace, .. } = self;
+        let message = format!("Cannot find {api_version}/{kind} named '{name}' inside of namespace '{namespace:?}'");
+        Failure::Refused { code: 404, message }
+    }
+
     pub fn is_for_services(&self) -> bool {
         self.kind == "Service"
     }

@@ -44,13 +44,14 @@ pub async fn keep_current(client: Client, cache: Arc<Cache>) {
         match result {
             Ok(next) => (step, retry) = (next, FIRST_RETRY),
             Err(failure) => {
-                tracing::warn!(kind = cache.query.kind, error = %failure, "the watch failed");
+                if cache.failed(&failure) {
+                    tracing::warn!(kind = cache.query.kind, error = %failure, "the watch failed");
+                }
                 // A watch proves itself only at its end, which may come too late to keep the cache fresh.
                 let is_old = cache.age().is_none_or(|age| age > cache.max_staleness / 2);
                 if is_old || matches!(failure, Failure::Refused { .. }) {
                     step = Step::List;
                 }
-                cache.failed(failure);
                 sleep(retry).await;
                 retry = (retry * 2).min(LAST_RETRY);
             }

@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use super::token::Token;
+use super::token::{Token, tokens};
 use crate::admit::case::Case;
 use crate::admit::draft::Draft;
 use crate::denial::Denial;
@@ -81,16 +81,17 @@ pub(in crate::admit) fn discover(case: &Case, draft: &Draft) -> Result<Vec<Disco
     if !case.view.settings.guards_cluster_ips() {
         return Ok(discoveries);
     }
-    for address in draft.new_addresses().map(|grant| grant.address) {
+    for own in tokens(case, draft, case.incoming.first_port().into_iter())? {
+        let address = own.address;
         let Ok(Some(cidr)) = case.view.service_cidr() else { break };
         let Some(band) = cidr.band(Family::of(address)).or(cidr.primary()) else { break };
 
-        // A holder has one token or the other, depending on whether it may share.
-        let mut tokens = vec![Token { address, port: None }];
-        if !case.view.pools()?.forbids_sharing(address) {
-            tokens.push(Token { address, port: case.incoming.first_port() });
+        // A holder that may not share has the token without a port.
+        let mut wanted = vec![Token { address, port: None }];
+        if own.port.is_some() {
+            wanted.push(own);
         }
-        for occupant in tokens.into_iter().flat_map(|token| walk(case, token, band).unwrap_or_default().passed) {
+        for occupant in wanted.into_iter().flat_map(|token| walk(case, token, band).unwrap_or_default().passed) {
             match occupant {
                 Occupant::Stored(service) if is_new_holder(case, &service, address) => {
                     discoveries.push(Discovery::Holder(service));

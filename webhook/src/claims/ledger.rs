@@ -21,6 +21,9 @@ pub struct Ledger {
     /// A list of Services that has come this far shows the outcome of every claim that was dropped.
     floor: Version,
     claims: Vec<Arc<Claim>>,
+    /// Whether every replica's claims are in it.
+    #[serde(skip)]
+    pub is_shared: bool,
 }
 
 impl Ledger {

@@ -121,12 +121,13 @@ impl Store {
             tracing::warn!(error = message, "claims are not shared, so only the guards keep replicas apart");
         }
         (self.mode, self.refusal) = (Mode::Alone, Some(message));
-        self.metrics.claims(self.copy().claims().count(), false);
+        self.keep(Ledger::clone(&self.copy()));
         Ok(true)
     }
 
-    fn keep(&self, ledger: Ledger) {
-        self.metrics.claims(ledger.claims().count(), self.refusal.is_none());
+    fn keep(&self, mut ledger: Ledger) {
+        ledger.is_shared = self.refusal.is_none();
+        self.metrics.claims(ledger.claims().count(), ledger.is_shared);
         self.copy.send_replace(ledger.into());
     }
 }

@@ -52,7 +52,7 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 {{- if and (include "vipam.guardsClusterIPs" $root) (ne (index . 1) "reconciler") }}
 {{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "get")) -}}
-{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get")) -}}
+{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (ternary (list "get" "list" "watch") (list "get") (eq (index . 1) "webhook"))) -}}
 {{- end }}
 {{- $grant := dict "root" $root "component" (index . 1) "namespace" (index . 2) "account" (index . 3) -}}
 {{ include "vipam.grant" (merge (dict "suffix" "read" "rules" $rules) $grant) }}

@@ -263,8 +263,8 @@ webhooks:
       - name: needs-a-decision
         expression: |-
           oldObject == null ||
-          ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/pool",
-           "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
+          ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/written",
+           "vipam.io/pool", "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
             object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
           object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
           !(request.?subResource.orValue("") == "status") && (
@@ -279,6 +279,8 @@ webhooks:
           (!has(oldObject.metadata.deletionTimestamp) &&
            (object.metadata.?annotations[?"kube-vip.io/loadbalancerIPs"].orValue("").trim() == "" ||
             object.metadata.?annotations[?"vipam.io/reassign"].hasValue() ||
+            (object.spec.?externalTrafficPolicy.orValue("") == "Local" &&
+             object.metadata.?annotations[?"kube-vip.io/leaseName"].orValue("") != "") ||
             object.metadata.?labels.?implementation.orValue("") != "kube-vip" ||
             object.metadata.?labels[?"ipam-address"].hasValue()) &&
            (object.metadata.?labels.?implementation != oldObject.metadata.?labels.?implementation ||

@@ -15,32 +15,23 @@
 //! # Ok::<(), vipam::Mistakes>(())
 //! ```
 
-mod address;
 mod admit;
 mod cluster;
-mod denial;
-mod inventory;
-pub mod names;
-mod pools;
-mod request;
-mod service;
-mod service_cidr;
-mod settings;
-mod sharing;
-mod snapshot;
+mod input;
+mod model;
 pub mod survey;
-mod text;
-mod verdict;
-mod view;
-mod warning;
 
-pub use address::Family;
 pub use admit::admit;
-pub use cluster::{Cluster, Labels, ServiceQuery};
-pub use inventory::{Inventory, IpAddress, IpAddresses};
-pub use request::Request;
-pub use service::{Port, Service, ServiceKey};
-pub use service_cidr::ServiceCidr;
-pub use settings::{Mistakes, Settings};
-pub use snapshot::Snapshot;
-pub use verdict::{Admission, Grant, Reason, Verdict};
+pub use cluster::{Cluster, ServiceQuery, Snapshot};
+pub use input::inventory::Inventory;
+pub use input::ip_address::{IpAddress, IpAddresses};
+pub use input::request::Request;
+pub use input::settings::Settings;
+pub use model::address::Family;
+pub use model::labels::Labels;
+pub use model::mistakes::Mistakes;
+pub use model::names;
+pub use model::port::Port;
+pub use model::service::{Service, ServiceKey};
+pub use model::service_cidr::ServiceCidr;
+pub use model::verdict::{Admission, Grant, Reason, Verdict};

@@ -2,11 +2,20 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::rc::Rc;
 
-use crate::{Inventory, Service, ServiceKey};
+use crate::input::inventory::Inventory;
+use crate::model::service::{Service, ServiceKey};
+
+/// Something about a new address that the decision did not know.
+pub(crate) enum Discovery {
+    Holder(Rc<Service>),
+    /// Its ClusterIP is taken for a Service that is not stored: one in flight, or one whose refusal leaked it.
+    InFlight(IpAddr),
+}
 
 #[derive(Default)]
-pub(super) struct Discovered {
+pub(crate) struct Discovered {
     /// They count as if the list had shown them.
     pub holders: Inventory,
     /// The addresses that are being given to somebody else.
@@ -14,13 +23,17 @@ pub(super) struct Discovered {
 }
 
 impl Discovered {
-    pub fn has_holder(&self, key: &ServiceKey) -> bool {
-        self.holders.iter().any(|holder| holder.key == *key)
+    pub fn extend(&mut self, discoveries: Vec<Discovery>) {
+        for discovery in discoveries {
+            match discovery {
+                Discovery::Holder(service) if self.has_holder(&service.key) => {}
+                Discovery::Holder(service) => self.holders.add(Rc::unwrap_or_clone(service)),
+                Discovery::InFlight(address) => _ = self.in_flight.insert(address),
+            }
+        }
     }
 
-    pub fn add_holder(&mut self, service: &Service) {
-        if !self.has_holder(&service.key) {
-            self.holders.add(service.clone());
-        }
+    pub fn has_holder(&self, key: &ServiceKey) -> bool {
+        self.holders.iter().any(|holder| holder.key == *key)
     }
 }

@@ -8,7 +8,7 @@ use std::hash::Hasher;
 use siphasher::sip128::{Hasher128, SipHasher24};
 
 /// SipHash-2-4 with a zero key. Each part follows its length in eight little-endian bytes, whatever the word size.
-pub(super) fn stable(parts: &[&[u8]]) -> u128 {
+pub(crate) fn stable(parts: &[&[u8]]) -> u128 {
     let mut hasher = SipHasher24::new();
     for part in parts {
         hasher.write(&(part.len() as u64).to_le_bytes());
@@ -18,6 +18,6 @@ pub(super) fn stable(parts: &[&[u8]]) -> u128 {
 }
 
 /// The `index`th of a family of hashes of `seed`.
-pub(super) fn derive(seed: u128, index: u128) -> u128 {
+pub(crate) fn derive(seed: u128, index: u128) -> u128 {
     stable(&[&seed.to_le_bytes(), &index.to_le_bytes()])
 }

@@ -1,117 +1,121 @@
-//! The decision. Each step has a file of its name.
+//! The decision. A request flows one way through the stages, and each hands the next a type of its own:
+//!
+//! | Stage | Question | Answer |
+//! |---|---|---|
+//! | `intent` | What does the Service hold, and what does it ask for? | `Intent` |
+//! | `authorize` | May it have that? | `Authorized` |
+//! | `allocate` | What does it get for each family that is still missing? | `Allocation` |
+//! | `derive` | Which fields follow from those addresses? | `Decision` |
+//! | `patch` | What changes in the object? | `Admission` |
 
+mod allocate;
 mod audit;
-mod case;
-mod check;
-mod choose;
+mod authorize;
+mod context;
+mod decision;
+mod derive;
 mod discovered;
-mod draft;
-mod editor;
+mod entry;
 mod families;
-mod guard;
 mod hash;
-mod interface;
-mod lease;
-mod order;
-mod permit;
+mod intent;
+mod node_ports;
+mod patch;
 mod release;
-mod siblings;
-mod vacancies;
-mod wish;
-mod write;
+mod token;
 
-use self::case::Case;
+use self::allocate::Allocation;
+use self::context::Context;
+use self::decision::Decision;
+use self::derive::Outcome;
 use self::discovered::Discovered;
-use self::draft::Draft;
-use self::guard::Discovery;
-use crate::denial::Denial;
-use crate::request::{Change, Subject};
-use crate::view::View;
-use crate::warning::Warning;
-use crate::{Admission, Cluster, Request, Settings, Verdict};
+use self::intent::{Completion, Intent};
+use crate::cluster::{Cluster, View};
+use crate::input::request::{Change, Request, Subject};
+use crate::input::settings::Settings;
+use crate::model::denial::Denial;
+use crate::model::verdict::{Admission, Verdict};
+use crate::model::warning::Warning;
 
 /// How often a request is decided again with what the ClusterIPs of its addresses revealed.
 const MAX_ROUNDS: usize = 32;
 
 /// Decides one request.
 pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Verdict {
-    let decision = match &request.0 {
+    let admission = match &request.0 {
         Subject::Unrelated(warning) => {
             Ok(Admission { warnings: warning.iter().map(Warning::to_string).collect(), ..Admission::default() })
         }
         Subject::Unreadable(denial) => Err(denial.clone()),
-        Subject::Change(_) if request.is_routine() => Ok(Admission::default()),
-        Subject::Change(change) => decide(change, &View::new(settings, cluster, Some(&change.incoming))),
+        Subject::Change(..) if request.is_routine() => Ok(Admission::default()),
+        Subject::Change(change, object) => decide(change, &View::new(settings, cluster, Some(&change.incoming)))
+            .and_then(|decision| patch::admission(object, &change.incoming, decision)),
     };
-    decision.map_or_else(|denial| Verdict::Deny(denial.to_string()), Verdict::Admit)
-}
-
-fn decide(change: &Change, view: &View) -> Result<Admission, Denial> {
-    let nothing = Discovered::default();
-    let case = &Case::new(change, view, &nothing);
-    if let Some(stored) = case.stored.filter(|stored| !case.incoming.load_balancer && !stored.terminating) {
-        release::leave(case, stored)
-    } else if !case.view.settings.serves(case.incoming) {
-        Ok(Admission::default())
-    } else if case.previous.is_some_and(|previous| previous.terminating) {
-        release::freeze(case)
-    } else if audit::is_replay(case)? {
-        audit::verdict(case)
-    } else {
-        serve(change, view).or_else(|denial| put_off(case, denial))
+    match admission {
+        Ok(admission) => Verdict::Admit(admission),
+        Err(denial) => Verdict::Deny(denial.to_string()),
     }
 }
 
-/// A `vipam.io/reassign` that was stored while the policy was away must not get an unrelated update denied.
-fn put_off(case: &Case, denial: Denial) -> Result<Admission, Denial> {
-    match case.stored {
-        Some(stored) if case.incoming.asks_nothing_new(stored) => {
-            Ok(Admission { warnings: vec![Warning::PutOff(denial).to_string()], ..Admission::default() })
+/// What is to become of a Service, short of editing its JSON.
+pub(crate) fn decide(change: &Change, view: &View) -> Result<Decision, Denial> {
+    let context = &Context::new(change, view);
+    let is_terminating = context.previous.is_some_and(|previous| previous.terminating);
+    if let Some(stored) = context.stored
+        && !context.incoming.is_load_balancer()
+        && !is_terminating
+    {
+        return Ok(release::leave(context, stored));
+    }
+    if !view.settings.serves(context.incoming) {
+        return Ok(Decision::default());
+    }
+    if is_terminating {
+        return Ok(release::freeze(context));
+    }
+    if audit::is_replay(context)? {
+        return audit::check(context).map(|()| Decision::default());
+    }
+    match serve(context) {
+        // A `vipam.io/reassign` that was stored while the policy was away must not get an unrelated update denied.
+        Err(denial) if context.stored.is_some_and(|stored| context.incoming.asks_nothing_new(stored)) => {
+            Ok(Decision { warnings: vec![Warning::ReassignPostponed(denial)], ..Decision::default() })
         }
-        _ => Err(denial),
+        result => result,
     }
 }
 
-fn serve(change: &Change, view: &View) -> Result<Admission, Denial> {
+fn serve(context: &Context) -> Result<Decision, Denial> {
+    let intent = intent::read(context)?;
+    authorize::lease_name(context)?;
+
     let mut discovered = Discovered::default();
     for _ in 0..MAX_ROUNDS {
-        let case = &Case::new(change, view, &discovered);
-        let mut draft = draft(case)?;
-        let discoveries = guard::discover(case, &draft)?;
+        let context = &context.knowing(&discovered);
+        let allocation = addresses(context, &intent)?;
+        let external_grants = authorize::external_ips(context, &allocation.entries)?;
+        let sharing_warnings = authorize::sharers(context, &intent, &allocation.entries)?;
+        let outcome = Outcome { intent: &intent, entries: &allocation.entries, external_grants: &external_grants };
+
+        // The list of Services may be behind, so the new addresses are checked against the API server itself.
+        let discoveries = derive::discover(context, &outcome)?;
         if discoveries.is_empty() {
-            let extras = write::Extras {
-                interface: interface::for_service(case, &draft),
-                lease: lease::for_service(case, &mut draft)?,
-                guards: guard::derive(case, &mut draft)?,
-            };
-            return write::admission(case, &draft, extras);
+            let mut decision = derive::decision(context, &outcome)?;
+            decision.warnings =
+                [&intent.warnings[..], &allocation.warnings, &sharing_warnings, &decision.warnings].concat();
+            return Ok(decision);
         }
-        for discovery in discoveries {
-            match discovery {
-                Discovery::Holder(service) => discovered.add_holder(&service),
-                Discovery::InFlight(address) => _ = discovered.in_flight.insert(address),
-            }
-        }
+        discovered.extend(discoveries);
     }
     Err(Denial::StaleList)
 }
 
-fn draft(case: &Case) -> Result<Draft, Denial> {
-    let mut draft = wish::of(case)?;
-    check::requests(case, &mut draft)
-        .and_then(|()| choose::missing_families(case, &mut draft))
-        .or_else(|denial| stay_pending(&mut draft, denial))?;
-    check::external_ips(case, &mut draft)?;
-    check::sharers(case, &mut draft)?;
-    Ok(draft)
-}
-
-/// A stored Service that has no address and asks for none is no worse off without one.
-fn stay_pending(draft: &mut Draft, denial: Denial) -> Result<(), Denial> {
-    if !draft.best_effort {
-        return Err(denial);
+fn addresses(context: &Context, intent: &Intent) -> Result<Allocation, Denial> {
+    let authorized = authorize::requests(context, intent);
+    match authorized.and_then(|authorized| allocate::missing_families(context, intent, authorized)) {
+        Err(denial) if intent.completion == Completion::FillIfPossible => {
+            Ok(Allocation { entries: Vec::new(), warnings: vec![Warning::Pending(denial)] })
+        }
+        result => result,
     }
-    draft.drop_claims(|_| true);
-    draft.warnings.push(Warning::Pending(denial));
-    Ok(())
 }

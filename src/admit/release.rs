@@ -2,74 +2,88 @@
 
 use std::collections::BTreeSet;
 
-use super::case::Case;
-use super::editor::Editor;
-use super::{interface, lease};
-use crate::address::Item;
-use crate::denial::Denial;
-use crate::text::joined;
-use crate::warning::Warning;
-use crate::{Admission, Service, names};
+use super::context::Context;
+use super::decision::Decision;
+use crate::model::address::{AddressList, Item};
+use crate::model::names;
+use crate::model::ownership::Author;
+use crate::model::service::Service;
+use crate::model::warning::Warning;
 
-/// Removes what vipam assigned and wrote. What the user asked for stays, to be checked again on the way back.
-pub(super) fn leave(case: &Case, stored: &Service) -> Result<Admission, Denial> {
-    let incoming = case.incoming;
-    let mut editor = Editor::new(case.object)?;
-    let pinned = incoming.is_pinned();
-    let assigned = |item: &Item| {
-        !pinned && item.address().is_some_and(|address| stored.was_assigned(address) || incoming.was_assigned(address))
-    };
-
-    if let Some(list) = &incoming.annotation {
-        let requests: Vec<_> = list.items.iter().filter(|item| !assigned(item)).collect();
-        let copied = incoming.annotation == stored.annotation && !stored.owns_annotation() && !pinned;
-        if requests.is_empty()
-            || (copied && requests.iter().all(|item| incoming.load_balancer_ip.as_ref() == Some(item)))
-        {
-            editor.annotate(names::ADDRESSES, None);
-        } else if requests.len() < list.items.len() {
-            editor.annotate(names::ADDRESSES, Some(&joined(requests, ",")));
-        }
+/// Removes what vipam wrote. What the user asked for stays, to be checked again on the way back.
+pub(crate) fn leave(context: &Context, stored: &Service) -> Decision {
+    let mut service = context.incoming.clone();
+    if !service.is_pinned() {
+        service.load_balancer_ip = users_field(context, stored);
+        service.annotation = users_annotation(context, stored, service.load_balancer_ip.as_ref());
+        service.assigned = None;
     }
-    if incoming.load_balancer_ip.as_ref().is_some_and(assigned) {
-        editor.set_load_balancer_ip(None);
+    let users_entries = context.users_external_ips();
+    service.external_ips.retain(|entry| users_entries.contains(entry));
+    if context.lease().is_none_or(|lease| lease.author == Author::Vipam) {
+        service.lease = None;
     }
-    if !pinned {
-        editor.annotate(names::ASSIGNED, None);
-    }
-    if incoming.interface == stored.interface && interface::is_from_pool(case, stored) {
-        editor.annotate(names::INTERFACE, None);
-    }
-    if incoming.lease == stored.lease && lease::is_ours(stored) {
-        editor.annotate(names::LEASE, None);
-    }
-    if case.view.options().write_external_ips {
-        let written: BTreeSet<_> = stored.addresses().collect();
-        editor.edit_external_ips(|address| !written.contains(&address), []);
+    if context.interface().is_none_or(|interface| interface.author == Author::Vipam) {
+        service.interface = None;
     }
     let (label, value) = names::IMPLEMENTATION;
-    if incoming.label(label) == Some(value) {
-        editor.label(label, None);
+    if service.label(label) == Some(value) {
+        service.labels.remove(label);
     }
-    editor.annotate(names::REASSIGN, None);
-    Ok(Admission { object: editor.finish(), ..Admission::default() })
+    (service.record, service.reassign) = (None, None);
+    Decision { service: Some(service), ..Decision::default() }
+}
+
+fn users_field(context: &Context, stored: &Service) -> Option<Item> {
+    let sent = &context.incoming.load_balancer_ip;
+    let written = if *sent == stored.load_balancer_ip { &context.written } else { &context.exported };
+    if *sent == written.load_balancer_ip { None } else { sent.clone() }
+}
+
+/// The annotation without the items that vipam wrote.
+fn users_annotation(context: &Context, stored: &Service, field: Option<&Item>) -> Option<AddressList> {
+    let (incoming, list) = (context.incoming, context.incoming.annotation.as_ref()?);
+    let is_edited = incoming.annotation != stored.annotation;
+    let is_users = |item: &Item| {
+        let is_assigned = stored.has_assigned(item) || incoming.has_assigned(item);
+        !is_assigned && (is_edited || !context.written.addresses.contains(item))
+    };
+    if list.items.iter().all(is_users) {
+        return Some(list.clone());
+    }
+    if !list.items.iter().any(is_users) {
+        return None;
+    }
+    // The field must still be among the items on the way back.
+    AddressList::of(list.items.iter().filter(|item| is_users(item) || field == Some(item)).cloned().collect())
 }
 
 /// A terminating Service is never denied, so it must not be able to take anything: its addresses stay as stored.
-pub(super) fn freeze(case: &Case) -> Result<Admission, Denial> {
+pub(crate) fn freeze(context: &Context) -> Decision {
     let nothing = Service::default();
-    let (incoming, stored) = (case.incoming, case.stored.unwrap_or(&nothing));
-    if incoming.has_same_addresses(stored) {
-        return Ok(Admission::default());
+    let (incoming, stored) = (context.incoming, context.stored.unwrap_or(&nothing));
+    let loses_lease =
+        incoming.has_lease_with_local_traffic() && context.lease().is_none_or(|lease| lease.author == Author::Vipam);
+    if incoming.has_same_addresses(stored) && !loses_lease {
+        return Decision::default();
     }
-    let mut editor = Editor::new(case.object)?;
-    editor.annotate(names::ADDRESSES, stored.annotation.as_ref().map(|list| list.text.as_str()));
-    editor.annotate(names::ASSIGNED, stored.marker.as_ref().map(|marker| joined(marker, ",")).as_deref());
-    editor.set_load_balancer_ip(stored.load_balancer_ip.as_ref());
-    let known: BTreeSet<_> = case.previous.into_iter().flat_map(|previous| &previous.external_ips).collect();
-    editor.edit_external_ips(|address| known.contains(&address), stored.external_ips.iter().copied());
 
-    let asked = !incoming.items().is_empty() && incoming.items() != stored.items();
-    let warnings = asked.then(|| Warning::Terminating.to_string());
-    Ok(Admission { object: editor.finish(), warnings: warnings.into_iter().collect(), ..Admission::default() })
+    let mut service = Service {
+        annotation: stored.annotation.clone(),
+        assigned: stored.assigned.clone(),
+        record: stored.record.clone(),
+        load_balancer_ip: stored.load_balancer_ip.clone(),
+        ..incoming.clone()
+    };
+    let known: BTreeSet<_> = context.previous.into_iter().flat_map(|previous| &previous.external_ips).collect();
+    service.external_ips.retain(|entry| known.contains(entry));
+    service.external_ips.extend(&stored.external_ips);
+    if loses_lease {
+        service.lease = None;
+    }
+    let mut warnings = Vec::new();
+    if !incoming.items().is_empty() && incoming.items() != stored.items() {
+        warnings.push(Warning::Terminating);
+    }
+    Decision { service: Some(service), warnings, ..Decision::default() }
 }

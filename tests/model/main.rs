@@ -2,6 +2,7 @@
 
 mod history;
 mod naive;
+mod ownership;
 mod races;
 #[path = "../support/mod.rs"]
 mod support;

@@ -67,11 +67,7 @@ fn local_traffic_needs_equal_selectors() {
     let mut world = World::lan("");
     world.create(local("a/x", "80", "one")).annotated(LEASE, None);
     world.create(local("a/y", "81", "two")).denied("Local");
-    world
-        .create(local("a/y", "81", "one").annotate(LEASE, "l"))
-        .gets("192.0.2.10")
-        .warns("needs externalTrafficPolicy Cluster");
-    world.patch("a/y", |s| s.spec("selector: {app: two}")).denied("Local");
+    world.create(local("a/y", "81", "one")).gets("192.0.2.10").annotated(LEASE, None).quietly();
 }
 
 #[test]

@@ -44,7 +44,8 @@ pub fn slim(object: &mut Value) {
         }
     };
     let kind = object["spec"]["type"].as_str().unwrap_or_default().to_owned();
-    if kind == "LoadBalancer" {
+    // A Service of another type can share an address through its externalIPs.
+    if kind == "LoadBalancer" || object["spec"]["externalIPs"].is_array() {
         let read = ["namespace", "name", "uid", "deletionTimestamp", "labels", "annotations"];
         keep(object.get_mut("metadata"), &|name| read.contains(&name));
         keep(object.pointer_mut("/metadata/annotations"), &is_read_annotation);

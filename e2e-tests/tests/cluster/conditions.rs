@@ -13,6 +13,7 @@ const SETTLED: &str = "metadata: {labels: {implementation: kube-vip}, finalizers
 const STORED: &[(&str, &str)] = &[
     ("settled", "{}"),
     ("local", "spec: {externalTrafficPolicy: Local, selector: {app: a}}"),
+    ("leased", "{metadata: {annotations: {kube-vip.io/leaseName: kubevip-web}}, spec: {externalTrafficPolicy: Local}}"),
     ("classed", "spec: {loadBalancerClass: example.com/ours}"),
     ("unlabelled", "metadata: {labels: null}"),
     ("legacy", "{metadata: {labels: null, annotations: null}, spec: {loadBalancerIP: 192.0.2.1}}"),
@@ -46,6 +47,7 @@ const OTHERS: &[&str] = &[
     "metadata: {annotations: {kube-vip.io/ignore: 'true'}}",
     "metadata: {annotations: {kube-vip.io/leaseName: l}}",
     "metadata: {annotations: {vipam.io/assigned: null}}",
+    "metadata: {annotations: {vipam.io/written: '{}'}}",
     "metadata: {annotations: {vipam.io/pool: lan}}",
     "metadata: {annotations: {vipam.io/reassign: none}}",
     "metadata: {annotations: {vipam.io/sharing-key: k}}",
@@ -103,7 +105,7 @@ fn check_updates(api: &Api, name: &str) {
     let old = api.service(&format!("default/{name}")).ok();
     for patch in [NEVER_SENT, HARMLESS, OTHERS].concat() {
         let sent = was_sent(&api.patch(&format!("default/{name}?dryRun=All"), patch));
-        let catches_up = ["unlabelled", "legacy", "pending"].contains(&name);
+        let catches_up = ["unlabelled", "legacy", "pending", "leased"].contains(&name);
         if NEVER_SENT.contains(&patch)
             || (HARMLESS.contains(&patch) && !catches_up)
             || (name == "foreign" && !patch.contains("NodePort"))

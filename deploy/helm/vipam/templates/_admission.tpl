@@ -27,7 +27,7 @@
 
 {{/*
 Sends the policy only what it must see, so that an outage stops nothing else.
-These must let through all that `is_routine` in src/request.rs does not; e2e-tests/tests/cluster/conditions.rs checks that.
+These must let through all that `is_routine` in src/input/request.rs does not; e2e-tests/tests/cluster/conditions.rs checks that.
 */}}
 {{- define "vipam.matchConditions" -}}
 {{- /* The API server discards the spec that a write to the status carries, so the stored one counts. */ -}}
@@ -38,12 +38,12 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
     {{- include "vipam.served" (dict "of" "object" "specOf" $kept "settings" .Values.settings) | nindent 4 }} ||
     (oldObject != null && {{ $kept }}.?spec.?type.orValue("") != "LoadBalancer" &&
     {{- include "vipam.served" (dict "of" "oldObject" "specOf" "oldObject" "settings" .Values.settings) | nindent 5 }})
-{{- /* A Service that lacks its annotation or label catches up on any update but kube-vip's own and a finalizer's removal. */}}
+{{- /* A Service that lacks its annotation or label, or has a lease name that kube-vip refuses, catches up on any update but kube-vip's own and a finalizer's removal. */}}
 - name: needs-a-decision
   expression: |-
     oldObject == null ||
-    ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/pool",
-     "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
+    ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/written",
+     "vipam.io/pool", "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
       object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
     object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
     !({{ $isStatus }}) && (
@@ -55,6 +55,8 @@ These must let through all that `is_routine` in src/request.rs does not; e2e-tes
     (!has(oldObject.metadata.deletionTimestamp) &&
      (object.metadata.?annotations[?"kube-vip.io/loadbalancerIPs"].orValue("").trim() == "" ||
       object.metadata.?annotations[?"vipam.io/reassign"].hasValue() ||
+      (object.spec.?externalTrafficPolicy.orValue("") == "Local" &&
+       object.metadata.?annotations[?"kube-vip.io/leaseName"].orValue("") != "") ||
       object.metadata.?labels.?implementation.orValue("") != "kube-vip" ||
       object.metadata.?labels[?"ipam-address"].hasValue()) &&
      (object.metadata.?labels.?implementation != oldObject.metadata.?labels.?implementation ||

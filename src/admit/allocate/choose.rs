@@ -1,0 +1,176 @@
+//! Where the address for one family comes from.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::order;
+use super::vacancies::Vacancies;
+use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, permit};
+use crate::admit::context::Context;
+use crate::admit::entry::Entry;
+use crate::model::address::Family;
+use crate::model::denial::{Denial, Unavailable};
+use crate::model::pools::Pool;
+use crate::model::service::{Service, ServiceKey};
+use crate::model::sharing::replaces;
+use crate::model::verdict::Reason;
+
+/// A family that the Service lacks.
+pub(crate) struct Need<'a> {
+    pub context: &'a Context<'a>,
+    pub family: Family,
+    /// The addresses that it has so far.
+    pub own: &'a [IpAddr],
+    /// Those that it asked to leave.
+    pub avoid: &'a BTreeSet<IpAddr>,
+}
+
+/// What one pool has for the Service.
+enum Offer {
+    Address(IpAddr, Reason),
+    Nothing(Unavailable),
+}
+
+impl<'a> Need<'a> {
+    /// Its reservation, else the address of a Service that it replaces, else its key's, else one from a pool.
+    pub fn choose(&self) -> Result<Vec<Entry>, Denial> {
+        let named = self.context.named_pool()?;
+        let reserved = self.reserved(named)?;
+        if !reserved.is_empty() {
+            return Ok(reserved);
+        }
+        if let Some(entry) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
+            return Ok(vec![entry]);
+        }
+        if let Some(entry) = self.join(self.context.key_addresses(self.family)?, named, Reason::SharedWith)? {
+            return Ok(vec![entry]);
+        }
+        Ok(vec![self.first_offer(named)?])
+    }
+
+    fn reserved(&self, named: Option<&Pool>) -> Result<Vec<Entry>, Denial> {
+        let mut entries = Vec::new();
+        for pool in self.context.view.pools()?.iter() {
+            if pool.draining || named.is_some_and(|named| named.name != pool.name) {
+                continue;
+            }
+            for &address in pool.reservations.get(&self.context.incoming.key).into_iter().flatten() {
+                if Family::of(address) == self.family && !self.avoid.contains(&address) {
+                    permit(
+                        self.context,
+                        self.own,
+                        &Candidate { address, approach: Approach::Assignment, from: Some(pool) },
+                    )?;
+                    entries.push(Entry::assigned(address, Some(pool), Reason::Reserved));
+                }
+            }
+            if !entries.is_empty() {
+                break;
+            }
+        }
+        Ok(entries)
+    }
+
+    fn predecessor_addresses(&self) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
+        let context = self.context;
+        if context.incoming.consent.replaces.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut predecessors = context.services()?.load_balancers_in(context.namespace());
+        predecessors.retain(|other| replaces(context.incoming, other));
+        context.addresses_of(predecessors, self.family)
+    }
+
+    /// Takes the address of one of `partners`, or is denied: a Service that belongs with another never silently goes
+    /// elsewhere.
+    fn join(
+        &self,
+        partners: Vec<(IpAddr, &Service)>,
+        named: Option<&'a Pool>,
+        reason: fn(ServiceKey) -> Reason,
+    ) -> Result<Option<Entry>, Denial> {
+        let context = self.context;
+        let changes_pool = context.stored.is_some_and(|stored| stored.pool != context.incoming.pool);
+        let mut first_refusal = None;
+        for (address, partner) in partners {
+            // Partners move one after the other, so the first must not be held back by the rest.
+            if self.avoid.contains(&address) || (changes_pool && named.is_some_and(|pool| !pool.contains(address))) {
+                continue;
+            }
+            let approach = if replaces(context.incoming, partner) { Approach::Request } else { Approach::Assignment };
+            match permit(context, self.own, &Candidate { address, approach, from: named }) {
+                Ok(pool) => return Ok(Some(Entry::assigned(address, pool, reason(partner.key.clone())))),
+                Err(cause) => {
+                    first_refusal
+                        .get_or_insert(Denial::CannotJoin { partner: partner.key.clone(), cause: cause.into() });
+                }
+            }
+        }
+        first_refusal.map_or(Ok(None), Err)
+    }
+
+    fn first_offer(&self, named: Option<&Pool>) -> Result<Entry, Denial> {
+        let (context, family) = (self.context, self.family);
+        let in_flight = context.in_flight().find(|address| Family::of(*address) == family);
+        // It may be going to a partner, and partners must arrive at one address whatever each of them sees.
+        if let Some(address) = in_flight
+            && context.incoming.consent.key.is_some()
+        {
+            return Err(Denial::InFlight(address));
+        }
+        let mut unavailable = Vec::new();
+        for pool in context.view.pools()?.iter() {
+            let is_wanted = named.map_or(pool.auto_assign, |named| named.name == pool.name);
+            if is_wanted && pool.offers(family) && context.view.may_use(context.incoming, pool)? {
+                match self.offer(pool)? {
+                    Offer::Address(address, reason) => return Ok(Entry::assigned(address, Some(pool), reason)),
+                    Offer::Nothing(why) => unavailable.push(why),
+                }
+            }
+        }
+        Err(match in_flight {
+            Some(address) => Denial::InFlight(address),
+            None if unavailable.is_empty() => Denial::NoPool { family, service: context.incoming.key.clone() },
+            None => Denial::Exhausted { family, pools: unavailable },
+        })
+    }
+
+    fn offer(&self, pool: &Pool) -> Result<Offer, Denial> {
+        if pool.draining {
+            return Ok(Offer::Nothing(Unavailable::Draining(pool.name.clone())));
+        }
+        let placeholder = self.family.dhcp();
+        let has_dhcp = pool.contains(placeholder) && !self.avoid.contains(&placeholder);
+        if has_dhcp && !pool.addresses.has_family(self.family) {
+            return Ok(Offer::Address(placeholder, Reason::Dhcp));
+        }
+        let vacancies = Vacancies::new(self.context, self.avoid, pool, self.family)?;
+        let quota = QuotaUse::of(self.context, self.own, pool, self.family)?;
+        let free = || match quota.exhausted() {
+            None => Some(Offer::Address(order::pick(self.context, self.own, &vacancies)?, Reason::Free)),
+            Some(_) => None,
+        };
+        let packed = || Some(Offer::Address(self.packed(pool, &vacancies, &quota)?, Reason::Packed));
+        // The first holder of a key starts on an empty address, to leave room for its partners.
+        let found =
+            if self.context.incoming.consent.key.is_some() { free().or_else(packed) } else { packed().or_else(free) };
+        Ok(match (found, quota.exhausted()) {
+            (Some(offer), _) => offer,
+            (None, _) if has_dhcp => Offer::Address(placeholder, Reason::Dhcp),
+            (None, Some(at_quota)) => Offer::Nothing(at_quota),
+            (None, None) => Offer::Nothing(Unavailable::Full { pool: pool.name.clone(), size: vacancies.all.size() }),
+        })
+    }
+
+    /// An address that others hold and that has room for the Service's ports, if the pool packs.
+    fn packed(&self, pool: &Pool, vacancies: &Vacancies, quota: &QuotaUse) -> Option<IpAddr> {
+        if self.family != Family::IPv4 || !vacancies.pools.packs(pool, self.context.namespace()) {
+            return None;
+        }
+        order::rank_shared(self.context, vacancies).into_iter().find(|&address| {
+            (quota.counts(address) || quota.exhausted().is_none())
+                && !vacancies.pools.withheld.contains(address)
+                && check_holders(self.context, address, Some(pool), Approach::Assignment).is_ok()
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! Assigns an address for each wanted family that has none.
+
+mod choose;
+mod order;
+mod pairing;
+mod siblings;
+mod spread;
+mod vacancies;
+
+use std::net::IpAddr;
+
+use self::choose::Need;
+use super::authorize::Authorized;
+use super::context::Context;
+use super::entry::{Basis, Entry, Origin, concrete_addresses, covers};
+use super::families;
+use super::intent::Intent;
+use crate::input::settings::WhenFull;
+use crate::model::address::{Family, Item};
+use crate::model::denial::Denial;
+use crate::model::service::FamilyPolicy;
+use crate::model::text::joined;
+use crate::model::warning::Warning;
+
+/// The Service's addresses, complete.
+pub(crate) struct Allocation {
+    pub entries: Vec<Entry>,
+    pub warnings: Vec<Warning>,
+}
+
+pub(crate) fn missing_families(
+    context: &Context,
+    intent: &Intent,
+    authorized: Authorized,
+) -> Result<Allocation, Denial> {
+    let Authorized { entries, refusals, completion, warnings } = authorized;
+    let mut allocation = Allocation { entries, warnings };
+    let lost_some = !intent.given_up.is_empty() || !refusals.is_empty();
+    // One address of either family is enough for a single-stack Service, and knowing that saves a lookup.
+    let has_enough =
+        families::policy(context) == FamilyPolicy::SingleStack && !allocation.entries.is_empty() && !lost_some;
+    if completion.fills() && !has_enough {
+        // Reordering the annotation makes kube-vip rebuild the addresses, so those that are live keep their places.
+        let keeps_places = !lost_some && allocation.entries.iter().any(|entry| entry.basis == Basis::Held);
+        let (wanted, before) = (families::wanted(context)?, allocation.entries.len());
+        fill(context, intent, &wanted, &mut allocation)?;
+        if allocation.entries.len() > before && !keeps_places {
+            allocation.entries.sort_by_key(|entry| entry.item.family() != wanted.first().copied());
+        }
+    }
+
+    let got = match &allocation.entries[..] {
+        [] => "nothing".to_owned(),
+        entries => joined(entries.iter().map(|entry| &entry.item), ","),
+    };
+    let substitutions = refusals.into_iter().map(|(wanted, cause)| Warning::Substituted {
+        wanted: wanted.to_string(),
+        got: got.clone(),
+        cause,
+    });
+    allocation.warnings.splice(0..0, substitutions);
+    Ok(allocation)
+}
+
+fn fill(context: &Context, intent: &Intent, wanted: &[Family], allocation: &mut Allocation) -> Result<(), Denial> {
+    let has_nothing_to_lose = allocation.entries.is_empty() && !intent.leaves_live_address(None);
+    let mut shortages = Vec::new();
+    // IPv4 goes first whatever the primary family, because the IPv6 address is derived from it.
+    for family in Family::BOTH {
+        if !wanted.contains(&family) || covers(&allocation.entries, family) {
+            continue;
+        }
+        let is_moving = intent.leaves_live_address(Some(family));
+        if !is_moving && let Some(address) = announced(context, intent, family)? {
+            allocation.entries.push(Entry { item: Item::Address(address), origin: Origin::Copied, basis: Basis::Held });
+            continue;
+        }
+        let own: Vec<_> = concrete_addresses(&allocation.entries).collect();
+        match (Need { context, family, own: &own, avoid: &intent.avoid }).choose() {
+            Ok(entries) => allocation.entries.extend(entries),
+            // A live address is never traded for none.
+            Err(shortage @ (Denial::NoPool { .. } | Denial::Exhausted { .. })) if !is_moving => {
+                shortages.push(shortage)
+            }
+            Err(denial) => return Err(denial),
+        }
+    }
+
+    let (exhausted, without_pool): (Vec<_>, Vec<_>) =
+        shortages.into_iter().partition(|shortage| matches!(shortage, Denial::Exhausted { .. }));
+    if families::policy(context) != FamilyPolicy::RequireDualStack && !allocation.entries.is_empty() {
+        allocation.warnings.extend(exhausted.into_iter().map(Warning::FamilyMissing));
+        return Ok(());
+    }
+    let may_wait = has_nothing_to_lose && context.view.options().when_full == WhenFull::Pending;
+    match (exhausted.into_iter().next(), without_pool.into_iter().next()) {
+        (Some(shortage), _) if may_wait => {
+            allocation.entries.clear();
+            allocation.warnings.push(Warning::Pending(shortage));
+            Ok(())
+        }
+        (Some(shortage), _) | (None, Some(shortage)) => Err(shortage),
+        (None, None) => Ok(()),
+    }
+}
+
+/// An address of `family` that another allocator left in the status. It is live, so it must not be replaced.
+fn announced(context: &Context, intent: &Intent, family: Family) -> Result<Option<IpAddr>, Denial> {
+    let Some(stored) = context.stored else { return Ok(None) };
+    for &address in &stored.status {
+        if Family::of(address) == family
+            && !intent.avoid.contains(&address)
+            && context.view.pools()?.adopts(address, &stored.key)
+        {
+            return Ok(Some(address));
+        }
+    }
+    Ok(None)
+}

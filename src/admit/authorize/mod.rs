@@ -1,0 +1,13 @@
+//! Checks what the request introduces, and nothing that was there before.
+
+mod address;
+mod external;
+mod quota;
+mod requests;
+mod sharers;
+
+pub(crate) use self::address::{Approach, Candidate, check_holders, permit};
+pub(crate) use self::external::external_ips;
+pub(crate) use self::quota::QuotaUse;
+pub(crate) use self::requests::{Authorized, requests};
+pub(crate) use self::sharers::{lease_name, sharers};

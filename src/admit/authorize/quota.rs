@@ -1,0 +1,48 @@
+//! Quotas.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use crate::admit::context::Context;
+use crate::model::address::Family;
+use crate::model::denial::{Denial, Unavailable};
+use crate::model::pools::Pool;
+
+/// What a tenant holds of one family in one pool, against the pool's quota.
+pub(crate) struct QuotaUse<'a> {
+    pool: &'a Pool,
+    used: BTreeSet<IpAddr>,
+}
+
+impl<'a> QuotaUse<'a> {
+    /// `own` are the addresses that this request has settled on so far.
+    pub fn of(context: &Context, own: &[IpAddr], pool: &'a Pool, family: Family) -> Result<Self, Denial> {
+        let Some(quota) = &pool.quota else { return Ok(Self { pool, used: BTreeSet::new() }) };
+        let mut used: BTreeSet<_> = own.iter().copied().collect();
+        // Served or not: an ignored Service could come back and adopt its status address.
+        for other in context.services()?.load_balancers_in(context.namespace()) {
+            let is_same_tenant =
+                quota.per_label.as_ref().is_none_or(|key| other.label(key) == context.incoming.label(key));
+            if is_same_tenant && !context.is_self(&other.key) {
+                used.extend(other.in_use());
+            }
+        }
+        if let Some(stored) = context.stored {
+            let wanted = context.users_external_ips();
+            used.extend(stored.external_ips.iter().filter(|entry| wanted.contains(entry)));
+        }
+        used.retain(|address| Family::of(*address) == family && pool.addresses.contains(*address));
+        Ok(Self { pool, used })
+    }
+
+    /// Whether `address` is counted already, so that sharing it costs nothing.
+    pub fn counts(&self, address: IpAddr) -> bool {
+        self.used.contains(&address)
+    }
+
+    /// Why the tenant may take no further address.
+    pub fn exhausted(&self) -> Option<Unavailable> {
+        let (max, used) = (self.pool.quota.as_ref()?.max, self.used.len());
+        if used < max { None } else { Some(Unavailable::AtQuota { pool: self.pool.name.clone(), max, used }) }
+    }
+}

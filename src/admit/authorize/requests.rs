@@ -1,0 +1,121 @@
+//! Grants or refuses each address that the request names and the stored Service does not have.
+
+use std::net::IpAddr;
+
+use super::address::{Approach, Candidate, permit};
+use super::sharers::key_elsewhere;
+use crate::admit::context::Context;
+use crate::admit::entry::{Basis, Entry, Origin, concrete_addresses, covers};
+use crate::admit::families;
+use crate::admit::intent::{Completion, Intent, Wish};
+use crate::input::settings::{OnConflict, OutsidePools};
+use crate::model::address::{Family, Item};
+use crate::model::denial::Denial;
+use crate::model::service::FamilyPolicy;
+use crate::model::verdict::{Grant, Reason};
+use crate::model::warning::Warning;
+
+/// The wishes that passed.
+pub(crate) struct Authorized {
+    pub entries: Vec<Entry>,
+    /// Those that did not, and are to get substitutes.
+    pub refusals: Vec<(Item, Denial)>,
+    pub completion: Completion,
+    pub warnings: Vec<Warning>,
+}
+
+pub(crate) fn requests(context: &Context, intent: &Intent) -> Result<Authorized, Denial> {
+    let mut result =
+        Authorized { entries: Vec::new(), refusals: Vec::new(), completion: intent.completion, warnings: Vec::new() };
+    for (index, wish) in intent.wishes.iter().enumerate() {
+        let later = &intent.wishes[index + 1..];
+        match basis(context, intent, wish, &result.entries, later) {
+            Ok(basis) => result.entries.push(Entry { item: wish.item.clone(), origin: wish.origin, basis }),
+            Err(denial) if may_be_substituted(context, wish) && denial.is_conflict() => {
+                result.refusals.push((wish.item.clone(), denial));
+                result.completion = result.completion.reopened();
+                let kept = kept_instead(context, intent, wish, &result.entries, later);
+                result.entries.extend(kept);
+            }
+            Err(denial) => return Err(denial),
+        }
+    }
+    if context.view.options().outside_pools == OutsidePools::Warn {
+        let outside = result.entries.iter().filter_map(Entry::grant).filter(|grant| grant.pool.is_none());
+        let concrete = outside.map(|grant| grant.address).filter(|address| !address.is_unspecified());
+        result.warnings.extend(concrete.map(Warning::OutsidePools));
+    }
+    if result.completion == Completion::UsersList {
+        require_both_families(context, intent, &result.entries)?;
+    }
+    Ok(result)
+}
+
+/// `earlier` and `later` stand before and after `wish` in the annotation.
+fn basis(context: &Context, intent: &Intent, wish: &Wish, earlier: &[Entry], later: &[Wish]) -> Result<Basis, Denial> {
+    if wish.is_held {
+        return Ok(Basis::Held);
+    }
+    let is_in_annotation = intent.annotation.as_ref().is_some_and(|list| list.items.contains(&wish.item));
+    let address = match &wish.item {
+        Item::Address(address) => *address,
+        other if !is_in_annotation => return Err(Denial::MalformedField(other.to_string())),
+        Item::Malformed(text) => return Err(Denial::MalformedItem(text.clone())),
+        Item::Hostname(name) if context.view.options().outside_pools == OutsidePools::Reject => {
+            return Err(Denial::OutsidePools(name.clone()));
+        }
+        Item::Hostname(_) => return Ok(Basis::Hostname),
+    };
+    let (approach, reason) = match wish.origin {
+        Origin::Assigned => (Approach::Restore, Reason::Restored),
+        Origin::Typed | Origin::Copied => (Approach::Request, Reason::Requested),
+    };
+    if approach == Approach::Restore
+        && let Some((address, partner)) = key_elsewhere(context, address)?
+    {
+        return Err(Denial::KeyIsElsewhere { address, partner: partner.key.clone() });
+    }
+    let held_later = later.iter().filter(|wish| wish.is_held).filter_map(|wish| wish.item.concrete());
+    let own: Vec<IpAddr> = concrete_addresses(earlier).chain(held_later).collect();
+    let pool = permit(context, &own, &Candidate { address, approach, from: context.named_pool()? })?;
+    Ok(Basis::Granted(Grant { address, pool: pool.map(|pool| pool.name.clone()), reason }))
+}
+
+fn may_be_substituted(context: &Context, wish: &Wish) -> bool {
+    wish.origin == Origin::Assigned || context.view.options().on_conflict == OnConflict::Reassign
+}
+
+/// A live Service whose wish is refused keeps the addresses that it has, for the families that are left without one.
+fn kept_instead(context: &Context, intent: &Intent, refused: &Wish, earlier: &[Entry], later: &[Wish]) -> Vec<Entry> {
+    let Some(stored) = context.stored else { return Vec::new() };
+    let has_no_other = earlier.is_empty() && later.is_empty();
+    let takes_any_family = has_no_other || families::policy(context) != FamilyPolicy::SingleStack;
+    let mut kept = Vec::new();
+    for item in stored.items() {
+        let Some(address) = item.address() else { continue };
+        let family = Family::of(address);
+        let is_covered = covers(earlier, family) || later.iter().any(|wish| wish.item.may_be_of(family));
+        let is_given_up = intent.avoid.contains(&address) || intent.given_up.iter().any(|wish| wish.item == *item);
+        if (takes_any_family || refused.item.may_be_of(family)) && !is_covered && !is_given_up {
+            // The request no longer has it in the annotation, so it is vipam that writes it there.
+            let origin = if stored.has_assigned(item) { Origin::Assigned } else { Origin::Copied };
+            kept.push(Entry { item: item.clone(), origin, basis: Basis::Held });
+        }
+    }
+    kept
+}
+
+/// vipam adds nothing to the user's annotation, so under RequireDualStack that must name both families itself.
+fn require_both_families(context: &Context, intent: &Intent, entries: &[Entry]) -> Result<(), Denial> {
+    let required = FamilyPolicy::RequireDualStack;
+    let was_so_before = context
+        .stored
+        .is_some_and(|stored| stored.family_policy == Some(required) && stored.annotation == intent.annotation);
+    if families::policy(context) != required || was_so_before {
+        return Ok(());
+    }
+    match Family::BOTH.into_iter().find(|family| !covers(entries, *family)) {
+        Some(family) => Err(Denial::FamilyNotNamed(family)),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,111 @@
+//! What a change must not do to the Services that share an address, or to kube-vip.
+
+use std::net::IpAddr;
+
+use crate::admit::context::Context;
+use crate::admit::entry::{Basis, Entry};
+use crate::admit::intent::Intent;
+use crate::model::address::Family;
+use crate::model::denial::Denial;
+use crate::model::ownership::Author;
+use crate::model::service::Service;
+use crate::model::sharing::{Obstacle, Terms, fit_one_node, select_the_same_pods};
+use crate::model::warning::Warning;
+
+/// Refuses a request that brings the user's lease name and Local traffic together.
+pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {
+    let incoming = context.incoming;
+    let is_users = context
+        .lease()
+        .is_some_and(|lease| lease.author == Author::User && incoming.lease.as_deref() == Some(lease.value));
+    let was_so_before = context.stored.is_some_and(|stored| stored.local_traffic && stored.lease == incoming.lease);
+    if incoming.local_traffic && is_users && !was_so_before { Err(Denial::LeaseWithLocalTraffic) } else { Ok(()) }
+}
+
+/// A change of ports, traffic policy or consent must not set the Service against those that it shares with.
+pub(crate) fn sharers(context: &Context, intent: &Intent, entries: &[Entry]) -> Result<Vec<Warning>, Denial> {
+    let mut warnings = Vec::new();
+    if let Some(stored) = context.stored
+        && context.incoming.changes_sharing_terms(stored)
+    {
+        for address in kept_addresses(context, stored, entries)? {
+            warnings.extend(check_new_terms(context, stored, address)?);
+        }
+    }
+
+    let has_new_consent = context.stored.is_none_or(|stored| stored.consent != context.incoming.consent);
+    for entry in entries.iter().filter(|entry| has_new_consent || entry.grant().is_some()) {
+        if let Some(address) = entry.item.concrete()
+            && let Some((elsewhere, partner)) = key_elsewhere(context, address)?
+            && !intent.avoid.contains(&elsewhere)
+        {
+            warnings.push(Warning::ApartFromKey { address, partner: partner.key.clone() });
+        }
+    }
+    Ok(warnings)
+}
+
+/// The address of the Service's sharing key and a holder of it, if that is not `address`.
+pub(crate) fn key_elsewhere<'a>(
+    context: &Context<'a>,
+    address: IpAddr,
+) -> Result<Option<(IpAddr, &'a Service)>, Denial> {
+    let addresses = context.key_addresses(Family::of(address))?;
+    if addresses.iter().any(|(each, _)| *each == address) {
+        return Ok(None);
+    }
+    Ok(addresses.first().copied())
+}
+
+/// The addresses that the stored Service goes on holding: in its annotation, and in a pool through `externalIPs`.
+fn kept_addresses(context: &Context, stored: &Service, entries: &[Entry]) -> Result<Vec<IpAddr>, Denial> {
+    let held = entries.iter().filter(|entry| entry.basis == Basis::Held);
+    let mut kept: Vec<_> = held.filter_map(|entry| entry.item.concrete()).collect();
+    let wanted = context.users_external_ips();
+    for address in stored.external_ips.iter().filter(|entry| wanted.contains(entry)) {
+        if context.view.pools()?.union.contains(*address) && !kept.contains(address) {
+            kept.push(*address);
+        }
+    }
+    Ok(kept)
+}
+
+fn check_new_terms(context: &Context, stored: &Service, address: IpAddr) -> Result<Vec<Warning>, Denial> {
+    let (incoming, mut warnings) = (context.incoming, Vec::new());
+    for holder in context.other_holders(address)? {
+        // Anybody can write kube-vip's DHCP note, and it must not freeze the ports of the address's real holder.
+        if holder.in_use().all(|own| own != address) {
+            continue;
+        }
+        let terms = Terms::between(&context.view.settings.classes, context.view.pools()?, address, [stored, holder]);
+        // The two cannot change their selectors at the same instant, so one of them has to go first.
+        let goes_first = incoming.is_neighbour_of(holder) && select_the_same_pods(stored, holder);
+        match introduced_obstacle(&terms, stored, incoming, holder) {
+            None => {}
+            Some(Obstacle::TrafficPolicy) if goes_first => {
+                warnings.push(Warning::SelectorsDiffer { address, partner: holder.key.clone() });
+            }
+            Some(obstacle) => return Err(Denial::Held { address, holder: holder.key.clone(), obstacle }),
+        }
+    }
+    Ok(warnings)
+}
+
+fn introduced_obstacle(terms: &Terms, stored: &Service, incoming: &Service, holder: &Service) -> Option<Obstacle> {
+    let now = terms.obstacle(incoming, holder)?;
+    match terms.obstacle(stored, holder) {
+        None => Some(now),
+        Some(Obstacle::Foreign) => None,
+        // Differing selectors come last among the obstacles, so any other one is new.
+        Some(Obstacle::TrafficPolicy) if now != Obstacle::TrafficPolicy => Some(now),
+        // They were at odds already, so only what breaks for the first time counts.
+        Some(_) => {
+            let added = &incoming.ports() - &stored.ports();
+            if let Some(&port) = added.intersection(&holder.ports()).next() {
+                return Some(Obstacle::Port { port, replaceable: false });
+            }
+            let is_parted = fit_one_node(stored, holder) && !fit_one_node(incoming, holder);
+            if is_parted { Some(Obstacle::TrafficPolicy) } else { None }
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! One request, with everything that stays fixed while it is decided.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::discovered::Discovered;
+use super::entry::{Entry, concrete_addresses};
+use crate::cluster::View;
+use crate::input::inventory::Services;
+use crate::input::request::Change;
+use crate::model::address::Family;
+use crate::model::denial::{Denial, Unavailable};
+use crate::model::names;
+use crate::model::ownership::{Author, Authored, Written};
+use crate::model::pools::Pool;
+use crate::model::service::{Service, ServiceKey};
+use crate::model::sharing::{have_one_key, is_overruled};
+use crate::model::text::nearest;
+
+#[derive(Clone)]
+pub(crate) struct Context<'a> {
+    pub view: &'a View<'a>,
+    pub uid: &'a str,
+    /// The Service as the request has it.
+    pub incoming: &'a Service,
+    /// The old object of an update, of whatever type.
+    pub previous: Option<&'a Service>,
+    /// The old object if vipam serves it. Only then does it hold anything by right.
+    pub stored: Option<&'a Service>,
+    /// What vipam wrote on `stored`.
+    pub written: Written,
+    /// What vipam wrote on the Service that `incoming` was exported from, if it is an export.
+    pub exported: Written,
+    discovered: Option<&'a Discovered>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(change: &'a Change, view: &'a View<'a>) -> Self {
+        let (incoming, previous) = (&change.incoming, change.previous.as_ref());
+        let stored = previous.filter(|previous| view.settings.serves(previous));
+        let written = stored.map(|stored| Written::on_stored(stored, view)).unwrap_or_default();
+        // An update that carries the stored bookkeeping along is an edit, and what it changes is the user's.
+        let is_export = match stored {
+            None => view.settings.serves(incoming),
+            Some(stored) => {
+                incoming.record != stored.record
+                    || incoming.items().iter().any(|item| incoming.has_assigned(item) && !stored.items().contains(item))
+            }
+        };
+        let exported = if is_export { Written::on_manifest(incoming, view) } else { Written::default() };
+        Self { view, uid: &change.uid, incoming, previous, stored, written, exported, discovered: None }
+    }
+
+    pub fn knowing(&self, discovered: &'a Discovered) -> Self {
+        Self { discovered: Some(discovered), ..self.clone() }
+    }
+
+    pub fn namespace(&self) -> &'a str {
+        &self.incoming.key.namespace
+    }
+
+    pub fn is_self(&self, key: &ServiceKey) -> bool {
+        self.incoming.key.names(key)
+    }
+
+    /// The listed Services, and those that were discovered.
+    pub fn services(&self) -> Result<Services<'a>, Denial> {
+        let mut services = self.view.services()?;
+        services.0.extend(self.discovered.map(|discovered| &discovered.holders));
+        Ok(services)
+    }
+
+    pub fn has_discovered(&self, key: &ServiceKey) -> bool {
+        self.discovered.is_some_and(|discovered| discovered.has_holder(key))
+    }
+
+    /// The addresses that were discovered to be on their way to another Service.
+    pub fn in_flight(&self) -> impl Iterator<Item = IpAddr> {
+        self.discovered.into_iter().flat_map(|discovered| &discovered.in_flight).copied()
+    }
+
+    pub fn other_holders(&self, address: IpAddr) -> Result<Vec<&'a Service>, Denial> {
+        let mut holders = self.services()?.holders(address);
+        holders.retain(|holder| !self.is_self(&holder.key));
+        if !holders.is_empty() {
+            let pools = self.view.pools()?;
+            holders.retain(|holder| !is_overruled(holder, address, pools));
+        }
+        Ok(holders)
+    }
+
+    /// The addresses of `family` that other Services hold under this one's sharing key.
+    pub fn key_addresses(&self, family: Family) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
+        let Some(key) = &self.incoming.consent.key else { return Ok(Vec::new()) };
+        let mut partners = self.services()?.with_sharing_key(key);
+        partners.retain(|other| have_one_key(self.incoming, other));
+        self.addresses_of(partners, family)
+    }
+
+    /// The addresses of `family` that `services` hold by right, each once and with one holder, in a stable order.
+    pub fn addresses_of(
+        &self,
+        services: Vec<&'a Service>,
+        family: Family,
+    ) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
+        let mut found = Vec::new();
+        for other in services {
+            if self.is_self(&other.key) || !self.view.settings.serves(other) {
+                continue;
+            }
+            found.extend(other.addresses().map(|address| (address, other)));
+            // It has yet to adopt what another allocator left in its status.
+            if other.items().is_empty() {
+                let pools = self.view.pools()?;
+                let adoptable = other.status.iter().filter(|address| pools.adopts(**address, &other.key));
+                found.extend(adoptable.map(|address| (*address, other)));
+            }
+        }
+        found.retain(|(address, _)| Family::of(*address) == family);
+        found.sort_by_key(|(address, other)| (*address, &other.key));
+        found.dedup_by_key(|(address, _)| *address);
+        Ok(found)
+    }
+
+    /// The pool that `vipam.io/pool` names.
+    pub fn named_pool(&self) -> Result<Option<&'a Pool>, Denial> {
+        let Some(name) = &self.incoming.pool else { return Ok(None) };
+        let pools = self.view.pools()?;
+        let Some(pool) = pools.named(name) else {
+            let guess = nearest(name, pools.iter().map(|pool| pool.name.as_str())).map(str::to_owned);
+            return Err(Denial::UnknownPool { name: name.clone(), guess });
+        };
+        if pool.reservations.contains_key(&self.incoming.key) || self.view.may_use(self.incoming, pool)? {
+            Ok(Some(pool))
+        } else {
+            Err(Denial::PoolOutOfScope(Unavailable::OutOfScope(name.clone())))
+        }
+    }
+
+    /// The entries of `spec.externalIPs` in the request that are the user's.
+    pub fn users_external_ips(&self) -> BTreeSet<IpAddr> {
+        let mut entries: BTreeSet<_> = self.incoming.external_ips.iter().copied().collect();
+        let stored_entries: BTreeSet<_> = self.stored.into_iter().flat_map(|stored| &stored.external_ips).collect();
+        entries.retain(|entry| {
+            let written = if stored_entries.contains(entry) { &self.written } else { &self.exported };
+            !written.external_ips.contains(entry)
+        });
+        entries
+    }
+
+    /// The user's entries that stay beside `entries`. Where the list mirrors the addresses, a new entry that only
+    /// repeats a refused request goes with that request.
+    pub fn kept_external_ips(&self, entries: &[Entry]) -> BTreeSet<IpAddr> {
+        let mut kept = self.users_external_ips();
+        if self.view.options().write_external_ips {
+            for requested in self.incoming.addresses() {
+                let is_new = self.stored.is_none_or(|stored| !stored.external_ips.contains(&requested));
+                if is_new && concrete_addresses(entries).all(|granted| granted != requested) {
+                    kept.remove(&requested);
+                }
+            }
+        }
+        kept
+    }
+
+    /// The lease name that the Service has before vipam derives one.
+    pub fn lease(&self) -> Option<Authored<'a>> {
+        self.annotation(|service| &service.lease, |written| &written.lease)
+    }
+
+    /// The interface that the Service has before vipam derives one.
+    pub fn interface(&self) -> Option<Authored<'a>> {
+        self.annotation(|service| &service.interface, |written| &written.interface)
+    }
+
+    fn annotation(
+        &self,
+        on: fn(&Service) -> &Option<String>,
+        ours: fn(&Written) -> &Option<String>,
+    ) -> Option<Authored<'a>> {
+        let authored = |value: &'a Option<String>, written| {
+            let author = if value == ours(written) { Author::Vipam } else { Author::User };
+            Some(Authored { value: value.as_deref()?, author })
+        };
+        let sent = on(self.incoming);
+        let Some(stored) = self.stored else { return authored(sent, &self.exported) };
+        let keeps_stored = match sent {
+            None => self.is_replace(stored),
+            // What vipam once wrote on an export asks for nothing.
+            Some(_) => sent == on(stored) || sent == ours(&self.exported),
+        };
+        if keeps_stored { authored(on(stored), &self.written) } else { authored(sent, &self.exported) }
+    }
+
+    /// Whether the update has lost what vipam wrote: a sign that it replaces the whole object.
+    fn is_replace(&self, stored: &Service) -> bool {
+        let label = names::IMPLEMENTATION.0;
+        (stored.annotation.is_some() && self.incoming.annotation.is_none())
+            || (stored.label(label).is_some() && self.incoming.label(label).is_none())
+    }
+}

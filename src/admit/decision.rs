@@ -1,0 +1,34 @@
+//! What the stages arrive at.
+
+use std::net::IpAddr;
+
+use crate::model::service::Service;
+use crate::model::verdict::Grant;
+use crate::model::warning::Warning;
+
+/// The default leaves the Service as it came.
+#[derive(Default)]
+pub(crate) struct Decision {
+    /// The Service as it is to be stored.
+    pub service: Option<Service>,
+    pub guards: Guards,
+    pub warnings: Vec<Warning>,
+    pub grants: Vec<Grant>,
+    pub external_grants: Vec<Grant>,
+}
+
+/// The values that keep simultaneous requests off one address.
+#[derive(Default)]
+pub(crate) struct Guards {
+    pub node_ports: Vec<(Slot, i32)>,
+    /// The primary family first.
+    pub cluster_ips: Vec<IpAddr>,
+}
+
+/// A place for a nodePort that neither the user nor the API server has filled.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Slot {
+    /// An index into `spec.ports`.
+    Port(usize),
+    HealthCheck,
+}

@@ -1,0 +1,120 @@
+//! The ClusterIP as a guard.
+//!
+//! Each ClusterIP has an IPAddress object that names its Service, and both can be read past every cache. So this guard
+//! also leads from an address to a holder that the list of Services does not show yet.
+
+use std::net::IpAddr;
+
+use super::outcome::Outcome;
+use crate::admit::context::Context;
+use crate::admit::discovered::Discovery;
+use crate::admit::token::Token;
+use crate::cluster::Occupant;
+use crate::model::address::Family;
+use crate::model::denial::Denial;
+use crate::model::service::{FamilyPolicy, Service, ServiceKey};
+use crate::model::service_cidr::Band;
+use crate::model::warning::NoClusterIp;
+
+/// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
+const CANDIDATES: usize = 8;
+
+/// A token's ClusterIPs up to the first free one. Racers walk alike, because neither reads from a cache.
+#[derive(Default)]
+struct Walk {
+    passed: Vec<Occupant>,
+    free: Option<IpAddr>,
+}
+
+fn walk(context: &Context, token: Token, band: Band) -> Result<Walk, NoClusterIp> {
+    let mut walk = Walk::default();
+    for candidate in token.sequence(band.size).take(CANDIDATES).map(|index| band.nth(index)) {
+        let Some(occupant) = context.view.occupant(candidate).map_err(NoClusterIp::Unreadable)? else {
+            walk.free = Some(candidate);
+            break;
+        };
+        walk.passed.push(occupant);
+    }
+    Ok(walk)
+}
+
+/// The ClusterIPs for a new Service, the primary family first. None if the guard has no business with the request.
+pub(crate) fn addresses(context: &Context, tokens: &[Token]) -> Result<Vec<IpAddr>, NoClusterIp> {
+    let (service, Some(first_token)) = (context.incoming, tokens.first()) else { return Ok(Vec::new()) };
+    if !context.view.settings.guards_cluster_ips() || context.previous.is_some() || service.has_cluster_ip {
+        return Ok(Vec::new());
+    }
+    let cidr = context.view.service_cidr().map_err(NoClusterIp::Unreadable)?.ok_or(NoClusterIp::NoRange)?;
+    let token_for = |band: Band| tokens.iter().find(|token| Family::of(token.address) == band.family);
+
+    // The API server infers the families from the ClusterIPs, so these must be the ones that it would choose itself.
+    let primary = match service.families.first() {
+        Some(family) => cidr.band(*family),
+        None => cidr.primary(),
+    };
+    let primary = primary.ok_or(NoClusterIp::NoRange)?;
+    let token = token_for(primary).unwrap_or(first_token);
+    let mut cluster_ips = vec![walk(context, *token, primary)?.free.ok_or(NoClusterIp::NoneFree)?];
+
+    // Given only the first of two, the API server picks the second.
+    if service.family_policy > Some(FamilyPolicy::SingleStack)
+        && let Some(secondary) = cidr.band(primary.family.other())
+        && let Some(token) = token_for(secondary)
+    {
+        cluster_ips.extend(walk(context, *token, secondary).ok().and_then(|walk| walk.free));
+    }
+    Ok(cluster_ips)
+}
+
+/// Reads the ClusterIPs of the addresses that the Service is about to take.
+///
+/// A free ClusterIP proves nothing, since older Services have random ones. So what cannot be read is passed over too.
+pub(crate) fn discover(context: &Context, outcome: &Outcome) -> Result<Vec<Discovery>, Denial> {
+    let mut discoveries = Vec::new();
+    if !context.view.settings.guards_cluster_ips() {
+        return Ok(discoveries);
+    }
+    for own in outcome.tokens(context, context.incoming.first_port().into_iter())? {
+        let address = own.address;
+        let Ok(Some(cidr)) = context.view.service_cidr() else { break };
+        let Some(band) = cidr.band(Family::of(address)).or(cidr.primary()) else { break };
+
+        // A holder that may not share has the token without a port.
+        let mut wanted = vec![Token { address, port: None }];
+        if own.port.is_some() {
+            wanted.push(own);
+        }
+        for occupant in wanted.into_iter().flat_map(|token| walk(context, token, band).unwrap_or_default().passed) {
+            match occupant {
+                Occupant::Stored(service) if is_new_holder(context, &service, address) => {
+                    discoveries.push(Discovery::Holder(service));
+                }
+                Occupant::Unstored(key) if is_in_the_way(context, &key, address)? => {
+                    discoveries.push(Discovery::InFlight(address));
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(discoveries)
+}
+
+fn is_new_holder(context: &Context, service: &Service, address: IpAddr) -> bool {
+    // An update knows its own stored Service. A create needs it, to fail as AlreadyExists and not on a guard.
+    let is_known =
+        context.has_discovered(&service.key) || (context.previous.is_some() && context.is_self(&service.key));
+    !is_known && service.holdings().any(|held| held == address)
+}
+
+fn is_in_the_way(context: &Context, unstored: &ServiceKey, address: IpAddr) -> Result<bool, Denial> {
+    // What an earlier try of this very Service leaked keeps others away, and need not stop the retry.
+    if context.is_self(unstored) {
+        return Ok(false);
+    }
+    let owners = context.view.pools()?.reserved_for(address);
+    if owners.contains(&context.incoming.key) && !owners.contains(unstored) {
+        return Ok(false);
+    }
+    // vipam's webhook lists the Services that are in flight, so the decision may have weighed this one already.
+    Ok(context.other_holders(address)?.iter().all(|holder| holder.key != *unstored))
+}

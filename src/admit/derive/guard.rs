@@ -1,0 +1,29 @@
+//! Keeps simultaneous requests off one address.
+//!
+//! Two requests in flight cannot see each other, but the API server's allocators of nodePorts and ClusterIPs see both.
+//! A new address comes with a nodePort and a ClusterIP that are derived from it, so two racers for one address ask for
+//! the same ones, and the second is refused.
+
+use super::outcome::Outcome;
+use super::{cluster_ip, node_port};
+use crate::admit::context::Context;
+use crate::admit::decision::Guards;
+use crate::model::denial::Denial;
+use crate::model::verdict::Reason;
+use crate::model::warning::Warning;
+
+pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Warning>) -> Result<Guards, Denial> {
+    let node_ports = node_port::numbers(context, outcome, warnings)?;
+    let tokens = outcome.tokens(context, context.incoming.first_port().into_iter())?;
+    let cluster_ips = match cluster_ip::addresses(context, &tokens) {
+        Ok(cluster_ips) => cluster_ips,
+        Err(cause) => {
+            let was_picked = outcome.grants().any(|grant| matches!(grant.reason, Reason::Free | Reason::Packed));
+            if was_picked && node_ports.is_empty() {
+                warnings.push(Warning::Unguarded(cause));
+            }
+            Vec::new()
+        }
+    };
+    Ok(Guards { node_ports, cluster_ips })
+}

@@ -1,0 +1,40 @@
+//! The network interface that goes with the addresses.
+
+use super::outcome::Outcome;
+use crate::admit::context::Context;
+use crate::admit::entry::Entry;
+use crate::model::denial::Denial;
+use crate::model::ownership::Author;
+
+/// The value for `kube-vip.io/serviceInterface`: the user's, or else that of the first address whose pool has one.
+pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
+    let before = context.interface();
+    let is_users = before.is_some_and(|before| before.author == Author::User);
+    // A live address keeps its interface whatever has happened to the pools, and one that was patched away stays away.
+    if is_users || context.stored.is_some_and(|stored| outcome.is_unchanged_from(stored)) {
+        return Ok(before.map(|before| (before.value.to_owned(), before.author)));
+    }
+    for entry in outcome.entries {
+        if let Some(interface) = of_entry(context, entry, before.map(|before| before.value))? {
+            return Ok(Some((interface.to_owned(), Author::Vipam)));
+        }
+    }
+    Ok(None)
+}
+
+fn of_entry<'a>(context: &Context<'a>, entry: &Entry, before: Option<&'a str>) -> Result<Option<&'a str>, Denial> {
+    let Some(address) = entry.item.address() else { return Ok(None) };
+    let namespace = context.namespace();
+    if let Some(grant) = entry.grant() {
+        let pools = context.view.pools()?;
+        let pool = grant.pool.as_ref().and_then(|name| pools.named(name));
+        return Ok(pool.and_then(|pool| pools.interface(pool, namespace)));
+    }
+    // The address is live. Unless its pools now say otherwise, it is announced where it is.
+    let pools = match context.view.pools() {
+        Ok(pools) if pools.containing(address).next().is_some() => pools,
+        _ => return Ok(before),
+    };
+    let given: Vec<_> = pools.interfaces_at(address, namespace).collect();
+    Ok(before.filter(|before| given.contains(before)).or(given.first().copied()))
+}

@@ -1,0 +1,94 @@
+//! Makes the holders of one address elect one node to announce it.
+
+use super::outcome::Outcome;
+use crate::admit::context::Context;
+use crate::admit::entry::concrete_addresses;
+use crate::model::denial::Denial;
+use crate::model::lease::{default_lease, lease_of_address, leases_differ, qualified_lease};
+use crate::model::ownership::Author;
+use crate::model::service::Service;
+use crate::model::warning::Warning;
+
+/// Where the lease of a key that spans namespaces lives, since no partner can tell which of them came first.
+const COMMON_NAMESPACE: &str = "kube-system";
+
+/// The value for `kube-vip.io/leaseName`.
+pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
+    let (service, before) = (context.incoming, context.lease());
+    let unchanged = before.map(|before| (before.value.to_owned(), before.author));
+    let is_users = before.is_some_and(|before| before.author == Author::User);
+    // kube-vip refuses a lease name beside Local traffic, so vipam neither writes one nor brings one back.
+    if service.local_traffic {
+        let is_sent = service.lease.as_deref() == before.map(|before| before.value);
+        return Ok(if is_users && is_sent { unchanged } else { None });
+    }
+    // The same addresses and traffic policy give the same name, and one that was patched away stays away.
+    if is_users || context.stored.is_some_and(|stored| !stored.local_traffic && outcome.is_unchanged_from(stored)) {
+        return Ok(unchanged);
+    }
+
+    let sharers = match served_sharers(context, outcome) {
+        Ok(sharers) => sharers,
+        // Giving an address up must not fail for a list that it does not need.
+        Err(_) if outcome.new_addresses().next().is_none() => return Ok(unchanged),
+        Err(denial) => return Err(denial),
+    };
+    let name = if let Some(holder) = sharers.first() {
+        shared_with(service, holder)
+    } else if before.is_some() && outcome.keeps_all_of(context.stored.unwrap_or(service)) {
+        // In a restore, its partners may be on their way with the same name.
+        return Ok(unchanged);
+    } else {
+        of_key(service, outcome)
+    };
+    Ok(name.map(|name| (name, Author::Vipam)))
+}
+
+/// `service` is as it is to be stored.
+pub(crate) fn warnings(context: &Context, outcome: &Outcome, service: &Service) -> Vec<Warning> {
+    if service.has_lease_with_local_traffic() {
+        return vec![Warning::LeaseWithLocalTraffic];
+    }
+    let is_newcomer = outcome.grants().any(|grant| !grant.address.is_unspecified());
+    let is_edited =
+        context.stored.is_some_and(|stored| service.lease != stored.lease || service.changes_sharing_terms(stored));
+    if service.local_traffic || !(is_newcomer || is_edited) {
+        return Vec::new();
+    }
+    let sharers = served_sharers(context, outcome).unwrap_or_default();
+    let Some(partner) = sharers.into_iter().find(|holder| leases_differ(service, holder)) else { return Vec::new() };
+    vec![Warning::LeasesDiffer {
+        partner: partner.key.clone(),
+        lease: qualified_lease(partner, partner.lease.as_deref()),
+    }]
+}
+
+/// Those that can have a lease name come first.
+fn served_sharers<'a>(context: &Context<'a>, outcome: &Outcome) -> Result<Vec<&'a Service>, Denial> {
+    let mut sharers = Vec::new();
+    for address in concrete_addresses(outcome.entries) {
+        sharers.extend(context.other_holders(address)?);
+    }
+    sharers.retain(|holder| context.view.settings.serves(holder));
+    sharers.sort_by_key(|holder| holder.local_traffic);
+    Ok(sharers)
+}
+
+/// The name that puts `service` under the lease of `holder`. `None` if that is the service's own default.
+fn shared_with(service: &Service, holder: &Service) -> Option<String> {
+    let theirs = qualified_lease(holder, holder.lease.as_deref());
+    if theirs == qualified_lease(service, None) {
+        return None;
+    }
+    if service.key.namespace != holder.key.namespace {
+        return Some(theirs);
+    }
+    Some(holder.lease.clone().unwrap_or_else(|| default_lease(holder)))
+}
+
+/// The name for the first holder of a sharing key. It follows from the address, so that simultaneous partners agree.
+fn of_key(service: &Service, outcome: &Outcome) -> Option<String> {
+    service.consent.key.as_ref()?;
+    let name = lease_of_address(concrete_addresses(outcome.entries).min()?);
+    Some(if service.consent.namespaces.is_empty() { name } else { format!("{COMMON_NAMESPACE}/{name}") })
+}

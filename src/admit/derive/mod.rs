@@ -1,0 +1,55 @@
+//! Everything that follows from the Service's final addresses.
+
+mod cluster_ip;
+mod fields;
+mod guard;
+mod interface;
+mod lease;
+mod node_port;
+mod outcome;
+
+pub(crate) use self::cluster_ip::discover;
+pub(crate) use self::outcome::Outcome;
+use super::context::Context;
+use super::decision::Decision;
+use super::entry::Origin;
+use crate::model::denial::Denial;
+use crate::model::ownership::{Author, Written};
+use crate::model::service::Service;
+
+pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision, Denial> {
+    let (field, field_author) = fields::load_balancer_ip(context, outcome).unzip();
+    let (external_ips, our_external_ips) = fields::external_ips(context, outcome);
+    let (lease, lease_author) = lease::name(context, outcome)?.unzip();
+    let (interface, interface_author) = interface::name(context, outcome)?.unzip();
+
+    let ours = outcome.entries.iter().filter(|entry| entry.origin != Origin::Typed);
+    let written = Written {
+        addresses: ours.map(|entry| entry.item.clone()).collect(),
+        load_balancer_ip: if_ours(&field, field_author),
+        external_ips: our_external_ips,
+        lease: if_ours(&lease, lease_author),
+        interface: if_ours(&interface, interface_author),
+    };
+    let mut service = Service {
+        annotation: fields::annotation(context, outcome),
+        assigned: fields::assigned(context, outcome, field.is_some()),
+        labels: fields::labels(context, outcome),
+        load_balancer_ip: field,
+        external_ips,
+        lease,
+        interface,
+        reassign: None,
+        ..context.incoming.clone()
+    };
+    service.record = written.record(&service, context.stored.map(|stored| (stored, &context.written)), context.view);
+
+    let mut warnings = lease::warnings(context, outcome, &service);
+    let guards = guard::guards(context, outcome, &mut warnings)?;
+    let (grants, external_grants) = (outcome.grants().cloned().collect(), outcome.external_grants.to_vec());
+    Ok(Decision { service: Some(service), guards, warnings, grants, external_grants })
+}
+
+fn if_ours<T: Clone>(value: &Option<T>, author: Option<Author>) -> Option<T> {
+    if author == Some(Author::Vipam) { value.clone() } else { None }
+}

@@ -1,0 +1,59 @@
+//! The items of the address annotation, while they are being decided.
+
+use std::net::IpAddr;
+
+use crate::model::address::{Family, Item};
+use crate::model::pools::Pool;
+use crate::model::verdict::{Grant, Reason};
+
+/// How an item came into the annotation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    /// The user wrote it there.
+    Typed,
+    /// vipam copied it from `spec.loadBalancerIP` or the status.
+    Copied,
+    /// vipam chose it.
+    Assigned,
+}
+
+/// Why the Service may have an item.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Basis {
+    /// It has it already, so it is never checked again.
+    Held,
+    /// It is a new hostname, which is kube-vip's to resolve.
+    Hostname,
+    Granted(Grant),
+}
+
+/// An item that the Service gets.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub item: Item,
+    pub origin: Origin,
+    pub basis: Basis,
+}
+
+impl Entry {
+    pub fn assigned(address: IpAddr, pool: Option<&Pool>, reason: Reason) -> Self {
+        let basis = Basis::Granted(Grant { address, pool: pool.map(|pool| pool.name.clone()), reason });
+        Self { item: Item::Address(address), origin: Origin::Assigned, basis }
+    }
+
+    pub fn grant(&self) -> Option<&Grant> {
+        match &self.basis {
+            Basis::Granted(grant) => Some(grant),
+            Basis::Held | Basis::Hostname => None,
+        }
+    }
+}
+
+/// Those of `entries` that are neither a hostname nor a DHCP placeholder.
+pub(crate) fn concrete_addresses(entries: &[Entry]) -> impl Iterator<Item = IpAddr> {
+    entries.iter().filter_map(|entry| entry.item.concrete())
+}
+
+pub(crate) fn covers(entries: &[Entry], family: Family) -> bool {
+    entries.iter().any(|entry| entry.item.may_be_of(family))
+}

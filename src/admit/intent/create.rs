@@ -1,0 +1,36 @@
+//! What a new Service wants.
+
+use super::wishes::{Completion, Intent, Wish, require_agreement, within_limit};
+use crate::admit::context::Context;
+use crate::admit::entry::Origin;
+use crate::model::denial::Denial;
+
+pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
+    let incoming = context.incoming;
+    let mut wishes = Vec::new();
+    if let Some(list) = &incoming.annotation {
+        within_limit(list.items.len())?;
+        require_agreement(list, incoming.load_balancer_ip.as_ref())?;
+        for item in &list.items {
+            let origin = if incoming.has_assigned(item) {
+                Origin::Assigned
+            } else if context.exported.addresses.contains(item) {
+                Origin::Copied
+            } else {
+                Origin::Typed
+            };
+            wishes.push(Wish::new(item.clone(), origin));
+        }
+    } else if let Some(field) = &incoming.load_balancer_ip {
+        wishes.push(Wish::new(field.clone(), Origin::Copied));
+    }
+    let mut intent = Intent {
+        completion: Completion::of(&wishes, Completion::Fill),
+        wishes,
+        annotation: incoming.annotation.clone(),
+        field: incoming.load_balancer_ip.clone(),
+        ..Intent::default()
+    };
+    intent.reassign(incoming);
+    Ok(intent)
+}

@@ -1,0 +1,67 @@
+//! Writes the decision into the object that the request sent.
+
+mod editor;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde_json::value::RawValue;
+
+use self::editor::Editor;
+use super::decision::Decision;
+use crate::model::denial::Denial;
+use crate::model::names;
+use crate::model::service::Service;
+use crate::model::text::joined;
+use crate::model::verdict::Admission;
+use crate::model::warning::Warning;
+
+pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decision) -> Result<Admission, Denial> {
+    let Decision { service, guards, warnings, grants, external_grants } = decision;
+    let warnings = warnings.iter().map(Warning::to_string).collect();
+    let Some(service) = service else { return Ok(Admission { warnings, ..Admission::default() }) };
+
+    let mut editor = Editor::new(object)?;
+    write_differences(&mut editor, incoming, &service);
+    for (slot, number) in guards.node_ports {
+        editor.set_node_port(slot, number);
+    }
+    editor.set_cluster_ips(&guards.cluster_ips);
+    Ok(Admission { object: editor.finish(), warnings, grants, external_grants })
+}
+
+/// Every field that vipam may write.
+fn write_differences(editor: &mut Editor, incoming: &Service, service: &Service) {
+    // These are set in any case. A blank address annotation reads as none here, but kube-vip takes it for a hostname.
+    editor.annotate(names::ADDRESSES, service.annotation.as_ref().map(|list| list.text.as_str()));
+    editor.annotate(names::ASSIGNED, assigned_text(service).as_deref());
+    editor.annotate(names::WRITTEN, service.record.as_deref());
+    if service.reassign.is_none() {
+        editor.annotate(names::REASSIGN, None);
+    }
+    for key in [names::IMPLEMENTATION.0, names::LEGACY_LABEL] {
+        editor.label(key, service.label(key));
+    }
+
+    // These may be the user's, whose spelling stays.
+    if service.load_balancer_ip != incoming.load_balancer_ip {
+        editor.set_load_balancer_ip(service.load_balancer_ip.as_ref());
+    }
+    if service.interface != incoming.interface {
+        editor.annotate(names::INTERFACE, service.interface.as_deref());
+    }
+    if service.lease != incoming.lease {
+        editor.annotate(names::LEASE, service.lease.as_deref());
+    }
+    if service.external_ips != incoming.external_ips {
+        let wanted: BTreeSet<_> = service.external_ips.iter().collect();
+        editor.edit_external_ips(|address| wanted.contains(&address), service.external_ips.iter().copied());
+    }
+}
+
+/// In the order of the address annotation.
+fn assigned_text(service: &Service) -> Option<String> {
+    let mut assigned: Vec<IpAddr> = service.assigned.as_ref()?.iter().copied().collect();
+    assigned.sort_by_cached_key(|address| service.items().iter().position(|item| item.address() == Some(*address)));
+    Some(joined(assigned, ","))
+}

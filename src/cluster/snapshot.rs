@@ -1,0 +1,108 @@
+//! A cluster held in memory.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use super::lookups::{Cluster, ServiceQuery};
+use crate::input::inventory::Inventory;
+use crate::input::ip_address::{IpAddress, IpAddresses};
+use crate::model::labels::Labels;
+use crate::model::service::{Service, ServiceKey, ServiceType};
+use crate::model::service_cidr::ServiceCidr;
+
+/// A [`Cluster`] that the caller fills, for tools and tests. Its lookups never fail.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    all: Inventory,
+    /// What the field selector of `scan: exposed` would list.
+    exposed: Inventory,
+    ids: BTreeMap<ServiceKey, (usize, Option<usize>)>,
+    namespaces: BTreeMap<String, Labels>,
+    config_maps: BTreeMap<(String, String), Labels>,
+    ip_addresses: IpAddresses,
+    service_cidr: Option<ServiceCidr>,
+}
+
+impl Snapshot {
+    /// Stores a Service in place of any with its name.
+    pub fn set_service(&mut self, service: Service) {
+        self.remove_service(&service.key);
+        let mut exposed_id = None;
+        if service.r#type != ServiceType::ClusterIp {
+            exposed_id = Some(self.exposed.next_id());
+            self.exposed.add(service.clone());
+        }
+        self.ids.insert(service.key.clone(), (self.all.next_id(), exposed_id));
+        self.all.add(service);
+    }
+
+    /// Forgets a Service.
+    pub fn remove_service(&mut self, key: &ServiceKey) {
+        if let Some((id, exposed_id)) = self.ids.remove(key) {
+            self.all.remove(id);
+            exposed_id.into_iter().for_each(|id| self.exposed.remove(id));
+        }
+    }
+
+    /// The stored Service of that name.
+    pub fn service(&self, key: &ServiceKey) -> Option<&Service> {
+        self.all.get(self.ids.get(key)?.0)
+    }
+
+    /// Stores a Namespace's labels.
+    pub fn set_namespace(&mut self, name: &str, labels: Labels) {
+        self.namespaces.insert(name.to_owned(), labels);
+    }
+
+    /// Stores a ConfigMap's data.
+    pub fn set_config_map(&mut self, namespace: &str, name: &str, data: Labels) {
+        self.config_maps.insert((namespace.to_owned(), name.to_owned()), data);
+    }
+
+    /// Stores the IPAddress objects.
+    pub fn set_ip_addresses(&mut self, ip_addresses: IpAddresses) {
+        self.ip_addresses = ip_addresses;
+    }
+
+    /// Stores the ServiceCIDR [`ServiceCidr::DEFAULT`].
+    pub fn set_service_cidr(&mut self, service_cidr: ServiceCidr) {
+        self.service_cidr = Some(service_cidr);
+    }
+}
+
+impl Cluster for Snapshot {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
+        Ok(if query.exposed_only { &self.exposed } else { &self.all })
+    }
+
+    fn api_service(&self) -> Result<Option<Service>, String> {
+        Ok(self.service(&ServiceKey { namespace: "default".into(), name: "kubernetes".into() }).cloned())
+    }
+
+    fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
+        Ok(self.namespaces.get(name).cloned())
+    }
+
+    fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
+        Ok(self.config_maps.get(&(namespace.to_owned(), name.to_owned())).cloned())
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, String> {
+        Ok(&self.ip_addresses)
+    }
+
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        Ok(self.service_cidr.clone())
+    }
+
+    /// Each stored Service's ClusterIP has one, whether or not it was given.
+    fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
+        let parent = self.all.holders_in(name..=name).find(|(_, holder)| holder.cluster_ips.contains(&name));
+        let service = parent.map(|(_, holder)| Some(holder.key.clone()));
+        Ok(service.or_else(|| self.ip_addresses.0.get(&name).cloned()).map(|service| IpAddress { service }))
+    }
+
+    fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
+        Ok(self.service(key).cloned())
+    }
+}

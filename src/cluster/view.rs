@@ -1,0 +1,204 @@
+//! The cluster as one request sees it: each lookup is made at most once, and only when it is needed.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use super::lookups::{Cluster, ServiceQuery};
+use crate::input::inventory::{Inventory, Services};
+use crate::input::ip_address::IpAddresses;
+use crate::input::settings::{Options, Scan, Settings, Source, read_config_map};
+use crate::model::address::Item;
+use crate::model::denial::{Denial, Lookup};
+use crate::model::labels::Labels;
+use crate::model::ownership::Conventions;
+use crate::model::pools::{Pool, Pools};
+use crate::model::service::{Service, ServiceKey};
+use crate::model::service_cidr::ServiceCidr;
+
+type Lazy<T, E = Denial> = OnceCell<Result<T, E>>;
+
+fn force<T, E: Clone>(cell: &Lazy<T, E>, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+    cell.get_or_init(make).as_ref().map_err(E::clone)
+}
+
+/// Whom a ClusterIP is allocated to.
+#[derive(Clone)]
+pub(crate) enum Occupant {
+    Stored(Rc<Service>),
+    /// A Service that does not exist, or not yet.
+    Unstored(ServiceKey),
+    NotAService,
+}
+
+/// The lists that the cluster lends. They are kept behind a trait, since a cell of references in [`View`] would stop it
+/// from being lent for less than its whole life.
+trait Lists {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, Denial>;
+    fn ip_addresses(&self) -> Result<&IpAddresses, Denial>;
+}
+
+struct Borrowed<'a> {
+    cluster: &'a dyn Cluster,
+    services: Lazy<&'a Inventory>,
+    ip_addresses: Lazy<&'a IpAddresses>,
+}
+
+impl Lists for Borrowed<'_> {
+    fn services(&self, query: &ServiceQuery) -> Result<&Inventory, Denial> {
+        force(&self.services, || self.cluster.services(query).map_err(Lookup::Services.failed())).copied()
+    }
+
+    fn ip_addresses(&self) -> Result<&IpAddresses, Denial> {
+        force(&self.ip_addresses, || self.cluster.ip_addresses().map_err(Lookup::IpAddresses.failed())).copied()
+    }
+}
+
+pub(crate) struct View<'a> {
+    pub settings: &'a Settings,
+    cluster: &'a dyn Cluster,
+    /// The subject of the request; `None` for a look at the whole cluster.
+    requester: Option<&'a Service>,
+    /// Pools that the caller has read already.
+    known_pools: Option<&'a Pools>,
+    live_pools: Lazy<Pools>,
+    lists: Box<dyn Lists + 'a>,
+    thinned: Lazy<Inventory>,
+    api_address: Lazy<Option<IpAddr>>,
+    namespace_labels: Lazy<Labels>,
+    service_cidr: Lazy<Option<ServiceCidr>, String>,
+    occupants: RefCell<BTreeMap<IpAddr, Result<Option<Occupant>, String>>>,
+}
+
+impl<'a> View<'a> {
+    pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster, requester: Option<&'a Service>) -> Self {
+        Self {
+            settings,
+            cluster,
+            requester,
+            known_pools: None,
+            live_pools: OnceCell::new(),
+            lists: Box::new(Borrowed { cluster, services: OnceCell::new(), ip_addresses: OnceCell::new() }),
+            thinned: OnceCell::new(),
+            api_address: OnceCell::new(),
+            namespace_labels: OnceCell::new(),
+            service_cidr: OnceCell::new(),
+            occupants: RefCell::default(),
+        }
+    }
+
+    pub fn with_pools(self, pools: &'a Pools) -> Self {
+        Self { known_pools: Some(pools), ..self }
+    }
+
+    pub fn options(&self) -> &'a Options {
+        &self.settings.options
+    }
+
+    pub fn pools(&self) -> Result<&Pools, Denial> {
+        if let Some(pools) = self.known_pools {
+            return Ok(pools);
+        }
+        let Source::ConfigMap { namespace, name } = &self.settings.source else {
+            return self.settings.pools().map_err(|mistakes| Denial::InvalidSettings(mistakes.clone()));
+        };
+        force(&self.live_pools, || {
+            let config_map = format!("{namespace}/{name}");
+            let data = self.cluster.config_map(namespace, name).map_err(Lookup::ConfigMap.failed())?;
+            let pools = read_config_map(data.ok_or_else(|| Denial::NoConfigMap(config_map.clone()))?);
+            let namespace = self.requester.map(|service| service.key.namespace.as_str());
+            match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(namespace)) {
+                Some(mistakes) => Err(Denial::InvalidConfigMap { config_map, mistakes }),
+                None => Ok(pools),
+            }
+        })
+    }
+
+    fn listed(&self) -> Result<&Inventory, Denial> {
+        self.lists.services(&ServiceQuery { exposed_only: self.options().scan == Scan::Exposed })
+    }
+
+    /// What a crowded Service has in the pools, and of the addresses that the requester names.
+    fn thinned(&self) -> Result<&Inventory, Denial> {
+        force(&self.thinned, || {
+            let listed = self.listed()?;
+            if !listed.has_crowded() {
+                return Ok(Inventory::default());
+            }
+            let pools = self.pools()?;
+            let named: BTreeSet<_> = self.requester.into_iter().flat_map(Service::holdings).collect();
+            let matter = |address| pools.union.contains(address) || named.contains(&address);
+            listed.thin_out(self.requester.map(Service::key), matter).map_err(Lookup::Services.failed())
+        })
+    }
+
+    pub fn services(&self) -> Result<Services<'_>, Denial> {
+        Ok(Services(vec![self.listed()?, self.thinned()?]))
+    }
+
+    /// `None` unless `checkIPAddresses` is set.
+    pub fn ip_addresses(&self) -> Result<Option<&IpAddresses>, Denial> {
+        if self.options().check_ip_addresses { self.lists.ip_addresses().map(Some) } else { Ok(None) }
+    }
+
+    /// The ClusterIP of `default/kubernetes`.
+    pub fn api_address(&self) -> Result<Option<IpAddr>, Denial> {
+        let get = || {
+            let service = self.cluster.api_service().map_err(Lookup::Services.failed())?;
+            Ok(service.and_then(|service| service.cluster_ips.first().copied()))
+        };
+        force(&self.api_address, get).copied()
+    }
+
+    pub fn service_cidr(&self) -> Result<Option<&ServiceCidr>, String> {
+        force(&self.service_cidr, || self.cluster.service_cidr()).map(Option::as_ref)
+    }
+
+    /// Who has `cluster_ip` now, read past every cache. `None` if it is free.
+    pub fn occupant(&self, cluster_ip: IpAddr) -> Result<Option<Occupant>, String> {
+        let read = || {
+            let Some(object) = self.cluster.current_ip_address(cluster_ip)? else { return Ok(None) };
+            let Some(key) = object.service else { return Ok(Some(Occupant::NotAService)) };
+            Ok(Some(match self.cluster.current_service(&key)? {
+                Some(service) => Occupant::Stored(service.into()),
+                None => Occupant::Unstored(key),
+            }))
+        };
+        self.occupants.borrow_mut().entry(cluster_ip).or_insert_with(read).clone()
+    }
+
+    /// Whether `service`, the subject of this request, is in the scope of `pool`.
+    pub fn may_use(&self, service: &Service, pool: &Pool) -> Result<bool, Denial> {
+        let (namespace, scope) = (&service.key.namespace, &pool.scope);
+        if let Some(rules) = &self.pools()?.kube_vip {
+            return Ok(rules.pool_for(namespace) == Some(&pool.name));
+        }
+        if scope.service_selector.as_ref().is_some_and(|selector| !selector.matches(&service.labels)) {
+            return Ok(false);
+        }
+        if !scope.limits_namespaces() || scope.namespaces.contains(namespace) {
+            return Ok(true);
+        }
+        let Some(selector) = &scope.namespace_selector else { return Ok(false) };
+        let labels = force(&self.namespace_labels, || {
+            let found = self.cluster.namespace_labels(namespace).map_err(Lookup::Namespace.failed())?;
+            // A Namespace that is yet to be created will have this label at least.
+            Ok(found.unwrap_or_else(|| Labels::from([("kubernetes.io/metadata.name".into(), namespace.clone())])))
+        })?;
+        Ok(selector.matches(labels))
+    }
+}
+
+impl Conventions for View<'_> {
+    fn writes_external_ips(&self) -> bool {
+        self.options().write_external_ips
+    }
+
+    /// Pools that cannot be read give none, so the interface is left to the user.
+    fn gives_interface(&self, service: &Service, interface: &str) -> bool {
+        let Ok(pools) = self.pools() else { return false };
+        let mut addresses = service.items().iter().filter_map(Item::address);
+        addresses.any(|address| pools.interfaces_at(address, &service.key.namespace).any(|given| given == interface))
+    }
+}

@@ -1,0 +1,10 @@
+//! The host's list of Services.
+
+mod combined;
+mod index;
+mod list;
+mod scan;
+mod tokens;
+
+pub(crate) use self::combined::Services;
+pub use self::list::Inventory;

@@ -1,0 +1,146 @@
+//! An admission request, read once into what the rules need.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::service::Text;
+use crate::model::denial::Denial;
+use crate::model::service::Service;
+use crate::model::warning::Warning;
+
+/// The `request` of an AdmissionReview.
+#[derive(Debug)]
+pub struct Request<'a>(pub(crate) Subject<'a>);
+
+#[derive(Debug)]
+pub(crate) enum Subject<'a> {
+    /// Nothing that concerns a LoadBalancer.
+    Unrelated(Option<Warning>),
+    Unreadable(Denial),
+    /// With the object as it was sent, for the patch.
+    Change(Box<Change>, &'a RawValue),
+}
+
+/// A create or update of a Service that is or was a LoadBalancer.
+#[derive(Debug)]
+pub(crate) struct Change {
+    pub uid: String,
+    pub incoming: Service,
+    pub previous: Option<Service>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Wire<'a> {
+    uid: Option<String>,
+    kind: Option<Kind<'a>>,
+    sub_resource: Option<Text<'a>>,
+    operation: Text<'a>,
+    namespace: Option<Text<'a>>,
+    object: Option<&'a RawValue>,
+    old_object: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Kind<'a> {
+    group: Option<Text<'a>>,
+    kind: Text<'a>,
+}
+
+impl<'a> Request<'a> {
+    /// Reads a request. One that cannot be read is denied by [`admit`](crate::admit()), with the cause.
+    pub fn parse(json: &'a str) -> Self {
+        Self(read(json).unwrap_or_else(Subject::Unreadable))
+    }
+
+    /// Whether it is admitted as it stands under any settings, so that they need not be read.
+    pub fn is_routine(&self) -> bool {
+        match &self.0 {
+            Subject::Unrelated(warning) => warning.is_none(),
+            Subject::Unreadable(_) => false,
+            Subject::Change(change, _) => {
+                change.previous.as_ref().is_some_and(|stored| is_routine(&change.incoming, stored))
+            }
+        }
+    }
+}
+
+fn read(json: &str) -> Result<Subject<'_>, Denial> {
+    let wire: Wire = serde_json::from_str(json).map_err(|error| Denial::unreadable("the request", error))?;
+    if let Some(Kind { group, kind }) = &wire.kind
+        && (&**kind != "Service" || group.as_deref().is_some_and(|group| !group.is_empty()))
+    {
+        return Ok(Subject::Unrelated(Some(Warning::NotAService(kind.to_string()))));
+    }
+    let is_update = match (&*wire.operation, wire.sub_resource.as_deref().unwrap_or_default()) {
+        ("CREATE", "") => false,
+        ("UPDATE", "") => true,
+        ("UPDATE", "status") => return read_status_write(wire),
+        _ => return Ok(Subject::Unrelated(None)),
+    };
+
+    let required = |part: Option<_>, name| part.ok_or_else(|| Denial::unreadable(name, "it is missing"));
+    let object = required(wire.object, "request.object")?;
+    let old_object = if is_update { Some(required(wire.old_object, "request.oldObject")?) } else { None };
+    if !is_load_balancer(object)? && !old_object.map_or(Ok(false), is_load_balancer)? {
+        return Ok(Subject::Unrelated(None));
+    }
+    let service = |raw: &RawValue| wire.service(Service::from_json(raw.get()));
+    let (incoming, previous) = (service(object)?, old_object.map(service).transpose()?);
+    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous }), object))
+}
+
+/// The API server discards the spec of such a write, but keeps its annotations and labels. So it can move a Service.
+fn read_status_write(wire: Wire<'_>) -> Result<Subject<'_>, Denial> {
+    let (Some(object), Some(old_object)) = (wire.object, wire.old_object) else { return Ok(Subject::Unrelated(None)) };
+    if !is_load_balancer(old_object)? {
+        return Ok(Subject::Unrelated(None));
+    }
+    let stored = wire.service(Service::from_json(old_object.get()))?;
+    let incoming = wire.service(Service::from_status_write(object.get(), old_object.get()))?;
+    if incoming.asks_nothing_new(&stored) {
+        return Ok(Subject::Unrelated(None));
+    }
+    Ok(Subject::Change(
+        Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous: Some(stored) }),
+        object,
+    ))
+}
+
+impl Wire<'_> {
+    /// The request's namespace counts, since the object need not name one.
+    fn service(&self, parsed: serde_json::Result<Service>) -> Result<Service, Denial> {
+        let mut service = parsed.map_err(|error| Denial::unreadable("the Service", error))?;
+        if let Some(namespace) = self.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
+            namespace.clone_into(&mut service.key.namespace);
+        }
+        Ok(service)
+    }
+}
+
+/// Reads the type alone, so that no fault elsewhere in another kind of Service can get it denied.
+fn is_load_balancer(service: &RawValue) -> Result<bool, Denial> {
+    #[derive(Deserialize)]
+    struct Outline<'a> {
+        #[serde(borrow)]
+        spec: Option<Spec<'a>>,
+    }
+    #[derive(Deserialize)]
+    struct Spec<'a> {
+        #[serde(borrow)]
+        r#type: Option<Text<'a>>,
+    }
+    let outline: Outline =
+        serde_json::from_str(service.get()).map_err(|error| Denial::unreadable("the Service", error))?;
+    Ok(outline.spec.and_then(|spec| spec.r#type).as_deref() == Some("LoadBalancer"))
+}
+
+/// The chart's `matchConditions` must let through every update that this does not call routine.
+fn is_routine(incoming: &Service, stored: &Service) -> bool {
+    let settled = incoming.annotation.is_some()
+        && incoming.is_labelled()
+        && incoming.reassign.is_none()
+        && !incoming.has_lease_with_local_traffic();
+    settled && incoming.asks_nothing_new(stored)
+}

@@ -1,0 +1,152 @@
+//! The `pools` list.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::entries::{Addresses, Entries};
+use super::read::{Reader, Setting, section};
+use super::values::{Name, choice};
+use crate::model::address::MAX_PER_SERVICE;
+use crate::model::labels::Selector;
+use crate::model::pools::{Pool, Pools, Quota, Scope, Sharing};
+use crate::model::service::ServiceKey;
+use crate::model::text::quoted;
+
+pub(super) const MAX_POOLS: usize = 4_096;
+
+choice! {
+    impl Sharing {
+        Key = "key",
+        Ports = "ports",
+        None = "none",
+    }
+}
+
+section! {
+    struct QuotaSettings {
+        /// The most addresses of each family for one namespace.
+        "max" => max: usize,
+        /// Count each value of this Service label in a namespace on its own.
+        "perLabel" => per_label: Option<Name> = None,
+    }
+}
+
+section! {
+    struct PoolSettings {
+        /// A name that no other pool has.
+        "name" => name: Name,
+        /// CIDRs, ranges and single addresses of both families. 0.0.0.0 and :: mean DHCP.
+        "addresses" => addresses: Addresses,
+        /// Addresses that are never assigned or granted, from any pool.
+        "exclude" => exclude: Entries = Entries::default(),
+        /// From namespace/name to the addresses in this pool that are kept for that Service.
+        "reservations" => reservations: BTreeMap<String, Addresses> = BTreeMap::new(),
+        /// The namespaces that may use the pool.
+        "namespaces" => namespaces: Vec<Name> = Vec::new(),
+        /// Namespaces with these labels may use the pool too.
+        "namespaceSelector" => namespace_selector: Option<Selector> = None,
+        /// Only Services with these labels may use the pool.
+        "serviceSelector" => service_selector: Option<Selector> = None,
+        /// Pools with a higher priority are used first. Default: 0.
+        "priority" => priority: i64 = 0,
+        /// If false, the pool is only for a Service that asks for it or for an address in it. Default: true.
+        "autoAssign" => auto_assign: bool = true,
+        /// Holders stay, and nothing new is given from this pool. Default: false.
+        "draining" => draining: bool = false,
+        /// Do not assign the first and last address of an IPv4 CIDR. Default: false.
+        "skipEnds" => skip_ends: bool = false,
+        /// Assign IPv4 addresses that end in .0 or .255. Default: false.
+        "allowZeroAnd255" => allow_zero_and_255: bool = false,
+        /// The network interface for kube-vip to announce on.
+        "interface" => interface: Option<Name> = None,
+        /// When Services may hold one address. Default: key.
+        "sharing" => sharing: Sharing = Sharing::Key,
+        /// A limit on the addresses that one tenant takes from this pool.
+        "quota" => quota: Option<QuotaSettings> = None,
+    }
+}
+
+impl Setting for Pool {
+    fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
+        let before = reader.mistakes.len();
+        let settings = PoolSettings::read(value, reader)?;
+        let mut pool = Self {
+            excluded: settings.exclude.set(),
+            scope: Scope {
+                namespaces: settings.namespaces.into_iter().map(|name| name.0).collect(),
+                namespace_selector: settings.namespace_selector,
+                service_selector: settings.service_selector,
+            },
+            priority: settings.priority,
+            auto_assign: settings.auto_assign,
+            draining: settings.draining,
+            allow_zero_and_255: settings.allow_zero_and_255,
+            interface: settings.interface.map(|name| name.0),
+            sharing: settings.sharing,
+            quota: settings.quota.map(|quota| Quota { max: quota.max, per_label: quota.per_label.map(|key| key.0) }),
+            ..settings.addresses.0.pool(settings.name.0, settings.skip_ends)
+        };
+        // With a mistyped address list, every reservation would seem to lie outside it.
+        let addresses_known = reader.mistakes[before..].iter().all(|mistake| !mistake.path.contains(".addresses"));
+        for (owner, Addresses(entries)) in &settings.reservations {
+            let read = |reader: &mut Reader| reservation(owner, entries, addresses_known.then_some(&pool), reader);
+            let reservation = reader.at("reservations", |reader| reader.at(owner, read));
+            pool.reservations.extend(reservation);
+        }
+        Some(pool)
+    }
+
+    fn schema() -> Value {
+        PoolSettings::schema()
+    }
+}
+
+fn reservation(
+    owner: &str,
+    entries: &Entries,
+    pool: Option<&Pool>,
+    reader: &mut Reader,
+) -> Option<(ServiceKey, Vec<IpAddr>)> {
+    let parts = owner.trim().split_once('/').filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty());
+    let (namespace, name) =
+        parts.filter(|(_, name)| !name.contains('/')).or_else(|| reader.refuse("the key must be namespace/name"))?;
+    let mut addresses =
+        entries.singles().or_else(|| reader.refuse("expected single addresses, not a range or DHCP"))?;
+    addresses.sort_unstable();
+    addresses.dedup();
+    if addresses.len() > MAX_PER_SERVICE {
+        return reader.refuse(format_args!("more than {MAX_PER_SERVICE} addresses for one Service"));
+    }
+    for address in addresses.iter().filter(|address| pool.is_some_and(|pool| !pool.addresses.contains(**address))) {
+        reader.report(format_args!("{address} is not in this pool"));
+    }
+    Some((ServiceKey { namespace: namespace.to_owned(), name: name.to_owned() }, addresses))
+}
+
+impl Setting for Pools {
+    fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
+        match value.as_array().map(Vec::len) {
+            Some(0) => return reader.expected("at least one pool", value),
+            Some(count) if count > MAX_POOLS => {
+                return reader.refuse(format_args!("{count} pools, but the limit is {MAX_POOLS}"));
+            }
+            _ => {}
+        }
+        let list = Vec::<Pool>::read(value, reader)?;
+        let mut names = BTreeSet::new();
+        for pool in list.iter().filter(|pool| !pool.name.is_empty() && !names.insert(&pool.name)) {
+            reader.report(format_args!("two pools are named {}", quoted(&pool.name)));
+        }
+        let pools = Self::new(list, None);
+        for (address, owner) in pools.reservations().filter(|(address, _)| pools.excluded.contains(*address)) {
+            reader.report(format_args!("{address} is both excluded and reserved for {owner}"));
+        }
+        Some(pools)
+    }
+
+    fn schema() -> Value {
+        Vec::<Pool>::schema()
+    }
+}

@@ -1,0 +1,174 @@
+//! The settings as a whole.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde_json::value::RawValue;
+use serde_json::{Map, Value, json};
+
+use super::kube_vip;
+use super::options::{ConfigMapName, Options, RaceGuard};
+use super::read::{Reader, Setting, property};
+use crate::model::address::Family;
+use crate::model::mistakes::Mistakes;
+use crate::model::pools::Pools;
+use crate::model::port::PortRange;
+use crate::model::service::{Classes, Service};
+use crate::model::text::{bare, listed};
+
+const POOLS: &str = "pools";
+
+/// Where the pools come from.
+#[derive(Clone, Debug)]
+pub(crate) enum Source {
+    List(Box<RawValue>),
+    KubeVipKeys(Map<String, Value>),
+    ConfigMap { namespace: String, name: String },
+}
+
+/// The policy's settings.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub(crate) options: Options,
+    pub(crate) classes: Classes,
+    pub(crate) source: Source,
+    pools: OnceLock<Result<Pools, Mistakes>>,
+}
+
+impl Settings {
+    /// Reads and checks settings.
+    pub fn parse(json: &str) -> Result<Self, Mistakes> {
+        let mut reader = Reader::default();
+        let settings = Self::read(json, &mut reader);
+        if let Some(Err(mistakes)) = settings.as_ref().map(Self::pools) {
+            reader.mistakes.extend(mistakes.0.iter().cloned());
+        }
+        settings.filter(|_| reader.mistakes.is_empty()).ok_or(Mistakes(reader.mistakes))
+    }
+
+    /// Like [`Self::parse`], but reads the pools only when a decision needs them, and reports their mistakes then.
+    pub fn parse_lazily(json: &str) -> Result<Self, Mistakes> {
+        let mut reader = Reader::default();
+        Self::read(json, &mut reader).filter(|_| reader.mistakes.is_empty()).ok_or(Mistakes(reader.mistakes))
+    }
+
+    /// A JSON Schema that accepts all that [`Self::parse`] accepts.
+    pub fn schema() -> Value {
+        let mut schema = Options::schema();
+        schema["properties"][POOLS] = property::<Pools>("The address pools.");
+        kube_vip::extend_schema(&mut schema);
+        schema["title"] = json!("vipam settings");
+        schema
+    }
+
+    /// Whether vipam looks after `service`.
+    pub fn serves(&self, service: &Service) -> bool {
+        self.classes.serve(service)
+    }
+
+    /// The `loadBalancerClass` values served.
+    pub fn classes(&self) -> impl Iterator<Item = &str> {
+        self.classes.names.iter().map(String::as_str)
+    }
+
+    /// The namespace and name of the ConfigMap that holds the pools.
+    pub fn config_map(&self) -> Option<(&str, &str)> {
+        match &self.source {
+            Source::ConfigMap { namespace, name } => Some((namespace, name)),
+            _ => None,
+        }
+    }
+
+    /// Whether decisions can depend on the labels of Namespaces.
+    pub fn reads_namespaces(&self) -> bool {
+        self.pools().is_ok_and(|pools| pools.iter().any(|pool| pool.scope.namespace_selector.is_some()))
+    }
+
+    /// Whether decisions can depend on IPAddress objects.
+    pub fn reads_ip_addresses(&self) -> bool {
+        self.options.check_ip_addresses
+    }
+
+    /// Whether the ClusterIP guard is on. It acts only where ServiceCIDRs and IPAddresses can be read.
+    pub fn guards_cluster_ips(&self) -> bool {
+        self.options.cluster_ip_guard.unwrap_or(self.options.race_guard != RaceGuard::Off)
+    }
+
+    /// The range that the guard takes its nodePorts from, unless it is off.
+    pub fn node_port_range(&self) -> Option<std::ops::RangeInclusive<i32>> {
+        let PortRange { first, last } = self.options.node_port_range;
+        (self.options.race_guard != RaceGuard::Off).then_some(first..=last)
+    }
+
+    /// The pools that stand in the settings themselves: none if they come from a ConfigMap.
+    pub(crate) fn pools(&self) -> Result<&Pools, &Mistakes> {
+        let read = || {
+            let mut reader = Reader::default();
+            let pools = match &self.source {
+                Source::List(raw) => reader.at(POOLS, |reader| Pools::read(&to_value(raw, reader)?, reader)),
+                Source::KubeVipKeys(map) => Some(kube_vip::read(map, &mut reader)),
+                Source::ConfigMap { .. } => None,
+            };
+            reader.finish(pools.unwrap_or_default())
+        };
+        self.pools.get_or_init(read).as_ref()
+    }
+
+    fn read(json: &str, reader: &mut Reader) -> Option<Self> {
+        let top = serde_json::from_str::<Option<BTreeMap<String, &RawValue>>>(json);
+        let mut top = top
+            .ok()
+            .or_else(|| reader.refuse(format_args!("expected a map, found {}", bare(json))))?
+            .unwrap_or_default();
+        let list = top.remove(POOLS).filter(|raw| raw.get() != "null");
+
+        let known = [Options::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
+        let (mut own, mut kube_vip_keys) = (Map::new(), Map::new());
+        for (key, raw) in top {
+            let map = match key.as_str() {
+                key if Options::KEYS.contains(&key) => &mut own,
+                key if kube_vip::is_key(key) => &mut kube_vip_keys,
+                key => {
+                    reader.unknown_key(key, &known);
+                    continue;
+                }
+            };
+            let value = reader.at(&key, |reader| to_value(raw, reader)).filter(|value| !value.is_null());
+            map.extend(value.map(|value| (key, value)));
+        }
+
+        let options = Options::read_keys(&own, reader);
+        if let [_, _, _, ..] | [Family::IPv4, Family::IPv4] | [Family::IPv6, Family::IPv6] =
+            options.cluster_families[..]
+        {
+            reader.at("clusterIPFamilies", |reader| reader.report("names a family twice"));
+        }
+        let source = source(list, kube_vip_keys, &options, reader)?;
+        let names = options.classes.iter().map(|class| class.0.clone()).collect();
+        let classes = Classes { names, classless: options.classless };
+        Some(Self { options, classes, source, pools: OnceLock::new() })
+    }
+}
+
+fn to_value(raw: &RawValue, reader: &mut Reader) -> Option<Value> {
+    serde_json::from_str(raw.get()).map_err(|error| reader.report(error)).ok()
+}
+
+fn source(list: Option<&RawValue>, keys: Map<String, Value>, options: &Options, reader: &mut Reader) -> Option<Source> {
+    let given = [
+        list.map(|_| POOLS.to_owned()),
+        (!keys.is_empty()).then(|| format!("kube-vip's keys ({})", listed(keys.keys().map(|key| bare(key))))),
+        options.config_map.as_ref().map(|_| "configMap".to_owned()),
+    ];
+    if let [first, second, ..] = &given.into_iter().flatten().collect::<Vec<_>>()[..] {
+        reader.report(format_args!("both {first} and {second} are set, but pools come from one place; remove one"));
+    }
+    match (list, &options.config_map) {
+        (Some(raw), _) => Some(Source::List(raw.to_owned())),
+        (_, Some(ConfigMapName { namespace, name })) => {
+            Some(Source::ConfigMap { namespace: namespace.0.clone(), name: name.0.clone() })
+        }
+        _ if keys.keys().any(|key| kube_vip::is_pool_key(key)) => Some(Source::KubeVipKeys(keys)),
+        _ => reader.refuse("no pools; set pools, configMap, or kube-vip's cidr- and range- keys"),
+    }
+}

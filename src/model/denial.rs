@@ -1,0 +1,216 @@
+//! Every reason to refuse a request, and its wording.
+
+use std::fmt::{self, Display, Formatter};
+use std::net::IpAddr;
+
+use super::address::{Family, MAX_PER_SERVICE};
+use super::mistakes::Mistakes;
+use super::names::{ADDRESSES, LEASE, POOL, REASSIGN, REPLACES, SHARE_WITH, SHARING_KEY};
+use super::service::ServiceKey;
+use super::sharing::Obstacle;
+use super::text::{Clipped, bare, joined, listed, quoted};
+
+/// Long enough for the API server's whole RBAC complaint.
+pub(crate) const CAUSE_CHARACTERS: usize = 400;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Denial {
+    #[error("cannot read {what}: {}", Clipped(cause, CAUSE_CHARACTERS))]
+    Unreadable { what: &'static str, cause: String },
+
+    #[error("cannot read {}: {}; {}", lookup.kind(), Clipped(cause, CAUSE_CHARACTERS), lookup.remedy(cause))]
+    LookupFailed { lookup: Lookup, cause: String },
+
+    #[error("the settings are invalid: {0}")]
+    InvalidSettings(Mistakes),
+
+    #[error("the ConfigMap {} that holds the pools does not exist; create it or correct the configMap setting", bare(.0))]
+    NoConfigMap(String),
+
+    #[error("the ConfigMap {} that holds the pools has mistakes: {mistakes}", bare(config_map))]
+    InvalidConfigMap { config_map: String, mistakes: Mistakes },
+
+    #[error("{0} addresses are requested, but the limit for one Service is {MAX_PER_SERVICE}")]
+    TooManyAddresses(usize),
+
+    #[error("{} in {ADDRESSES} is neither an address nor a hostname; write plain addresses, separated by commas", quoted(.0))]
+    MalformedItem(String),
+
+    #[error("spec.loadBalancerIP {} is not a plain IP address; correct it, or remove it to have one assigned", quoted(.0))]
+    MalformedField(String),
+
+    #[error(
+        "spec.loadBalancerIP {} is not among the addresses in {ADDRESSES} ({}); make them agree or remove the field",
+        quoted(field),
+        quoted(annotation)
+    )]
+    FieldsDisagree { field: String, annotation: String },
+
+    #[error("RequireDualStack needs an {0} address too; add one to {ADDRESSES}, or use PreferDualStack")]
+    FamilyNotNamed(Family),
+
+    #[error(
+        "{LEASE} needs externalTrafficPolicy Cluster: with Local, kube-vip refuses the Service or exits; remove the \
+         annotation, or use Cluster"
+    )]
+    LeaseWithLocalTraffic,
+
+    #[error("{address} is held by {holder}, {obstacle}")]
+    Held { address: IpAddr, holder: ServiceKey, obstacle: Obstacle },
+
+    #[error("{0} is held by an IPAddress object; ask for another address")]
+    HeldByIpAddress(IpAddr),
+
+    #[error("{0} is being given out to another Service; try again")]
+    InFlight(IpAddr),
+
+    #[error("the policy's list of Services is far behind the API server; try again")]
+    StaleList,
+
+    #[error("{0} is excluded from the pools; ask for another address")]
+    Excluded(IpAddr),
+
+    #[error("{address} is reserved for {}; ask for another address", listed(owners))]
+    Reserved { address: IpAddr, owners: Vec<ServiceKey> },
+
+    #[error("{address} cannot be given: {}; ask for another address", listed(pools))]
+    NotPermitted { address: IpAddr, pools: Vec<Unavailable> },
+
+    #[error("{} is in no pool, and outsidePools is reject; ask for an address in a pool, or for none", quoted(.0))]
+    OutsidePools(String),
+
+    #[error(
+        "{address} is not in the pool {} that {POOL} names; remove one of the two, or leave the address with {REASSIGN}",
+        quoted(pool)
+    )]
+    NotInNamedPool { address: IpAddr, pool: String },
+
+    #[error("{POOL} names {}, but there is no such pool; {}", quoted(name), suggestion(guess.as_deref()))]
+    UnknownPool { name: String, guess: Option<String> },
+
+    #[error("{POOL} cannot be followed: {0}; name another pool or remove the annotation")]
+    PoolOutOfScope(Unavailable),
+
+    #[error(
+        "no pool offers {family} addresses to {service}; add one, name one with {POOL}, or ask for other ipFamilies"
+    )]
+    NoPool { family: Family, service: ServiceKey },
+
+    #[error(
+        "no {family} address is free: {}; delete a Service that holds one, or ask for more addresses",
+        listed(pools)
+    )]
+    Exhausted { family: Family, pools: Vec<Unavailable> },
+
+    #[error("{partner} has the same sharing key on {address}")]
+    KeyIsElsewhere { address: IpAddr, partner: ServiceKey },
+
+    #[error("cannot join {partner} on its address: {cause}")]
+    CannotJoin { partner: ServiceKey, cause: Box<Denial> },
+}
+
+impl Denial {
+    pub fn unreadable(what: &'static str, cause: impl Display) -> Self {
+        Self::Unreadable { what, cause: cause.to_string() }
+    }
+
+    /// Whether the address is at fault, so that another could do. Otherwise the world could not be seen.
+    pub fn is_conflict(&self) -> bool {
+        !matches!(
+            self,
+            Self::LookupFailed { .. }
+                | Self::InFlight(_)
+                | Self::InvalidSettings(_)
+                | Self::NoConfigMap(_)
+                | Self::InvalidConfigMap { .. }
+        )
+    }
+}
+
+fn suggestion(guess: Option<&str>) -> String {
+    guess.map_or_else(|| "correct or remove the annotation".into(), |guess| format!("did you mean {}?", quoted(guess)))
+}
+
+/// Why one pool has nothing for a Service.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Unavailable {
+    #[error("pool {} is not for this Service", quoted(.0))]
+    OutOfScope(String),
+
+    #[error("pool {} is draining", quoted(.0))]
+    Draining(String),
+
+    #[error("pool {} has a quota of {max} and this tenant holds {used}", quoted(pool))]
+    AtQuota { pool: String, max: usize, used: usize },
+
+    #[error("pool {} has 0 of {size} left", quoted(pool))]
+    Full { pool: String, size: u128 },
+}
+
+impl Display for Obstacle {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Foreign => f.write_str("which vipam does not serve; ask for another address"),
+            Self::PoolForbids => f.write_str("and its pool has sharing: none; ask for another address"),
+            Self::NoConsent { neighbours: true } => write!(f, "and the two have no {SHARING_KEY} in common"),
+            Self::NoConsent { neighbours: false } => write!(
+                f,
+                "which has another owner; ask for another address, or give both one {SHARING_KEY} and list each \
+                 other's namespace in {SHARE_WITH}"
+            ),
+            Self::Port { port, replaceable: false } => {
+                write!(f, "which also uses port {port}; choose another port or address")
+            }
+            Self::Port { port, replaceable: true } => write!(
+                f,
+                "which also uses port {port}; choose another port or address, or for a rename, name it in {REPLACES}"
+            ),
+            Self::TrafficPolicy => f.write_str(
+                "and with externalTrafficPolicy Local they can share it only if they select the same pods; use Cluster \
+                 on both, or equal selectors",
+            ),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Lookup {
+    Services,
+    Namespace,
+    ConfigMap,
+    IpAddresses,
+}
+
+impl Lookup {
+    pub fn failed(self) -> impl Fn(String) -> Denial {
+        move |cause| Denial::LookupFailed { lookup: self, cause }
+    }
+
+    fn kind(self) -> &'static str {
+        match self {
+            Self::Services => "v1 Service",
+            Self::Namespace => "v1 Namespace",
+            Self::ConfigMap => "v1 ConfigMap",
+            Self::IpAddresses => "networking.k8s.io/v1 IPAddress",
+        }
+    }
+
+    fn remedy(self, cause: &str) -> String {
+        let (verbs, resource): (&[_], _) = match self {
+            Self::Services => (&["get", "list", "watch"], "services"),
+            Self::Namespace => (&["get"], "namespaces"),
+            Self::ConfigMap => (&["get"], "configmaps"),
+            Self::IpAddresses => (&["get", "list", "watch"], "ipaddresses.networking.k8s.io"),
+        };
+        if cause.to_ascii_lowercase().contains("forbidden") {
+            format!("grant {} on {resource} to the ServiceAccount that runs the policy", joined(verbs, ", "))
+        } else if cause.contains("has not been granted") {
+            format!(
+                "allow {} in the policy's contextAwareResources, and the lookup in its hostCapabilities",
+                self.kind()
+            )
+        } else {
+            "no address is given while that is unknown, so try again".into()
+        }
+    }
+}

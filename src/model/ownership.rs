@@ -1,0 +1,175 @@
+//! Which of a Service's values vipam wrote. Only those are ever replaced or removed unasked.
+//!
+//! The annotation `vipam.io/written` records them, by value, so that a user's later edit shows. Most Services need no
+//! record, because the answer can be inferred; those of format 1 never have one. Nothing else reads or writes it.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde::{Deserialize, Serialize};
+
+use super::address::{Item, MAX_PER_SERVICE};
+use super::lease::has_generated_form;
+use super::service::Service;
+
+/// The values on a Service that vipam wrote. All others are the user's.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Written {
+    /// Items of the address annotation: assigned, or copied from `spec.loadBalancerIP` or the status.
+    pub addresses: Vec<Item>,
+    pub load_balancer_ip: Option<Item>,
+    pub external_ips: BTreeSet<IpAddr>,
+    pub lease: Option<String>,
+    pub interface: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Author {
+    User,
+    Vipam,
+}
+
+/// The value of an annotation, and who wrote it.
+#[derive(Clone, Copy)]
+pub(crate) struct Authored<'a> {
+    pub value: &'a str,
+    pub author: Author,
+}
+
+/// What inference needs of today's settings.
+pub(crate) trait Conventions {
+    fn writes_external_ips(&self) -> bool;
+
+    /// Whether a pool that has one of the addresses of `service` gives it `interface`.
+    fn gives_interface(&self, service: &Service, interface: &str) -> bool;
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Record {
+    #[serde(rename = "loadbalancerIPs", skip_serializing_if = "Vec::is_empty")]
+    addresses: Vec<String>,
+    #[serde(rename = "loadBalancerIP", skip_serializing_if = "Option::is_none")]
+    load_balancer_ip: Option<String>,
+    #[serde(rename = "externalIPs", skip_serializing_if = "Vec::is_empty")]
+    external_ips: Vec<String>,
+    #[serde(rename = "leaseName", skip_serializing_if = "Option::is_none")]
+    lease: Option<String>,
+    #[serde(rename = "serviceInterface", skip_serializing_if = "Option::is_none")]
+    interface: Option<String>,
+}
+
+impl Written {
+    pub fn on_stored(service: &Service, conventions: &dyn Conventions) -> Self {
+        Self::recorded(service).unwrap_or_else(|| Self::inferred(service, conventions))
+    }
+
+    /// What vipam wrote on the Service that `manifest` was saved from, if it was.
+    pub fn on_manifest(manifest: &Service, conventions: &dyn Conventions) -> Self {
+        if let Some(recorded) = Self::recorded(manifest) {
+            return recorded;
+        }
+        let mut written = Self::inferred(manifest, conventions);
+        // People write the annotation beside `spec.loadBalancerIP` too, so in a manifest that is no sign of a copy.
+        if manifest.assigned.is_none() {
+            written.addresses.clear();
+        }
+        written
+    }
+
+    /// The record for `service`, on which vipam wrote `self`. `None` if inference will do.
+    ///
+    /// `before` is the stored Service, with what vipam wrote on that.
+    pub fn record(
+        &self,
+        service: &Service,
+        before: Option<(&Service, &Self)>,
+        conventions: &dyn Conventions,
+    ) -> Option<String> {
+        // What is inferred from the settings goes wrong once they change. But a Service that has done without a record
+        // so far gains nothing by one that repeats today's guess.
+        let rests_on_settings =
+            service.interface.is_some() || service.addresses().any(|address| service.external_ips.contains(&address));
+        let is_as_before = before.is_some_and(|(stored, written)| stored.record.is_none() && written == self);
+        if (!rests_on_settings || is_as_before) && Self::inferred(service, conventions) == *self {
+            return None;
+        }
+        let record = Record {
+            addresses: self.addresses.iter().map(Item::to_string).collect(),
+            load_balancer_ip: self.load_balancer_ip.as_ref().map(Item::to_string),
+            external_ips: self.external_ips.iter().map(IpAddr::to_string).collect(),
+            lease: self.lease.clone(),
+            interface: self.interface.clone(),
+        };
+        serde_json::to_string(&record).ok()
+    }
+
+    /// The values that the record names and the Service still has.
+    fn recorded(service: &Service) -> Option<Self> {
+        let record: Record = serde_json::from_str(service.record.as_ref()?).ok()?;
+        // Anybody can write a record, and comparing a huge one with a huge annotation would take minutes.
+        if record.addresses.len() > MAX_PER_SERVICE * 2 {
+            return None;
+        }
+        let named: Vec<_> = record.addresses.iter().map(|text| Item::parse(text)).collect();
+        // A release that knows no record has moved the Service since, and left the record behind.
+        if named.iter().any(|item| !service.items().contains(item))
+            || assigned_items(service).iter().any(|item| !named.contains(item))
+        {
+            return None;
+        }
+        let addresses = if service.is_pinned() { Vec::new() } else { named };
+        let named_external: BTreeSet<IpAddr> =
+            record.external_ips.iter().filter_map(|text| text.parse().ok()).collect();
+        Some(Self {
+            load_balancer_ip: assigned_field(service)
+                .filter(|field| record.load_balancer_ip == Some(field.to_string())),
+            addresses,
+            external_ips: service.external_ips.iter().copied().filter(|each| named_external.contains(each)).collect(),
+            lease: record.lease.filter(|lease| service.lease.as_ref() == Some(lease)),
+            interface: record.interface.filter(|interface| service.interface.as_ref() == Some(interface)),
+        })
+    }
+
+    /// The best guess, from the shapes of the values.
+    fn inferred(service: &Service, conventions: &dyn Conventions) -> Self {
+        let mut written =
+            Self { addresses: inferred_items(service), load_balancer_ip: assigned_field(service), ..Self::default() };
+        let has_passed_the_policy =
+            service.annotation.is_some() && (service.is_labelled() || !assigned_items(service).is_empty());
+        if !has_passed_the_policy {
+            return written;
+        }
+        if conventions.writes_external_ips() {
+            written.external_ips =
+                service.addresses().filter(|address| service.external_ips.contains(address)).collect();
+        }
+        written.lease = service.lease.clone().filter(|lease| has_generated_form(lease, service));
+        written.interface = service.interface.clone().filter(|name| conventions.gives_interface(service, name));
+        written
+    }
+}
+
+/// The user's annotation beside `spec.loadBalancerIP` comes with an empty `vipam.io/assigned`. So without that, an
+/// annotation beside the field is a copy of it.
+fn inferred_items(service: &Service) -> Vec<Item> {
+    let Some(list) = &service.annotation else { return Vec::new() };
+    if service.is_pinned() {
+        return Vec::new();
+    }
+    if service.assigned.is_none() && service.load_balancer_ip.is_some() {
+        return list.items.clone();
+    }
+    let is_ours = |item: &&Item| service.has_assigned(item) || service.load_balancer_ip.as_ref() == Some(*item);
+    list.items.iter().filter(is_ours).cloned().collect()
+}
+
+fn assigned_items(service: &Service) -> Vec<Item> {
+    let items = service.annotation.iter().flat_map(|list| &list.items);
+    items.filter(|item| service.has_assigned(item)).cloned().collect()
+}
+
+/// vipam writes only an assigned address to `spec.loadBalancerIP`.
+fn assigned_field(service: &Service) -> Option<Item> {
+    service.load_balancer_ip.clone().filter(|field| service.has_assigned(field))
+}

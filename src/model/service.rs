@@ -1,0 +1,306 @@
+//! A Service, reduced to what decides its address.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Formatter};
+use std::net::IpAddr;
+
+use super::address::{AddressList, Family, Item};
+use super::labels::Labels;
+use super::names;
+use super::port::{Port, ServicePort};
+use super::text::bare;
+
+/// A Service's namespace and name. The name is empty while `generateName` has yet to be applied.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ServiceKey {
+    /// `metadata.namespace`
+    pub namespace: String,
+    /// `metadata.name`
+    pub name: String,
+}
+
+impl ServiceKey {
+    /// Whether both name one Service. Two that wait for `generateName` do not.
+    pub(crate) fn names(&self, other: &Self) -> bool {
+        self == other && !self.name.is_empty()
+    }
+}
+
+impl Display for ServiceKey {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", bare(&self.namespace), bare(&self.name))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(clippy::enum_variant_names, reason = "they are Kubernetes' names")]
+pub(crate) enum FamilyPolicy {
+    SingleStack,
+    PreferDualStack,
+    RequireDualStack,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum ServiceType {
+    #[default]
+    ClusterIp,
+    LoadBalancer,
+    /// NodePort or ExternalName.
+    Other,
+}
+
+/// Comma-separated names. They stay text, since a list of one-letter names would take ten times the memory.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct NameList(pub String);
+
+impl NameList {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split(',').map(str::trim).filter(|name| !name.is_empty())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.iter().next().is_none()
+    }
+}
+
+/// Whom a Service agrees to share an address with.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Consent {
+    /// `vipam.io/sharing-key`
+    pub key: Option<String>,
+    /// `vipam.io/share-with`
+    pub namespaces: NameList,
+    /// `vipam.io/replaces`
+    pub replaces: NameList,
+}
+
+/// Something that is no address, in one of vipam's annotations that list addresses.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct UnreadableValue {
+    pub annotation: &'static str,
+    pub value: String,
+}
+
+/// Which LoadBalancers vipam serves.
+#[derive(Clone, Debug)]
+pub(crate) struct Classes {
+    pub names: Vec<String>,
+    pub classless: bool,
+}
+
+impl Classes {
+    pub fn serve(&self, service: &Service) -> bool {
+        let is_ours = match service.class.as_deref() {
+            None => self.classless,
+            Some(class) => (class == "default" && self.classless) || self.names.iter().any(|name| name == class),
+        };
+        service.is_load_balancer() && !service.ignored && is_ours
+    }
+}
+
+/// The parts of a Service that bear on addresses.
+#[derive(Clone, Debug, Default)]
+pub struct Service {
+    pub(crate) key: ServiceKey,
+    pub(crate) uid: Option<String>,
+    pub(crate) terminating: bool,
+    pub(crate) labels: Labels,
+
+    pub(crate) r#type: ServiceType,
+    pub(crate) class: Option<String>,
+    pub(crate) ignored: bool,
+
+    /// `kube-vip.io/loadbalancerIPs`, which the code calls "the annotation".
+    pub(crate) annotation: Option<AddressList>,
+    /// `vipam.io/assigned`. Present but empty, it pins the addresses.
+    pub(crate) assigned: Option<BTreeSet<IpAddr>>,
+    /// `vipam.io/written`, for `ownership.rs` alone to read.
+    pub(crate) record: Option<String>,
+    pub(crate) load_balancer_ip: Option<Item>,
+    pub(crate) status: Vec<IpAddr>,
+    /// `kube-vip.io/requestedIP`, where kube-vip notes what it got from DHCP.
+    pub(crate) dhcp_addresses: Vec<IpAddr>,
+    pub(crate) external_ips: Vec<IpAddr>,
+    pub(crate) cluster_ips: Vec<IpAddr>,
+    /// Whether either ClusterIP field is set, be it to `None` or to something that is no address.
+    pub(crate) has_cluster_ip: bool,
+
+    pub(crate) families: Vec<Family>,
+    pub(crate) family_policy: Option<FamilyPolicy>,
+    pub(crate) ports: Vec<ServicePort>,
+    pub(crate) health_check_node_port: Option<i32>,
+    pub(crate) forgoes_node_ports: bool,
+    pub(crate) local_traffic: bool,
+    pub(crate) selector: Labels,
+
+    pub(crate) pool: Option<String>,
+    pub(crate) reassign: Option<BTreeSet<IpAddr>>,
+    pub(crate) consent: Consent,
+    pub(crate) lease: Option<String>,
+    pub(crate) interface: Option<String>,
+    pub(crate) unreadable: Vec<UnreadableValue>,
+}
+
+impl Service {
+    /// Its namespace and name.
+    pub fn key(&self) -> &ServiceKey {
+        &self.key
+    }
+
+    /// Whether it is being deleted.
+    pub fn is_terminating(&self) -> bool {
+        self.terminating
+    }
+
+    /// Its ports, in order.
+    pub fn ports(&self) -> BTreeSet<Port> {
+        self.ports.iter().map(|each| each.port).collect()
+    }
+
+    /// The concrete addresses that kube-vip announces for it.
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.items().iter().filter_map(Item::concrete)
+    }
+
+    /// The addresses in its status.
+    pub fn status(&self) -> &[IpAddr] {
+        &self.status
+    }
+
+    /// Whether its annotation leaves an address to DHCP or DNS, so that only kube-vip knows it.
+    pub fn has_dynamic_address(&self) -> bool {
+        self.items().iter().any(|item| item.concrete().is_none())
+    }
+
+    /// Whether vipam chose `address` for it.
+    pub fn was_assigned(&self, address: IpAddr) -> bool {
+        self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&address))
+    }
+
+    pub(crate) fn has_assigned(&self, item: &Item) -> bool {
+        item.address().is_some_and(|address| self.was_assigned(address))
+    }
+
+    /// Its nodePorts, the one for health checks included.
+    pub fn node_ports(&self) -> impl Iterator<Item = i32> {
+        self.ports.iter().filter_map(|each| each.node_port).chain(self.health_check_node_port)
+    }
+
+    /// What kube-vip reads: the annotation, or failing that `spec.loadBalancerIP`.
+    pub(crate) fn items(&self) -> &[Item] {
+        self.annotation.as_ref().map_or(self.load_balancer_ip.as_slice(), |list| &list.items)
+    }
+
+    /// Whether an empty `vipam.io/assigned` says that the addresses are the user's for good.
+    pub(crate) fn is_pinned(&self) -> bool {
+        self.assigned.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+
+    pub(crate) fn is_load_balancer(&self) -> bool {
+        self.r#type == ServiceType::LoadBalancer
+    }
+
+    /// Whether it has a lease name beside Local traffic. kube-vip refuses that, and before v1.1.2 it exits.
+    pub fn has_lease_with_local_traffic(&self) -> bool {
+        self.local_traffic && self.lease.is_some()
+    }
+
+    /// The addresses at which it takes traffic from outside.
+    pub(crate) fn in_use(&self) -> impl Iterator<Item = IpAddr> {
+        self.addresses().chain(self.status.iter().chain(&self.external_ips).copied())
+    }
+
+    /// Every address that it keeps others from, possibly with repeats.
+    pub(crate) fn holdings(&self) -> impl Iterator<Item = IpAddr> {
+        self.holdings_with(&self.dhcp_addresses)
+    }
+
+    fn holdings_with<'a>(&'a self, dhcp_addresses: &'a [IpAddr]) -> impl Iterator<Item = IpAddr> {
+        let named = self.items().iter().chain(&self.load_balancer_ip).filter_map(Item::holding);
+        // These fields survive a change of type, but mean nothing then.
+        let as_load_balancer =
+            self.is_load_balancer().then(|| named.chain(self.status.iter().chain(dhcp_addresses).copied()));
+        as_load_balancer.into_iter().flatten().chain(self.external_ips.iter().chain(&self.cluster_ips).copied())
+    }
+
+    /// Whether it has `address` only in `kube-vip.io/requestedIP`, and kube-vip would not ask DHCP for it.
+    pub(crate) fn only_notes(&self, address: IpAddr) -> bool {
+        if !self.dhcp_addresses.contains(&address) || self.holdings_with(&[]).any(|held| held == address) {
+            return false;
+        }
+        let family = Family::of(address);
+        let uses_dhcp = !self.ignored && self.items().contains(&Item::Address(family.dhcp()));
+        // kube-vip refuses more than two values, and reads the last of each family.
+        let last_of_family = self.dhcp_addresses.iter().rfind(|noted| Family::of(**noted) == family);
+        !(uses_dhcp && self.dhcp_addresses.len() <= 2 && last_of_family == Some(&address))
+    }
+
+    /// How many entries its address fields have in all.
+    pub(crate) fn entries(&self) -> usize {
+        self.items().len() + self.status.len() + self.dhcp_addresses.len() + self.external_ips.len()
+    }
+
+    /// Cuts each address field down to its `first` entries and, once each, the later addresses that `matter`.
+    pub(crate) fn thin_out(&mut self, first: usize, matter: impl Fn(IpAddr) -> bool) {
+        fn cut<T>(entries: &mut Vec<T>, first: usize, address_that_matters: impl Fn(&T) -> Option<IpAddr>) {
+            let (mut position, mut seen) = (0, BTreeSet::new());
+            entries.retain(|entry| {
+                position += 1;
+                position <= first || address_that_matters(entry).is_some_and(|address| seen.insert(address))
+            });
+            entries.shrink_to_fit();
+        }
+        if let Some(list) = &mut self.annotation {
+            cut(&mut list.items, first, |item| item.holding().filter(|address| matter(*address)));
+        }
+        for addresses in [&mut self.status, &mut self.dhcp_addresses, &mut self.external_ips] {
+            cut(addresses, first, |address| matter(*address).then_some(*address));
+        }
+    }
+
+    /// The port that stands for it where a guard has room for only one.
+    pub(crate) fn first_port(&self) -> Option<Port> {
+        self.ports.first().map(|each| each.port)
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    /// Whether both belong to one owner. KubeVirt tenants can have a namespace in common.
+    pub(crate) fn is_neighbour_of(&self, other: &Self) -> bool {
+        self.key.namespace == other.key.namespace
+            && self.label(names::TENANT_CLUSTER) == other.label(names::TENANT_CLUSTER)
+    }
+
+    pub(crate) fn is_labelled(&self) -> bool {
+        let (key, value) = names::IMPLEMENTATION;
+        self.label(key) == Some(value) && self.label(names::LEGACY_LABEL).is_none()
+    }
+
+    pub(crate) fn has_same_addresses(&self, other: &Self) -> bool {
+        self.annotation == other.annotation
+            && self.assigned == other.assigned
+            && self.load_balancer_ip == other.load_balancer_ip
+            && self.external_ips == other.external_ips
+    }
+
+    /// Whether it equals `stored` in every field that a decision depends on.
+    pub(crate) fn asks_nothing_new(&self, stored: &Self) -> bool {
+        (self.r#type, &self.class, self.ignored) == (stored.r#type, &stored.class, stored.ignored)
+            && (self.family_policy, &self.pool, &self.lease) == (stored.family_policy, &stored.pool, &stored.lease)
+            && (&self.reassign, &self.record, &self.unreadable)
+                == (&stored.reassign, &stored.record, &stored.unreadable)
+            && self.has_same_addresses(stored)
+            && !self.changes_sharing_terms(stored)
+    }
+
+    /// Whether the change from `stored` can affect whom it may share with.
+    pub(crate) fn changes_sharing_terms(&self, stored: &Self) -> bool {
+        !self.ports().is_subset(&stored.ports())
+            || self.local_traffic != stored.local_traffic
+            || (self.local_traffic && self.selector != stored.selector)
+            || self.consent != stored.consent
+            || !self.is_neighbour_of(stored)
+    }
+}

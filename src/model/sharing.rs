@@ -1,0 +1,125 @@
+//! When two Services may hold one address.
+
+use std::net::IpAddr;
+
+use super::pools::Pools;
+use super::port::Port;
+use super::service::{Classes, Service};
+
+/// What keeps two Services from holding one address.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Obstacle {
+    /// The holder is not a LoadBalancer that vipam serves.
+    Foreign,
+    PoolForbids,
+    NoConsent {
+        neighbours: bool,
+    },
+    Port {
+        port: Port,
+        /// `vipam.io/replaces` would remove the obstacle.
+        replaceable: bool,
+    },
+    /// They have Local traffic and different selectors.
+    TrafficPolicy,
+}
+
+/// The circumstances in which a Service meets the holders of an address.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms<'a> {
+    pub classes: &'a Classes,
+    pub pools: &'a Pools,
+    pub address: IpAddr,
+    /// One of the two named this address on purpose.
+    pub asked: bool,
+    /// The pool packs by port.
+    pub packs: bool,
+}
+
+impl<'a> Terms<'a> {
+    /// For two Services that already hold `address`. Which came first is not recorded, so either may be the newcomer.
+    pub fn between(classes: &'a Classes, pools: &'a Pools, address: IpAddr, pair: [&Service; 2]) -> Self {
+        let packs_for =
+            |service: &Service| pools.containing(address).any(|pool| pools.packs(pool, &service.key.namespace));
+        let asked = pair.iter().any(|service| !service.was_assigned(address));
+        Self { classes, pools, address, asked, packs: pair.into_iter().any(packs_for) }
+    }
+
+    pub fn obstacle(&self, service: &Service, holder: &Service) -> Option<Obstacle> {
+        let is_served = self.classes.serve(holder);
+        if !is_served && !self.is_external_partner(service, holder) {
+            return Some(Obstacle::Foreign);
+        }
+        if is_served && (replaces(service, holder) || replaces(holder, service)) {
+            return None;
+        }
+        if self.pools.forbids_sharing(self.address) {
+            return Some(Obstacle::PoolForbids);
+        }
+        let neighbours = service.is_neighbour_of(holder);
+        let owners = self.pools.reserved_for(self.address);
+        let reserved_together = owners.contains(&service.key) && owners.contains(&holder.key);
+        if !((self.asked && neighbours) || have_one_key(service, holder) || self.packs || reserved_together) {
+            return Some(Obstacle::NoConsent { neighbours });
+        }
+        if let Some(&port) = service.ports().intersection(&holder.ports()).next() {
+            return Some(Obstacle::Port { port, replaceable: neighbours && is_served });
+        }
+        if fit_one_node(service, holder) { None } else { Some(Obstacle::TrafficPolicy) }
+    }
+
+    /// Whether `holder` is the same owner's Service of another type, which has the address in its `externalIPs`.
+    fn is_external_partner(&self, service: &Service, holder: &Service) -> bool {
+        self.asked
+            && !holder.is_load_balancer()
+            && service.is_neighbour_of(holder)
+            && holder.external_ips.contains(&self.address)
+    }
+}
+
+/// What makes two stored holders of `address` a duplicate. The first of them is served.
+pub(crate) fn conflict(classes: &Classes, pools: &Pools, address: IpAddr, pair: [&Service; 2]) -> Option<Obstacle> {
+    let [service, holder] = pair;
+    match Terms::between(classes, pools, address, pair).obstacle(service, holder)? {
+        // Two Services cannot change their selectors at the same instant.
+        Obstacle::TrafficPolicy if service.is_neighbour_of(holder) => None,
+        obstacle => Some(obstacle),
+    }
+}
+
+/// Whether `holder` has no say about `address`. Anybody can write kube-vip's DHCP note, so a reservation beats a value
+/// there that kube-vip would not use.
+pub(crate) fn is_overruled(holder: &Service, address: IpAddr, pools: &Pools) -> bool {
+    !pools.reserved_for(address).is_empty() && holder.only_notes(address)
+}
+
+/// With Local traffic, the announcing node must run the pods of both.
+pub(crate) fn fit_one_node(one: &Service, other: &Service) -> bool {
+    !(one.local_traffic || other.local_traffic) || select_the_same_pods(one, other)
+}
+
+pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
+    !one.selector.is_empty() && one.selector == other.selector
+}
+
+pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
+    new.consent.replaces.iter().any(|name| name == old.key.name) && new.is_neighbour_of(old)
+}
+
+/// The same key in another namespace is a different key, unless both sides consent.
+pub(crate) fn have_one_key(one: &Service, other: &Service) -> bool {
+    let invites = |host: &Service, guest: &Service| {
+        host.consent.namespaces.iter().any(|namespace| namespace == "*" || namespace == guest.key.namespace)
+    };
+    one.consent.key.is_some()
+        && one.consent.key == other.consent.key
+        && (one.is_neighbour_of(other) || (invites(one, other) && invites(other, one)))
+}
+
+/// The addresses of a stored Service that must be its alone or properly shared.
+///
+/// Status addresses and `externalIPs` count only inside pools: k3s gives every LoadBalancer the same node addresses.
+pub(crate) fn exclusive_addresses<'a>(service: &'a Service, pools: &'a Pools) -> impl Iterator<Item = IpAddr> {
+    let others = service.status.iter().chain(&service.external_ips).copied();
+    service.addresses().chain(others.filter(|address| pools.union.contains(*address)))
+}

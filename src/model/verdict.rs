@@ -1,0 +1,80 @@
+//! What the engine answers.
+
+use std::fmt::{self, Display, Formatter};
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::service::ServiceKey;
+
+/// The answer to one request.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// Let it through.
+    Admit(Admission),
+    /// Refuse it. The text says what was wanted, what is in the way and what to do.
+    Deny(String),
+}
+
+/// How a request is let through. The default leaves it untouched.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Admission {
+    /// The whole Service, if anything in it changed.
+    pub object: Option<Value>,
+    /// For the client to show.
+    pub warnings: Vec<String>,
+    /// The addresses that the Service did not have before.
+    pub grants: Vec<Grant>,
+    /// The new entries of `spec.externalIPs` that lie in a pool.
+    pub external_grants: Vec<Grant>,
+}
+
+/// An address given to a Service.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Grant {
+    /// The address, or a DHCP placeholder.
+    pub address: IpAddr,
+    /// The pool that it comes from, if any.
+    pub pool: Option<String>,
+    /// Why this one.
+    pub reason: Reason,
+}
+
+/// Why a Service got the address that it got.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// The Service asked for it.
+    Requested,
+    /// vipam had assigned it to the Service that this manifest was saved from.
+    Restored,
+    /// The pool reserves it for this Service.
+    Reserved,
+    /// That Service holds it under the same sharing key.
+    SharedWith(ServiceKey),
+    /// That Service holds it, and this one replaces it.
+    TakenOverFrom(ServiceKey),
+    /// The pool packs by port and the address had room.
+    Packed,
+    /// It was free, and the configured order picked it.
+    Free,
+    /// The pool leaves the choice to a DHCP server.
+    Dhcp,
+}
+
+impl Display for Reason {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Requested => f.write_str("requested"),
+            Self::Restored => f.write_str("assigned before and still free"),
+            Self::Reserved => f.write_str("reserved"),
+            Self::SharedWith(holder) => write!(f, "shares its key with {holder}"),
+            Self::TakenOverFrom(holder) => write!(f, "replaces {holder}"),
+            Self::Packed => f.write_str("packed by port"),
+            Self::Free => f.write_str("free"),
+            Self::Dhcp => f.write_str("left to DHCP"),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Everything that the user is told about an admitted request, and its wording.
+
+use std::net::IpAddr;
+
+use super::denial::{CAUSE_CHARACTERS, Denial};
+use super::names::{ADDRESSES, LEASE, REASSIGN};
+use super::port::PortRange;
+use super::service::{ServiceKey, UnreadableValue};
+use super::text::{Clipped, listed, quoted};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Warning {
+    #[error("vipam handles only Services and left this {} alone; check the rules that sent it here", quoted(.0))]
+    NotAService(String),
+
+    #[error("{0} is in no pool")]
+    OutsidePools(IpAddr),
+
+    #[error("got {} in place of {}: {cause}", quoted(got), quoted(wanted))]
+    Substituted { wanted: String, got: String, cause: Denial },
+
+    #[error("admitted without an address, and the next update tries again: {0}")]
+    Pending(Denial),
+
+    #[error("{REASSIGN} is not carried out yet: {0}")]
+    ReassignPostponed(Denial),
+
+    #[error("admitted with one IP family: {0}")]
+    FamilyMissing(Denial),
+
+    #[error(
+        "left alone: the status has {}, which no pool gives it; to keep that, write it to {ADDRESSES}, or to leave it, to {REASSIGN}",
+        listed(.0)
+    )]
+    ForeignStatus(Vec<IpAddr>),
+
+    #[error("the Service is being deleted, so its addresses stay as they are")]
+    Terminating,
+
+    #[error("{partner} has the same sharing key but another address; to join it, set {REASSIGN} to {address}")]
+    ApartFromKey { address: IpAddr, partner: ServiceKey },
+
+    #[error(
+        "{partner} shares the address under the lease {}, so two nodes may announce it; give both one {LEASE}",
+        quoted(lease)
+    )]
+    LeasesDiffer { partner: ServiceKey, lease: String },
+
+    #[error("{}", Denial::LeaseWithLocalTraffic)]
+    LeaseWithLocalTraffic,
+
+    #[error(
+        "{partner} shares {address} but selects other pods, so with externalTrafficPolicy Local one of the two may get \
+         no traffic; give both one selector"
+    )]
+    SelectorsDiffer { address: IpAddr, partner: ServiceKey },
+
+    #[error("{} in {} is not a plain IP address, and was passed over", quoted(&.0.value), .0.annotation)]
+    Unreadable(UnreadableValue),
+
+    #[error(
+        "no nodePort of this cluster lies in nodePortRange {}-{}, so the race guard was skipped; set it to the API server's range",
+        .0.first, .0.last
+    )]
+    WrongNodePortRange(PortRange),
+
+    #[error("every nodePort in nodePortRange is taken, so the race guard was skipped")]
+    NoNodePortLeft,
+
+    #[error(
+        "a Service created at the same instant could get this address too: it has no nodePort to guard it with, and \
+         {0}; mend that, or set raceGuard to always, or accept it with clusterIPGuard: false"
+    )]
+    Unguarded(NoClusterIp),
+}
+
+/// Why the ClusterIP guard could not act.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum NoClusterIp {
+    #[error("the policy cannot get ServiceCIDRs and IPAddresses ({})", Clipped(.0, CAUSE_CHARACTERS))]
+    Unreadable(String),
+
+    #[error("the ServiceCIDR \"kubernetes\" is missing, is terminating or lacks its family")]
+    NoRange,
+
+    #[error("every ClusterIP that it could be guarded with is taken")]
+    NoneFree,
+}

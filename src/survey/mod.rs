@@ -1,0 +1,267 @@
+//! Questions about a whole cluster, for tools that report on it. Nothing here chooses an address.
+
+mod facts;
+mod gap;
+mod pair;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+
+use self::facts::Facts;
+pub use self::gap::Gap;
+use self::gap::gap_of;
+pub use self::pair::Pair;
+use crate::cluster::{Cluster, View};
+use crate::input::inventory::Services;
+use crate::input::settings::Settings;
+use crate::model::address::{AddressSet, Family, Span};
+use crate::model::denial::{Denial, Lookup};
+use crate::model::lease::leases_differ;
+use crate::model::pools::{Pool, Pools};
+use crate::model::service::{Service, ServiceKey};
+use crate::model::sharing::{Terms, conflict, exclusive_addresses, is_overruled};
+use crate::model::text::{bare, quoted};
+
+/// The pools and their holders at one moment.
+pub struct Survey<'a> {
+    settings: &'a Settings,
+    pools: Pools,
+    services: Services<'a>,
+    facts: Facts<'a>,
+}
+
+/// How full one family of one pool is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Usage<'a> {
+    /// The pool's name.
+    pub pool: &'a str,
+    /// The family counted.
+    pub family: Family,
+    /// All its addresses.
+    pub size: u128,
+    /// Those that are held.
+    pub used: u128,
+    /// Those that could still be assigned. The rest are excluded, reserved or given on request only.
+    pub free: u128,
+    /// Whether it falls back on DHCP, and so never runs out.
+    pub dhcp: bool,
+    /// Whether it is draining.
+    pub draining: bool,
+}
+
+/// Whether an address can be had.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Standing<'a> {
+    /// Services hold it; see [`Survey::holders`].
+    Held,
+    /// It has an IPAddress object.
+    IpAddressObject,
+    /// A pool excludes it.
+    Excluded,
+    /// It is kept for these Services.
+    Reserved(&'a [ServiceKey]),
+    /// Every pool that has it is draining.
+    Draining,
+    /// It is granted on request, but never assigned by order.
+    OnRequest,
+    /// It can be assigned.
+    Free,
+    /// It is in no pool.
+    Outside,
+}
+
+impl<'a> Survey<'a> {
+    /// Fails with the cause if the pools or the Services cannot be read.
+    pub fn new(settings: &'a Settings, cluster: &'a dyn Cluster) -> Result<Self, String> {
+        let read = || {
+            let pools = View::new(settings, cluster, None).pools()?.clone();
+            let facts = Facts::read(settings, cluster)?;
+            let crowded = facts.all.crowded_in_full().map_err(Lookup::Services.failed())?;
+            Ok(Self { settings, pools, services: Services(vec![facts.all, crowded]), facts })
+        };
+        read().map_err(|denial: Denial| denial.to_string())
+    }
+
+    /// The served Services.
+    pub fn served(&self) -> impl Iterator<Item = &'a Service> + use<'a> {
+        let settings = self.settings;
+        self.services.all().into_iter().filter(|service| settings.serves(service))
+    }
+
+    /// One entry for each family of each pool, in the order that the pools are tried.
+    pub fn usage(&self) -> Vec<Usage<'_>> {
+        let offers = self.pools.iter().flat_map(|pool| Family::BOTH.map(|family| (pool, family)));
+        let usage = offers.filter(|(pool, family)| pool.offers(*family)).map(|(pool, family)| {
+            let addresses = pool.addresses.of_family(family);
+            let taken = self.taken_in(&addresses);
+            Usage {
+                pool: &pool.name,
+                family,
+                size: addresses.size(),
+                used: taken.size(),
+                free: if pool.draining {
+                    0
+                } else {
+                    pool.assignable(family).without(&self.pools.withheld).without(&taken).size()
+                },
+                dhcp: pool.dhcp.contains(&family),
+                draining: pool.draining,
+            }
+        });
+        usage.collect()
+    }
+
+    /// The ranges of the pool of that name, ascending.
+    pub fn ranges(&self, pool: &str) -> Vec<RangeInclusive<IpAddr>> {
+        self.pools
+            .iter()
+            .filter(|each| each.name == pool)
+            .flat_map(|pool| pool.addresses.spans())
+            .map(Span::addresses)
+            .collect()
+    }
+
+    /// The names of the pools that have any address in `range`.
+    pub fn pools_overlapping(&self, range: RangeInclusive<IpAddr>) -> Vec<&str> {
+        let Some(span) = Span::between(*range.start(), *range.end()) else { return Vec::new() };
+        self.pools.iter().filter(|pool| pool.addresses.overlaps(span)).map(|pool| pool.name.as_str()).collect()
+    }
+
+    /// Every address that is held in a pool or by a served Service.
+    pub fn held(&self) -> BTreeSet<IpAddr> {
+        let pooled = self.pools.union.spans().flat_map(|span| self.services.holders_in(span.addresses()));
+        pooled.map(|(address, _)| address).chain(self.served().flat_map(Service::addresses)).collect()
+    }
+
+    /// The Services that hold `address` in any way, by name.
+    pub fn holders(&self, address: IpAddr) -> Vec<&'a Service> {
+        let mut holders = self.services.holders(address);
+        holders.retain(|holder| !is_overruled(holder, address, &self.pools));
+        holders
+    }
+
+    /// Whether a pool reserves `address` for `service`.
+    pub fn is_reserved_for(&self, address: IpAddr, service: &ServiceKey) -> bool {
+        self.pools.reserved_for(address).contains(service)
+    }
+
+    /// Whether `address` can be had, and if not, why.
+    pub fn standing(&self, address: IpAddr) -> Standing<'_> {
+        let (pools, owners) = (|| self.pools.containing(address), self.pools.reserved_for(address));
+        let assigns = |pool: &Pool| !pool.draining && pool.assignable(Family::of(address)).contains(address);
+        if !self.holders(address).is_empty() {
+            Standing::Held
+        } else if self.facts.ip_addresses.is_some_and(|objects| objects.0.contains_key(&address)) {
+            Standing::IpAddressObject
+        } else if self.pools.excluded.contains(address) {
+            Standing::Excluded
+        } else if !owners.is_empty() {
+            Standing::Reserved(owners)
+        } else if pools().next().is_none() {
+            Standing::Outside
+        } else if pools().all(|pool| pool.draining) {
+            Standing::Draining
+        } else if pools().any(assigns) {
+            Standing::Free
+        } else {
+            Standing::OnRequest
+        }
+    }
+
+    /// The pairs that hold one address against the sharing rules.
+    pub fn duplicates(&self) -> Vec<Pair<'a>> {
+        self.pairs().filter(|pair| self.is_duplicate(pair)).collect()
+    }
+
+    /// A Service with which `service` would be a duplicate if it were stored with these addresses.
+    pub fn rival(&self, service: &Service, addresses: &[IpAddr]) -> Option<&'a Service> {
+        addresses.iter().find_map(|&address| {
+            let is_rival = |holder: &&Service| {
+                holder.key != service.key && self.is_duplicate(&Pair { address, services: [service, holder] })
+            };
+            self.holders(address).into_iter().find(is_rival)
+        })
+    }
+
+    /// The pairs that properly share an address under different leases, so that two nodes may announce it.
+    pub fn split_leases(&self) -> Vec<Pair<'a>> {
+        self.lawful_pairs().filter(|pair| leases_differ(pair.services[0], pair.services[1])).collect()
+    }
+
+    /// The pairs that share an address with Local traffic, and whose selectors have come to differ.
+    pub fn split_selectors(&self) -> Vec<Pair<'a>> {
+        let terms = |pair: &Pair| Terms::between(&self.settings.classes, &self.pools, pair.address, pair.services);
+        self.lawful_pairs().filter(|pair| terms(pair).obstacle(pair.services[0], pair.services[1]).is_some()).collect()
+    }
+
+    /// What an update through the policy would have to mend in a served Service.
+    pub fn gap(&self, service: &Service) -> Option<Gap> {
+        gap_of(service, self.settings, &self.pools, &self.facts)
+    }
+
+    /// What is legal in the settings but probably not meant.
+    pub fn surprises(&self) -> Vec<String> {
+        let rules = self.pools.kube_vip.as_ref();
+        let mut surprises = Vec::new();
+        if self.settings.options.order.is_some() && rules.is_some_and(|rules| rules.order.is_some()) {
+            surprises.push("search-order has no effect, because order is set".to_owned());
+        }
+        if !self.settings.options.classless && self.settings.options.classes.is_empty() {
+            surprises.push("no Service is served: classless is false and classes is empty".to_owned());
+        }
+        for pool in self.pools.iter() {
+            let assignable = |family| pool.assignable(family).without(&self.pools.withheld).size() > 0;
+            let reserves = !pool.reservations.is_empty();
+            if let Some(winner) = rules.and_then(|rules| rules.hidden_by(&pool.name)) {
+                surprises.push(format!("{} is never used, because {} comes first", bare(&pool.name), bare(winner)));
+            } else if pool.dhcp.is_empty() && !reserves && !Family::BOTH.into_iter().any(assignable) {
+                surprises.push(format!(
+                    "pool {} has nothing to assign: every address is excluded, reserved, a skipped end, or ends in .0 or .255",
+                    quoted(&pool.name)
+                ));
+            }
+            for span in pool.excluded.spans().filter(|span| !self.pools.union.overlaps(*span)) {
+                surprises.push(format!(
+                    "pool {} excludes {}, which is in no pool",
+                    quoted(&pool.name),
+                    span.addresses().start()
+                ));
+            }
+        }
+        surprises
+    }
+
+    fn taken_in(&self, set: &AddressSet) -> AddressSet {
+        let held = set.spans().flat_map(|span| self.services.holders_in(span.addresses())).map(|(address, _)| address);
+        let objects = self
+            .facts
+            .ip_addresses
+            .iter()
+            .flat_map(|objects| set.spans().flat_map(|span| objects.0.range(span.addresses())));
+        held.chain(objects.map(|(address, _)| *address)).collect()
+    }
+
+    /// Each pair once, in a stable order.
+    fn pairs(&self) -> impl Iterator<Item = Pair<'a>> {
+        let addresses: BTreeSet<_> =
+            self.served().flat_map(|service| exclusive_addresses(service, &self.pools)).collect();
+        addresses.into_iter().flat_map(|address| {
+            let (mut holders, others): (Vec<_>, Vec<_>) =
+                self.holders(address).into_iter().partition(|holder| self.settings.serves(holder));
+            let served = holders.len();
+            holders.extend(others);
+            let indexes = (0..served).flat_map(|first| (first + 1..holders.len()).map(move |second| [first, second]));
+            indexes.map(|pair| Pair { address, services: pair.map(|index| holders[index]) }).collect::<Vec<_>>()
+        })
+    }
+
+    fn lawful_pairs(&self) -> impl Iterator<Item = Pair<'a>> {
+        self.pairs().filter(|pair| !self.is_duplicate(pair))
+    }
+
+    fn is_duplicate(&self, pair: &Pair) -> bool {
+        conflict(&self.settings.classes, &self.pools, pair.address, pair.services).is_some()
+    }
+}

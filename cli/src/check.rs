@@ -8,8 +8,9 @@ use serde_json::Value;
 use vipam::survey::Survey;
 use vipam::{Settings, Snapshot};
 
+use crate::common::{Common, Outcome};
 use crate::output::{labelled, safe};
-use crate::{Common, Outcome, settings};
+use crate::settings;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +28,7 @@ struct Report {
 
 pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let path = args.file.as_ref().or(common.settings.as_ref()).context("name a file")?;
-    let written = settings::read_unchecked(path)?;
+    let written = settings::read_unchecked(path, &common.console)?;
     let report = match Settings::parse(&written.to_string()) {
         Ok(settings) => Report {
             valid: true,
@@ -36,7 +37,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
         },
         Err(mistakes) => Report { mistakes: mistakes.iter().collect(), ..Report::default() },
     };
-    common.output.print(&report, |report| {
+    common.print(&report, |report| {
         let lines = [("error", &report.mistakes), ("warning", &report.warnings)];
         let lines = lines.iter().flat_map(|(label, texts)| texts.iter().map(|text| labelled(label, text) + "\n"));
         let verdict = if report.valid { "valid" } else { "invalid" };

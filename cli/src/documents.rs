@@ -1,15 +1,10 @@
 //! Reads YAML and JSON as people save them.
 
-use std::fs;
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::borrow::Cow;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 
-/// Room for `kubectl get services -A -o yaml` on a cluster of 30,000 Services.
-const MAX_BYTES: usize = 128 << 20;
 /// How much aliases may add to a file, in parser events. Real anchors add thousands; a bomb adds billions.
 const MAX_ALIAS_EVENTS: usize = 250_000;
 
@@ -61,73 +56,20 @@ pub fn strings(value: &Value) -> vipam::Labels {
     value.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value).unwrap_or_default())).collect()
 }
 
-/// Reads files, the YAML and JSON files below folders, and `-` for standard input.
-pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>> {
-    let mut documents = Vec::new();
-    for path in paths {
-        if path.is_dir() {
-            documents.extend(read(&manifests_in(path).with_context(|| format!("cannot read {}", path.display()))?)?);
-        } else if path == Path::new("-") {
-            static READ: AtomicBool = AtomicBool::new(false);
-            ensure!(!READ.swap(true, Ordering::Relaxed), "standard input can be read only once");
-            documents.extend(read_stream("standard input", std::io::stdin())?);
-        } else {
-            let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            documents.extend(read_stream(&path.display().to_string(), file)?);
-        }
-    }
-    Ok(documents)
-}
-
-/// Links to folders are not followed, so there can be no loop.
-fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let (entry, known) = (entry?, ["yaml", "yml", "json"]);
-        let is_manifest = entry
-            .path()
-            .extension()
-            .is_some_and(|extension| known.iter().any(|known| extension.eq_ignore_ascii_case(known)));
-        if !entry.file_name().to_string_lossy().starts_with('.')
-            && (entry.file_type()?.is_dir() || (is_manifest && entry.path().is_file()))
-        {
-            paths.push(entry.path());
-        }
-    }
-    paths.sort();
-    Ok(paths)
-}
-
-fn read_stream(origin: &str, stream: impl Read) -> Result<Vec<Document>> {
-    let mut bytes = Vec::new();
-    stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {origin}"))?;
-    ensure!(bytes.len() <= MAX_BYTES, "{origin} is larger than {} MiB", MAX_BYTES >> 20);
-    parse(origin, &bytes)
-}
-
 /// Skips empty documents and unwraps Lists.
 pub fn parse(origin: &str, bytes: &[u8]) -> Result<Vec<Document>> {
     let values = decode(bytes).and_then(|text| values(&text)).with_context(|| origin.to_owned())?;
     Ok(values.into_iter().flat_map(unwrap_list).map(|value| Document { origin: origin.to_owned(), value }).collect())
 }
 
-/// PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
-            .ok()
-            .filter(|_| odd.is_empty())
-            .context("broken UTF-16")
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => std::str::from_utf8(rest).map(str::to_owned).map_err(|error| {
-            let line = rest[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
-            anyhow!("line {line} is not UTF-8; save the file as UTF-8")
-        }),
+/// UTF-8, or what a byte order mark says: PowerShell's `>` writes UTF-16.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let (text, encoding, is_broken) = encoding_rs::UTF_8.decode(bytes);
+    if is_broken {
+        let line = text.lines().take_while(|line| !line.contains(char::REPLACEMENT_CHARACTER)).count() + 1;
+        bail!("line {line} is not {}; save the file as UTF-8", encoding.name());
     }
+    Ok(text)
 }
 
 fn values(text: &str) -> Result<Vec<Value>> {

@@ -5,9 +5,10 @@ use kube::api::ListParams;
 use vipam::Settings;
 
 use crate::cluster::{Cluster, Kind};
+use crate::common::Common;
 use crate::documents::Document;
 use crate::output::joined;
-use crate::{Common, settings};
+use crate::settings;
 
 const POLICY: Kind = Kind::new("policies.kubewarden.io", "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
 const CHART_SETTINGS: &str = "app.kubernetes.io/name=vipam,app.kubernetes.io/component=settings";
@@ -31,7 +32,7 @@ pub async fn find(cluster: &Cluster) -> Result<Option<Document>> {
 /// Those that `--settings` names, or else the installed ones.
 pub async fn settings(cluster: Option<&Cluster>, common: &Common) -> Result<Settings> {
     match (&common.settings, cluster) {
-        (Some(path), _) => settings::read(path),
+        (Some(path), _) => settings::read(path, &common.console),
         (None, None) => bail!("without a cluster, --settings is required"),
         (None, Some(cluster)) => {
             let found = find(cluster).await?.context("vipam is not installed in this cluster; pass --settings")?;

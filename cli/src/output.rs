@@ -1,47 +1,32 @@
 //! Everything that reaches the terminal. No Service's text can control it.
 
 use std::fmt::Display;
-use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
+    #[default]
     Table,
     Json,
     Yaml,
 }
 
 impl Format {
-    /// Prints `report`, or for a table what `table` makes of it.
-    pub fn print<T: Serialize>(self, report: &T, table: impl FnOnce(&T) -> String) -> Result<()> {
+    /// `report` in this format, or for a table what `table` makes of it.
+    pub fn render<T: Serialize>(self, report: &T, table: impl FnOnce(&T) -> String) -> Result<String> {
         // The serializers leave some controls raw inside strings, where both formats also read the escaped form.
         let lines = |text: String| text.lines().map(|line| safe(line) + "\n").collect();
-        print(&match self {
+        Ok(match self {
             Self::Table => table(report),
             Self::Json => lines(serde_json::to_string_pretty(report)?),
             Self::Yaml => lines(serde_saphyr::to_string(report)?),
         })
     }
-}
-
-/// Colours are dropped unless the output is a terminal and `NO_COLOR` is unset.
-pub fn print(text: &str) -> Result<()> {
-    let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        // The reader, such as `head`, has seen enough.
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write the output"),
-    }
-}
-
-/// One line on standard error.
-pub fn note(label: &str, text: &str) {
-    writeln!(anstream::stderr(), "{}", labelled(label, text)).ok();
 }
 
 pub fn labelled(label: &str, text: &str) -> String {

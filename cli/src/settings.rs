@@ -6,13 +6,15 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use vipam::Settings;
 
+use crate::console::Console;
 use crate::documents::{self, Document};
+use crate::files;
 
 /// The key under which the chart's ConfigMap holds the settings.
 const CHART_KEY: &str = "settings.yaml";
 
-pub fn read(path: &Path) -> Result<Settings> {
-    parse(&path.display().to_string(), &read_unchecked(path)?)
+pub fn read(path: &Path, console: &Console) -> Result<Settings> {
+    parse(&path.display().to_string(), &read_unchecked(path, console)?)
 }
 
 pub fn parse(origin: &str, settings: &Value) -> Result<Settings> {
@@ -20,8 +22,8 @@ pub fn parse(origin: &str, settings: &Value) -> Result<Settings> {
         .map_err(|mistakes| anyhow!("the settings in {origin} are invalid: {mistakes}"))
 }
 
-pub fn read_unchecked(path: &Path) -> Result<Value> {
-    let documents = documents::read(&[path.to_owned()])?;
+pub fn read_unchecked(path: &Path, console: &Console) -> Result<Value> {
+    let documents = files::read(&[path.to_owned()], console)?;
     let ours: Vec<_> = documents.iter().filter(|document| is_ours(document)).collect();
     let mut found = match (&documents[..], &ours[..]) {
         ([], _) => vec![Value::Null],

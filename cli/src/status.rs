@@ -11,9 +11,9 @@ use vipam::survey::{Standing, Survey, Usage};
 use vipam::{Family, Service};
 
 use crate::cluster::Cluster;
+use crate::common::{Common, Outcome};
 use crate::output::{joined, paint, safe, table};
 use crate::world::World;
-use crate::{Common, Outcome};
 
 const BAR: u128 = 20;
 const MAP_COLUMNS: usize = 32;
@@ -81,7 +81,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let survey = world.survey()?;
 
     if let Some(address) = args.address {
-        common.output.print(&address_row(&survey, address.to_canonical()), |row| {
+        common.print(&address_row(&survey, address.to_canonical()), |row| {
             let pools =
                 if row.pools.is_empty() { String::new() } else { format!(" (pool {})", joined(&row.pools, ", ")) };
             safe(&format!("{}{pools} {}", row.address, row.reason)) + "\n"
@@ -94,7 +94,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
         pools: usage.iter().map(pool_row).collect(),
         addresses: survey.held().into_iter().filter(selected).map(|address| address_row(&survey, address)).collect(),
     };
-    common.output.print(&report, |report| {
+    common.print(&report, |report| {
         let maps = usage.iter().filter(|usage| args.map && usage.size > 0).map(|usage| map(&survey, usage));
         let sections = [pools_table(&report.pools)].into_iter().chain(maps).chain(addresses_table(&report.addresses));
         joined(sections, "\n")

@@ -9,8 +9,10 @@ use vipam::survey::Survey;
 use vipam::{IpAddresses, Request, Service, ServiceCidr, ServiceKey, Settings, Snapshot, Verdict};
 
 use crate::cluster::{Cluster, Kind};
-use crate::documents::{self, Document, normalised, strings};
-use crate::{Common, installation, output};
+use crate::common::Common;
+use crate::console::Console;
+use crate::documents::{Document, normalised, strings};
+use crate::{files, installation, output};
 
 #[derive(Clone)]
 pub struct World {
@@ -26,19 +28,19 @@ impl World {
         Self { settings, snapshot: Snapshot::default(), objects: BTreeMap::new(), ip_addresses: Vec::new() }
     }
 
-    pub async fn load(cluster: Option<&Cluster>, files: &[PathBuf], common: &Common) -> Result<Self> {
+    pub async fn load(cluster: Option<&Cluster>, paths: &[PathBuf], common: &Common) -> Result<Self> {
         let _progress = output::progress("Reading", None);
         let mut world = Self::new(installation::settings(cluster, common).await?);
         if let Some(cluster) = cluster {
             world.read_surroundings(cluster).await?;
             world.add(cluster.all(Kind::SERVICE).await?)?;
         }
-        let stored = documents::read(files)?;
+        let stored = files::read(paths, &common.console)?;
         // Skipping these would make every address look free.
         if let Some(Document { origin, .. }) = stored.iter().find(|document| !document.value["kind"].is_string()) {
             bail!("{origin} holds something that is no Kubernetes object; use `kubectl get services -A -o yaml`");
         }
-        world.add(stored)?;
+        world.add_files(stored, &common.console)?;
         Ok(world)
     }
 
@@ -56,6 +58,17 @@ impl World {
     /// Reads what only a decision depends on.
     pub async fn read_namespaces(&mut self, cluster: &Cluster) -> Result<()> {
         if self.settings.reads_namespaces() { self.add(cluster.all(Kind::NAMESPACE).await?) } else { Ok(()) }
+    }
+
+    /// Like [`Self::add`], but warns of what looks like a Service with a mistake in its kind.
+    pub fn add_files(&mut self, documents: Vec<Document>, console: &Console) -> Result<()> {
+        for document in documents.iter().filter(|document| !document.is("", "Service")) {
+            if document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object() {
+                let (origin, name, kind) = (&document.origin, document.name(), document.kind());
+                console.note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));
+            }
+        }
+        self.add(documents)
     }
 
     /// Skips kinds that do not matter.
@@ -77,9 +90,6 @@ impl World {
             } else if document.is("networking.k8s.io", "ServiceCIDR") && document.name() == ServiceCidr::DEFAULT {
                 let parsed = ServiceCidr::from_json(&document.value.to_string());
                 self.snapshot.set_service_cidr(parsed.with_context(|| format!("{}: ServiceCIDR", document.origin))?);
-            } else if document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object() {
-                let (origin, name, kind) = (&document.origin, document.name(), document.kind());
-                output::note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));
             }
         }
         if self.ip_addresses.len() > known {

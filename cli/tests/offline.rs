@@ -1,10 +1,11 @@
-//! The commands that need no cluster, through the built binary.
+//! The commands that need no cluster. Only what is about the process itself starts one.
 
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
+use vipam_cli::Console;
 
 const VIPAM: &str = env!("CARGO_BIN_EXE_vipam");
 const PLAN: &str = "plan --settings ../examples/dual-stack.yaml";
@@ -44,7 +45,11 @@ fn shell(line: &str, input: impl AsRef<[u8]>) -> Output {
 }
 
 fn vipam(arguments: &str, input: impl AsRef<[u8]>) -> Output {
-    shell(&format!("vipam {arguments}"), input)
+    let (console, arguments) =
+        (Console::in_memory(input.as_ref().to_vec()), ["vipam"].into_iter().chain(arguments.split_whitespace()));
+    let code = tokio::runtime::Runtime::new().unwrap().block_on(vipam_cli::run(arguments, &console));
+    let (stdout, stderr) = console.captured();
+    Output { code: Some(code.into()), stdout, stderr }
 }
 
 fn service(key: &str, port: u16, labels: Value) -> Value {
@@ -113,6 +118,20 @@ fn plan_reads_folders_and_lists_and_keeps_what_exists() {
 }
 
 #[test]
+fn plan_sees_the_services_that_scan_exposed_lists() {
+    let external = |kind: &str, last: u8| {
+        let spec = json!({"type": kind, "externalIPs": [format!("192.0.2.{last}")], "ports": [{"port": 80, "nodePort": null}]});
+        let mut holder = service(&format!("other/s{last}"), 80, json!({}));
+        json_patch::merge(&mut holder["spec"], &spec);
+        holder
+    };
+    let mut former = external("ClusterIP", 2);
+    former["spec"]["ports"][0]["nodePort"] = 30_080.into();
+    let services = [external("NodePort", 1), former, service("a/web", 80, json!({}))];
+    assert_eq!(planned("{scan: exposed, order: ascending, cidr-global: 192.0.2.0/28}", services), ["192.0.2.2"]);
+}
+
+#[test]
 fn plan_warns_of_services_that_would_collide_but_not_of_sharers() {
     let services = json!([service("a/x", 80, json!({})), service("a/y", 80, json!({}))]).to_string();
     vipam("plan --settings tests/data/kube-vip.yaml -", services).has(0, "a/y: would collide with a/x on 192.0.2.10");
@@ -143,20 +162,20 @@ fn a_broken_file_gets_its_name_line_and_cause() {
     let twice = vipam(&format!("{PLAN} -"), "kind: Service\nkind: Service\n");
     assert!(!twice.has(2, "duplicate").has(2, "line 2").stderr.contains("Options"));
     vipam(&format!("{PLAN} missing.yaml"), "").has(2, "missing.yaml");
-    vipam("status", "").has(2, "cannot find a cluster");
+    shell("vipam status", "").has(2, "cannot find a cluster");
 }
 
 #[test]
 fn hostile_files_are_refused_under_a_cap() {
     let level = |n: usize| format!("l{n}: &l{n} [{}]\n", format!("*l{},", n - 1).repeat(9));
-    vipam("check -", format!("l0: &l0 [x]\n{}", (1..30).map(level).collect::<String>())).has(2, "alias");
-    vipam("check -", format!("big: &big {}\nmany: [{}]", "x".repeat(1 << 20), "*big,".repeat(5_000)))
+    shell("vipam check -", format!("l0: &l0 [x]\n{}", (1..30).map(level).collect::<String>())).has(2, "alias");
+    shell("vipam check -", format!("big: &big {}\nmany: [{}]", "x".repeat(1 << 20), "*big,".repeat(5_000)))
         .has(2, "standard input");
-    vipam("check -", "[".repeat(1_000_000)).has(2, "standard input");
+    shell("vipam check -", "[".repeat(1_000_000)).has(2, "standard input");
     shell("vipam check /dev/zero", "").has(2, "larger than 128 MiB");
     let mut at_the_limit = br#"{"cidr-global": "192.0.2.0/24"}"#.to_vec();
     at_the_limit.resize(128 << 20, b' ');
-    vipam("check -", at_the_limit).has(0, "valid");
+    shell("vipam check -", at_the_limit).has(0, "valid");
 }
 
 #[test]

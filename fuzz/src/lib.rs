@@ -2,7 +2,7 @@
 //!
 //! Each panics if the code under test does, or if what comes out breaks a promise.
 
-// The CLI is a binary, and these modules of it do no I/O.
+// These modules of the CLI do no I/O. Its library would bring a Kubernetes client into every fuzz build.
 #[allow(dead_code)]
 #[path = "../../cli/src/documents.rs"]
 mod documents;

@@ -1,46 +1,19 @@
 //! `vipam doctor`
 
 mod policy;
+mod report;
 mod services;
 mod surroundings;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
-use serde::Serialize;
 
+use self::report::Report;
 use crate::cluster::Cluster;
+use crate::common::{Common, Outcome};
 use crate::output::{labelled, progress, safe};
 use crate::world::World;
-use crate::{Common, Outcome};
-
-#[derive(Serialize)]
-struct Finding {
-    /// A short name that stays the same across releases.
-    check: &'static str,
-    problem: String,
-    remedy: String,
-}
-
-#[derive(Default, Serialize)]
-struct Report {
-    findings: Vec<Finding>,
-}
-
-impl Report {
-    fn add(&mut self, check: &'static str, problem: String, remedy: impl Into<String>) {
-        self.findings.push(Finding { check, problem, remedy: remedy.into() });
-    }
-
-    /// A check that could not run is a finding too, never a silent pass.
-    fn ran(&mut self, what: &str, result: Result<()>) {
-        if let Err(error) = result {
-            self.add(
-                "unchecked",
-                format!("could not check {what}: {error:#}"),
-                "mend that, or run this with more rights",
-            );
-        }
-    }
-}
 
 pub async fn run(common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
@@ -64,12 +37,13 @@ pub async fn run(common: &Common) -> Result<Outcome> {
             report.ran("the pools against nodes and ServiceCIDRs", overlaps);
             surroundings::capacity(&survey, &mut report);
             surroundings::node_port_range(&world, &mut report);
-            services::examine(&world, &survey, common, &mut report);
+            let services = services::examine(&world, &survey, common, &mut report);
+            report.ran("the Services", services);
         }
     }
 
     drop(spinner);
-    common.output.print(&report, |report| {
+    common.print(&report, |report| {
         let lines = report
             .findings
             .iter()

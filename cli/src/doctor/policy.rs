@@ -7,10 +7,11 @@ use kube::api::{ListParams, PostParams};
 use serde_json::json;
 use vipam::{ServiceCidr, Settings, names};
 
-use super::Report;
+use super::report::Report;
 use crate::cluster::{Cluster, Kind, call};
+use crate::common::Common;
 use crate::documents::{Document, items};
-use crate::{Common, installation, probe};
+use crate::{installation, probe};
 
 const POLICY_SERVER: Kind = Kind::new("policies.kubewarden.io", "v1", "PolicyServer", "policyservers");
 const LEASE: Kind = Kind::new("coordination.k8s.io", "v1", "Lease", "leases");

@@ -2,34 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use serde_json::Value;
-use vipam::survey::{Gap, Survey};
-use vipam::{Service, Verdict, names};
+use vipam::survey::{Gap, Pair, Survey};
+use vipam::{Service, ServiceKey, Verdict, names};
 
-use super::Report;
-use crate::Common;
-use crate::reconcile::has_leftover_finalizer;
+use super::report::Report;
+use crate::common::Common;
+use crate::reconcile::{Forecast, Repairs, has_leftover_finalizer};
 use crate::world::World;
 
-pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Report) {
-    let selected = |pair: &vipam::survey::Pair| pair.services.iter().any(|service| common.selects(service.key()));
-    let mut duplicated = BTreeSet::new();
-    for pair in survey.duplicates().into_iter().filter(selected) {
-        let [first, second] = pair.services.map(Service::key);
-        duplicated.extend([first, second]);
-        let remedy = format!("run `vipam reconcile`, or annotate one with {}={}", names::REASSIGN, pair.address);
-        report.add("duplicate", format!("{first} and {second} both hold {}", pair.address), remedy);
-    }
-    for pair in survey.split_leases().into_iter().filter(selected) {
-        let [first, second] = pair.services.map(Service::key);
-        let problem =
-            format!("{first} and {second} share {} under different leases, so two nodes may announce it", pair.address);
-        report.add(
-            "lease",
-            problem,
-            format!("if kube-vip elects a node for each Service, give both one {}", names::LEASE),
-        );
-    }
+const RECONCILE: &str = "run `vipam reconcile`";
+
+/// It sends the user to `reconcile` only for what a forecast of that shows to be mended.
+pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Report) -> Result<()> {
+    let forecast = Forecast::new(world, &Repairs::default(), common)?;
+    let afterwards = forecast.world.survey()?;
+    let duplicated = duplicates(world, survey, &forecast, common, report)?;
+    sharers(survey, common, report);
 
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| service.key());
@@ -42,13 +32,28 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
         if service.is_terminating() {
             continue;
         }
-        gap(survey, service, report);
+        let reconciled = forecast.world.snapshot.service(key).unwrap_or(service);
+        if service.has_lease_with_local_traffic() {
+            let problem = format!("{key} has a lease name beside Local traffic, which kube-vip refuses or exits on");
+            let by_hand = format!("remove {} from it", names::LEASE);
+            report.add("lease", problem, if reconciled.has_lease_with_local_traffic() { &by_hand } else { RECONCILE });
+        }
+        if let Some(gap) = survey.gap(service) {
+            let remedy = match (afterwards.gap(reconciled), forecast.failure_to_catch_up(key)) {
+                (None, _) => RECONCILE.to_owned(),
+                (_, Some(cause)) => cause.to_owned(),
+                (_, None) => format!("add it to a pool, or leave it with {}", names::REASSIGN),
+            };
+            let (check, problem) = describe(gap);
+            report.add(check, format!("{key} {problem}"), remedy);
+        }
         for address in service.addresses().filter(|address| survey.pools_overlapping(*address..=*address).is_empty()) {
             let remedy = format!("add the address to a pool, or leave it with {}={address}", names::REASSIGN);
             report.add("outside-pools", format!("{key} holds {address}, which is in no pool"), remedy);
         }
-        if let Some(denial) = denial_if_created_again(world, object)
-            .filter(|_| !duplicated.contains(key) && service.addresses().next().is_some())
+        if !duplicated.contains(key)
+            && service.addresses().next().is_some()
+            && let Some(denial) = denial_if_created_again(world, object)
         {
             report.add(
                 "recreate",
@@ -57,23 +62,68 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
             );
         }
     }
+    Ok(())
 }
 
-fn gap(survey: &Survey, service: &Service, report: &mut Report) {
-    const RECONCILE: &str = "run `vipam reconcile`";
-    let (check, problem, remedy) = match survey.gap(service) {
-        None => return,
-        Some(Gap::Pending) => ("no-address", "has no address".into(), RECONCILE.into()),
-        Some(Gap::ForeignStatus) => {
-            let remedy = format!("add it to a pool and {RECONCILE}, or leave it with {}", names::REASSIGN);
-            ("no-address", "has only a status address, outside every pool".into(), remedy)
-        }
-        Some(Gap::MissingFamily(family)) => ("no-address", format!("has no {family} address"), RECONCILE.into()),
-        Some(Gap::Legacy | Gap::Adoptable | Gap::Untidy) => {
-            ("unmigrated", "is as another allocator left it".into(), RECONCILE.into())
-        }
-    };
-    report.add(check, format!("{} {problem}", service.key()), remedy);
+fn selected<'a>(pairs: Vec<Pair<'a>>, common: &Common) -> Vec<Pair<'a>> {
+    pairs.into_iter().filter(|pair| pair.services.iter().any(|service| common.selects(service.key()))).collect()
+}
+
+/// Returns the Services concerned.
+fn duplicates<'a>(
+    world: &World,
+    survey: &Survey<'a>,
+    forecast: &Forecast,
+    common: &Common,
+    report: &mut Report,
+) -> Result<BTreeSet<&'a ServiceKey>> {
+    let (pairs, mut concerned) = (selected(survey.duplicates(), common), BTreeSet::new());
+    if pairs.is_empty() {
+        return Ok(concerned);
+    }
+    let with_unmarked = Forecast::new(world, &Repairs { include_unmarked: true, ..Repairs::default() }, common)?;
+    for pair in pairs {
+        let (address, keys @ [first, second]) = (pair.address, pair.services.map(Service::key));
+        let is_mended_by = |forecast: &Forecast| keys.iter().any(|key| forecast.yields(key, address));
+        let by_hand = format!("annotate one with {}={address}", names::REASSIGN);
+        let remedy = if is_mended_by(forecast) {
+            format!("{RECONCILE}, or {by_hand}")
+        } else if is_mended_by(&with_unmarked) {
+            format!("run `vipam reconcile --include-unmarked`, or {by_hand}")
+        } else {
+            keys.iter().find_map(|key| with_unmarked.failure_to_yield(key, address)).map_or(by_hand, str::to_owned)
+        };
+        report.add("duplicate", format!("{first} and {second} both hold {address}"), remedy);
+        concerned.extend(keys);
+    }
+    Ok(concerned)
+}
+
+fn sharers(survey: &Survey, common: &Common, report: &mut Report) {
+    let share =
+        |pair: &Pair| format!("{} and {} share {}", pair.services[0].key(), pair.services[1].key(), pair.address);
+    for pair in selected(survey.split_leases(), common) {
+        let problem = format!("{} under different leases, so two nodes may announce it", share(&pair));
+        report.add(
+            "lease",
+            problem,
+            format!("if kube-vip elects a node for each Service, give both one {}", names::LEASE),
+        );
+    }
+    for pair in selected(survey.split_selectors(), common) {
+        let problem = format!("{} with Local traffic but select other pods, so one may get no traffic", share(&pair));
+        report.add("selector", problem, "give both one selector, or externalTrafficPolicy Cluster");
+    }
+}
+
+fn describe(gap: Gap) -> (&'static str, String) {
+    match gap {
+        Gap::Pending => ("no-address", "has no address".into()),
+        Gap::ForeignStatus => ("no-address", "has only a status address, outside every pool".into()),
+        Gap::MissingFamily(family) => ("no-address", format!("has no {family} address")),
+        Gap::Legacy | Gap::Adoptable => ("unmigrated", "is as another allocator left it".into()),
+        Gap::Untidy => ("unmigrated", "is not as the policy would write it".into()),
+    }
 }
 
 fn denial_if_created_again(world: &World, stored: &Value) -> Option<String> {

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use vipam::survey::{Standing, Survey};
 use vipam::{ServiceCidr, Settings};
 
-use super::Report;
+use super::report::Report;
 use crate::cluster::{Cluster, Kind};
 use crate::documents::items;
 use crate::world::World;

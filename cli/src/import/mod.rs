@@ -9,9 +9,10 @@ use kube::api::ListParams;
 use vipam::Settings;
 
 use crate::cluster::{Cluster, Kind};
-use crate::documents::{self, Document};
-use crate::output::{Format, note, progress};
-use crate::{Common, Outcome};
+use crate::common::{Common, Outcome};
+use crate::documents::Document;
+use crate::files;
+use crate::output::{Format, progress};
 
 const METALLB: Kind = Kind::new("metallb.io", "v1beta1", "IPAddressPool", "ipaddresspools");
 const CILIUM: [Kind; 2] = [
@@ -35,18 +36,18 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
-    let mut documents = documents::read(&args.files)?;
+    let mut documents = files::read(&args.files, &common.console)?;
     if args.cluster {
         documents.extend(read_cluster(&Cluster::connect(common).await?).await?);
     }
     let import = translate::translate(&documents, args.pin)?;
     let format = if common.output == Format::Json { Format::Json } else { Format::Yaml };
-    format.print(&import.settings, |_| String::new())?;
+    common.console.print(&format.render(&import.settings, |_| String::new())?)?;
 
     let mistakes: Vec<_> =
         Settings::parse(&serde_json::to_string(&import.settings)?).err().iter().flat_map(|all| all.iter()).collect();
     for (label, texts) in [("changed", &import.changes), ("not carried over", &import.losses), ("error", &mistakes)] {
-        texts.iter().for_each(|text| note(label, text));
+        texts.iter().for_each(|text| common.console.note(label, text));
     }
     Ok(Outcome::findings_if(!mistakes.is_empty()))
 }

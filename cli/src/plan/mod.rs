@@ -11,10 +11,11 @@ use vipam::{Admission, Cluster as _, Service, ServiceCidr, Verdict, names};
 
 use self::races::Races;
 use crate::cluster::{Cluster, Kind, code};
+use crate::common::{Common, Outcome};
 use crate::documents::{self, Document, normalised};
+use crate::files;
 use crate::output::{joined, labelled, progress, table};
 use crate::world::World;
-use crate::{Common, Outcome};
 
 /// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
 const ASSUMED_SERVICE_CIDR: &str = r#"{"metadata": {}, "spec": {"cidrs": ["240.0.0.0/16", "100::/108"]}}"#;
@@ -68,8 +69,8 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
         world.snapshot.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
     let (services, others): (Vec<_>, Vec<_>) =
-        documents::read(&args.manifests)?.into_iter().partition(|document| document.is("", "Service"));
-    world.add(others)?;
+        files::read(&args.manifests, &common.console)?.into_iter().partition(|document| document.is("", "Service"));
+    world.add_files(others, &common.console)?;
 
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
     let mut planner = Planner { races: Races::new(world.clone()), world };
@@ -79,7 +80,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
         rows.extend(planner.plan(index, document, namespace.unwrap_or("default")).context(context)?);
     }
     let report = Report { services: rows };
-    common.output.print(&report, render)?;
+    common.print(&report, render)?;
     Ok(Outcome::findings_if(report.services.iter().any(|row| !row.admitted)))
 }
 

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kube::api::{Patch, PatchParams};
-use serde_json::{Value, json};
-use vipam::{Service, ServiceKey, Verdict, names};
+use serde_json::Value;
+use vipam::{ServiceKey, names};
 
-use super::tasks::{Action, FINALIZER, Task};
+use super::forecast::{Prediction, gained, has, parse, predict};
+use super::task::{Action, Task};
 use crate::cluster::{Cluster, Kind, call, code};
-use crate::documents::items;
 use crate::output::joined;
 use crate::probe;
 use crate::world::World;
@@ -56,27 +56,16 @@ impl Patcher {
     }
 
     async fn attempt(&mut self, world: &mut World, task: &Task) -> Result<Applied> {
+        if let Action::Report { advice, .. } = &task.action {
+            return Ok(Applied::Failed(advice.clone()));
+        }
         let stored = world.objects[&task.key].clone();
-        let reassign = |value: String| json!({"metadata": {"annotations": {names::REASSIGN: value}}});
-        let (mut patch, for_policy) = match &task.action {
-            Action::Report { advice, .. } => return Ok(Applied::Failed(advice.clone())),
-            // An empty patch still passes through admission.
-            Action::Migrate | Action::Adopt | Action::Assign => (json!({}), true),
-            Action::Fill(_) | Action::Tidy => (reassign("none".into()), true),
-            Action::Yield { address, .. } | Action::Drain { address, .. } => (reassign(address.to_string()), true),
-            Action::RemoveFinalizer => {
-                let others: Vec<_> =
-                    items(&stored["metadata"]["finalizers"]).iter().filter(|each| *each != FINALIZER).collect();
-                (json!({"metadata": {"finalizers": others}}), false)
-            }
-            Action::Publish(addresses) => {
-                let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
-                (json!({"status": {"loadBalancer": {"ingress": ingress}}}), false)
-            }
-        };
+        let mut patch = task.action.patch(&stored);
         patch["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
 
-        if for_policy && let Some(obstacle) = self.rehearse(world, task, &patch).await? {
+        if task.action.needs_the_policy()
+            && let Some(obstacle) = self.rehearse(world, task, &patch).await?
+        {
             return Ok(obstacle);
         }
         if !self.is_still_contested(&task.action).await? {
@@ -105,15 +94,18 @@ impl Patcher {
         for attempt in 0..REHEARSALS {
             let result = self.send(task, patch, PatchParams::default().dry_run()).await?;
             let after = parse(&result)?;
-            let same = |part: &str| result.pointer(part) == stored.pointer(part);
             let unseen = result["metadata"]["annotations"].get(names::REASSIGN).is_some();
-            let idle = same("/metadata/annotations")
-                && same("/spec")
-                && (task.action != Action::Tidy || same("/metadata/labels"));
+            let idle = !task.action.has_effect(stored, &result);
 
-            if idle && let Some(explanation) = explain_idleness(world, stored, patch) {
-                return Ok(Some(explanation));
-            } else if idle || unseen {
+            // The engine here tells a policy that has nothing to do from one that is not doing it.
+            if idle {
+                match predict(world, task) {
+                    Prediction::Changes(_) => {}
+                    Prediction::Fails(cause) => return Ok(Some(Applied::Failed(cause))),
+                    Prediction::Needless => return Ok(Some(Applied::Needless)),
+                }
+            }
+            if idle || unseen {
                 probe::policy_answers(&self.cluster, &world.settings).await?;
                 problem =
                     "the policy left it as it was; check that it covers this namespace and has these settings".into();
@@ -148,36 +140,4 @@ impl Patcher {
         };
         Ok(Kind::SERVICE.document(&result).value)
     }
-}
-
-fn parse(object: &Value) -> Result<Service> {
-    Ok(Service::from_json(&object.to_string())?)
-}
-
-fn has(service: &Service, address: IpAddr) -> bool {
-    service.addresses().any(|own| own == address) || service.status().contains(&address)
-}
-
-fn gained(before: &Service, after: &Service) -> Vec<IpAddr> {
-    after.addresses().filter(|address| !has(before, *address)).collect()
-}
-
-/// Asks the engine why a patch would change nothing. `None` if it would have given an address.
-fn explain_idleness(world: &World, stored: &Value, patch: &Value) -> Option<Applied> {
-    let mut sent = stored.clone();
-    json_patch::merge(&mut sent, patch);
-    let annotation = |object: &Value| object["metadata"]["annotations"][names::ADDRESSES].clone();
-    Some(match world.review("reconcile", &sent, Some(stored)) {
-        Verdict::Deny(denial) => Applied::Failed(denial),
-        Verdict::Admit(admission)
-            if admission.object.as_ref().is_some_and(|object| annotation(object) != annotation(stored)) =>
-        {
-            return None;
-        }
-        Verdict::Admit(admission) if !admission.warnings.is_empty() => Applied::Failed(admission.warnings.join("; ")),
-        Verdict::Admit(_) if annotation(stored).is_null() => {
-            Applied::Failed("spec.loadBalancerIP is not an address; correct or remove it".into())
-        }
-        Verdict::Admit(_) => Applied::Needless,
-    })
 }

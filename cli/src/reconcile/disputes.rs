@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use vipam::survey::{Gap, Pair, Survey};
 use vipam::{Service, ServiceKey, names};
 
-use super::tasks::Action;
+use super::task::Action;
 use crate::history::History;
 use crate::world::World;
 
@@ -92,7 +92,8 @@ pub fn disputes(
                 names::REASSIGN
             ),
         };
-        let report = Action::Report { problem: format!("holds {address} with {second}"), advice };
+        let report =
+            Action::Report { problem: format!("holds {address} with {second}"), advice, address: Some(address) };
         actions.entry(first.clone()).or_default().push(report);
     }
 

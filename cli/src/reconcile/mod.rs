@@ -1,14 +1,16 @@
 //! `vipam reconcile`. It never chooses an address: it patches a Service, and the policy decides.
 
 mod apply;
+mod args;
 mod disputes;
 mod election;
+mod forecast;
 mod gauges;
+mod task;
 mod tasks;
 mod watch;
 
 use std::collections::BTreeSet;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,58 +18,15 @@ use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
 use self::apply::{Applied, Patcher};
-pub use self::tasks::has_leftover_finalizer;
-use self::tasks::{Action, Task};
+pub use self::args::{Args, Repairs};
+pub use self::forecast::Forecast;
+pub use self::task::has_leftover_finalizer;
+use self::task::{Action, MAX_ROUNDS, Task};
 use crate::cluster::Cluster;
+use crate::common::{Common, Outcome};
 use crate::output::{progress, table};
 use crate::world::World;
-use crate::{Common, Outcome, installation, probe};
-
-/// One patch can uncover the need for the next: adopt, then move, then publish.
-const MAX_ROUNDS: usize = 8;
-
-#[derive(clap::Args)]
-pub struct Args {
-    /// Show what would be done
-    #[arg(long, conflicts_with = "watch")]
-    dry_run: bool,
-
-    /// Also move addresses that vipam did not assign; a migrated cluster has only those
-    #[arg(long)]
-    include_unmarked: bool,
-
-    /// Move assigned addresses out of this draining pool
-    #[arg(long, value_name = "POOL")]
-    drain: Option<String>,
-
-    /// Remove kube-vip-cloud-provider's finalizer from served Services
-    #[arg(long)]
-    remove_finalizers: bool,
-
-    /// Write the addresses to status.loadBalancer.ingress, for data planes that read only that
-    #[arg(long)]
-    publish_status: bool,
-
-    /// Wait this long for the policy to answer
-    #[arg(long, value_name = "SECONDS", default_value_t = 0, conflicts_with = "watch")]
-    wait: u16,
-
-    /// Keep running, as a controller
-    #[arg(long)]
-    watch: bool,
-
-    /// The Lease that elects one of several controllers [default: vipam-reconciler in the context's namespace]
-    #[arg(long, value_name = "NAMESPACE/NAME", requires = "watch")]
-    lease: Option<String>,
-
-    /// How long a silent leader keeps the Lease
-    #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u16).range(2..))]
-    lease_seconds: u16,
-
-    /// Where the controller serves /healthz, /readyz and /metrics
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
-    health_listen: SocketAddr,
-}
+use crate::{installation, probe};
 
 #[derive(Serialize)]
 struct Report {
@@ -86,7 +45,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
     if args.watch {
         // A mistake in the flags or the settings ends the run now. Later ones are waited out.
-        tasks::list(&World::load(Some(&cluster), &[], common).await?, args, common, &BTreeSet::new())?;
+        tasks::list(&World::load(Some(&cluster), &[], common).await?, &args.repairs, common, &BTreeSet::new())?;
         return watch::run(&cluster, args, common).await.map(|()| Outcome::Fine);
     }
     let mut report = Report { services: Vec::new() };
@@ -97,7 +56,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     };
     // What was done before a failure must still be shown.
     if result.is_ok() || !report.services.is_empty() {
-        common.output.print(&report, |report| match &report.services[..] {
+        common.print(&report, |report| match &report.services[..] {
             [] => "Nothing to do.\n".into(),
             rows => table(
                 ["SERVICE", "ACTION", "RESULT"],
@@ -113,8 +72,9 @@ fn row(task: &Task, done: bool, result: String) -> Row {
 }
 
 async fn preview(cluster: &Cluster, args: &Args, common: &Common, report: &mut Report) -> Result<()> {
-    let world = World::load(Some(cluster), &[], common).await?;
-    for task in tasks::list(&world, args, common, &BTreeSet::new())? {
+    let mut world = World::load(Some(cluster), &[], common).await?;
+    world.read_namespaces(cluster).await?;
+    for task in tasks::list(&world, &args.repairs, common, &BTreeSet::new())? {
         let result = if let Action::Report { advice, .. } = &task.action { advice.clone() } else { "planned".into() };
         report.services.push(row(&task, false, result));
     }
@@ -127,7 +87,7 @@ async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Repo
     for round in 1..=MAX_ROUNDS {
         let mut world = World::load(Some(cluster), &[], common).await?;
         world.read_namespaces(cluster).await?;
-        let tasks = tasks::list(&world, args, common, &patcher.granted)?;
+        let tasks = tasks::list(&world, &args.repairs, common, &patcher.granted)?;
         // Only the last round's failures stand: an earlier one may have been in the way of something since mended.
         report.services.retain(|row| row.done);
         let mut again = false;

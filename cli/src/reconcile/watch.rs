@@ -20,15 +20,17 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::Args;
 use super::apply::{Applied, Patcher};
+use super::args::Args;
 use super::election::Election;
 use super::gauges::Gauges;
-use super::tasks::{self, Task};
+use super::task::Task;
+use super::tasks;
 use crate::cluster::{Cluster, Kind, call};
+use crate::common::Common;
 use crate::history::keep_only_history;
+use crate::installation;
 use crate::world::World;
-use crate::{Common, installation};
 
 const RESYNC: Duration = Duration::from_secs(60);
 /// Lets a burst of changes become one pass, and the policy's cache catch up with them.
@@ -160,7 +162,7 @@ impl Controller<'_> {
         }
         memory.held = held;
 
-        for task in tasks::list(&world, self.args, self.common, &patcher.granted)? {
+        for task in tasks::list(&world, &self.args.repairs, self.common, &patcher.granted)? {
             let metadata = world.objects[&task.key]["metadata"].clone();
             let attempt = (task.clone(), metadata["resourceVersion"].to_string());
             if memory.stuck.contains(&attempt) {

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use ipnet::IpNet;
 use serde_json::{Value, json};
 
-use super::{Import, Pool, is_true};
+use super::result::{Import, Pool};
+use super::workloads::is_true;
 use crate::documents::{Document, items, strings, text};
 
 const NAMESPACE: &str = "io.kubernetes.service.namespace";

@@ -1,6 +1,7 @@
 //! kube-router's flags.
 
-use super::{Import, Pool, containers, flag, is_true, split};
+use super::result::{Import, Pool};
+use super::workloads::{containers, flag, is_true, split};
 use crate::documents::Document;
 
 pub fn translate(documents: &[Document], import: &mut Import) {

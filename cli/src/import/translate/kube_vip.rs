@@ -6,7 +6,8 @@ use anyhow::{Result, bail};
 use serde_json::json;
 use vipam::Labels;
 
-use super::{Import, KUBE_VIP_CLASS, Pool, containers, is_true, split};
+use super::result::{Import, KUBE_VIP_CLASS, Pool};
+use super::workloads::{containers, is_true, split};
 use crate::documents::{Document, items, strings, text};
 
 const POOL_PREFIXES: [&str; 2] = ["cidr-", "range-"];

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Import, Pool, containers, flag, is_true};
+use super::result::{Import, Pool};
+use super::workloads::{containers, flag, is_true};
 use crate::documents::{Document, items, text};
 
 /// A pool becomes one copy for each pair of its selectors.

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use vipam::survey::{Standing, Survey};
 use vipam::{Port, Service, Settings, Snapshot, names};
 
-use super::{Import, Pool};
+use super::result::{Import, Pool};
 use crate::documents::{Document, items, normalised, strings};
 
 const PREFIXES: [&str; 4] = ["metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];

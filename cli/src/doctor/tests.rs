@@ -1,0 +1,107 @@
+//! Whatever `doctor` calls mendable, `reconcile` mends: on random clusters as other allocators and outages leave them.
+
+use proptest::option::weighted;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+use vipam::{Settings, names};
+
+use super::report::{Finding, Report};
+use super::services::examine;
+use crate::common::Common;
+use crate::reconcile::{Forecast, Repairs};
+use crate::world::World;
+
+fn findings(world: &World) -> Vec<Finding> {
+    let mut report = Report::default();
+    examine(world, &world.survey().unwrap(), &Common::default(), &mut report).unwrap();
+    report.findings
+}
+
+/// The cluster after `reconcile`, once kube-vip has brought each status up to date.
+fn reconciled(world: &World, include_unmarked: bool) -> World {
+    let repairs = Repairs { include_unmarked, ..Repairs::default() };
+    let mut world = Forecast::new(world, &repairs, &Common::default()).unwrap().world;
+    for mut service in world.objects.clone().into_values() {
+        if !service["metadata"]["annotations"][names::ADDRESSES].is_null() {
+            service["status"] = Value::Null;
+            world.store(service).unwrap();
+        }
+    }
+    world
+}
+
+fn world(pools: Value, services: impl IntoIterator<Item = Value>) -> World {
+    let mut world = World::new(Settings::parse(&json!({"pools": pools}).to_string()).unwrap());
+    for (age, patch) in services.into_iter().enumerate() {
+        let metadata = json!({"namespace": "a", "name": format!("s{age}"), "creationTimestamp": age.to_string(),
+            "managedFields": [{"time": age.to_string()}]});
+        let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}});
+        json_patch::merge(&mut service, &patch);
+        world.store(service).unwrap();
+    }
+    world
+}
+
+fn service() -> impl Strategy<Value = Value> {
+    let address = || select(&["192.0.2.1", "192.0.2.2", "192.0.2.3", "203.0.113.1"][..]);
+    let holding = prop_oneof![
+        Just(json!({})),
+        Just(json!({"spec": {"loadBalancerIP": "not an address"}})),
+        address().prop_map(|address| json!({"spec": {"loadBalancerIP": address}})),
+        address().prop_map(|address| json!({"status": {"loadBalancer": {"ingress": [{"ip": address}]}}})),
+        address().prop_map(|address| json!({"metadata": {"annotations": {names::ADDRESSES: address}}})),
+        address().prop_map(
+            |address| json!({"metadata": {"annotations": {names::ADDRESSES: address, names::ASSIGNED: address}}})
+        ),
+    ];
+    let rest = (
+        select(&["a", "b"][..]),
+        select(&[80, 22][..]),
+        select(&["SingleStack", "PreferDualStack", "RequireDualStack"][..]),
+        weighted(0.3, Just("Local")),
+        weighted(0.3, select(&["kubevip-s0", "mine"][..])),
+    );
+    (holding, rest).prop_map(|(mut service, (namespace, port, policy, traffic, lease))| {
+        let spec = json!({"ports": [{"port": port}], "ipFamilyPolicy": policy, "externalTrafficPolicy": traffic});
+        let metadata = json!({"namespace": namespace, "annotations": {names::LEASE: lease}});
+        json_patch::merge(&mut service, &json!({"metadata": metadata, "spec": spec}));
+        service
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn what_doctor_sends_to_reconcile_is_gone_afterwards(
+        last in 1..7u8,
+        six_for in select(&["a", "nobody"][..]),
+        services in prop::collection::vec(service(), 1..7),
+    ) {
+        let pools = json!([
+            {"name": "four", "addresses": format!("192.0.2.1-192.0.2.{last}")},
+            {"name": "six", "addresses": "2001:db8::1-2001:db8::2", "namespaces": [six_for]},
+        ]);
+        let world = world(pools, services);
+        for (command, include_unmarked) in [("`vipam reconcile`", false), ("`vipam reconcile --include-unmarked`", true)] {
+            let left = findings(&reconciled(&world, include_unmarked));
+            for finding in findings(&world).iter().filter(|finding| finding.remedy.contains(command)) {
+                prop_assert!(left.iter().all(|each| each.problem != finding.problem), "{}", finding.problem);
+            }
+            prop_assert!(left.iter().all(|each| !each.remedy.contains(command)), "it sends the user there again");
+        }
+    }
+}
+
+#[test]
+fn what_reconcile_cannot_mend_gets_its_cause_or_is_no_finding() {
+    let pools = json!([{"name": "four", "addresses": "192.0.2.1-192.0.2.2"}, {"name": "six", "addresses": "2001:db8::1", "namespaces": ["other"]}]);
+    let metadata = json!({"labels": {"implementation": "kube-vip"}, "annotations": {names::ADDRESSES: "192.0.2.1", names::ASSIGNED: "192.0.2.1"}});
+    let dual = json!({"metadata": metadata, "spec": {"ipFamilyPolicy": "PreferDualStack"}});
+    let found = findings(&world(pools, [dual, json!({}), json!({})]));
+    let remedies: Vec<_> = found.iter().map(|finding| &finding.remedy).collect();
+    assert_eq!(remedies.len(), 2, "{remedies:?}");
+    assert!(remedies[0].contains("vipam reconcile") && remedies[1].contains("0 of 2 left"), "{remedies:?}");
+}

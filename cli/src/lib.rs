@@ -1,0 +1,88 @@
+//! `vipam`, the operator's tool. It links the engine, so its answers are the policy's.
+
+mod check;
+mod cluster;
+mod common;
+mod console;
+mod doctor;
+mod documents;
+mod files;
+mod history;
+mod import;
+mod installation;
+mod output;
+mod plan;
+mod probe;
+mod reconcile;
+mod settings;
+mod status;
+mod world;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use crate::common::{Common, Outcome};
+pub use crate::console::Console;
+
+/// Plan, inspect, migrate and repair the addresses of LoadBalancer Services.
+#[derive(Parser)]
+#[command(name = "vipam", version, after_help = "Exit code: 0 fine, 1 findings, 2 misuse or failure.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List every mistake in a settings file, and what is legal but surprising
+    Check(check::Args),
+    /// Show the address that each Service in some manifests would get
+    Plan(plan::Args),
+    /// Show how full the pools are and who holds what
+    Status(status::Args),
+    /// Print settings made from another allocator's configuration
+    Import(import::Args),
+    /// Look for trouble in a cluster, and say how to mend it
+    Doctor,
+    /// Bring stored Services up to date, by asking the policy
+    Reconcile(reconcile::Args),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs a command line, the program's name first, and returns its exit code.
+pub async fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>, console: &Console) -> u8 {
+    let Cli { command, common } = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => return console.usage(&usage),
+    };
+    match dispatch(command, &Common { console: console.clone(), ..common }).await {
+        Ok(Outcome::Fine) => 0,
+        Ok(Outcome::Findings) => 1,
+        Err(error) => {
+            console.note("error", &format!("{error:#}"));
+            2
+        }
+    }
+}
+
+async fn dispatch(command: Command, common: &Common) -> Result<Outcome> {
+    match command {
+        Command::Check(args) => check::run(&args, common),
+        Command::Plan(args) => plan::run(&args, common).await,
+        Command::Status(args) => status::run(&args, common).await,
+        Command::Import(args) => import::run(&args, common).await,
+        Command::Doctor => doctor::run(common).await,
+        Command::Reconcile(args) => reconcile::run(&args, common).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "vipam", &mut script);
+            common.console.print(&String::from_utf8(script)?).map(|()| Outcome::Fine)
+        }
+    }
+}

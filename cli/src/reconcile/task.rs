@@ -1,0 +1,108 @@
+//! One thing to do to one Service, and the patch that does it.
+
+use std::fmt::{self, Display, Formatter};
+use std::net::IpAddr;
+
+use serde_json::{Value, json};
+use vipam::{Family, ServiceKey, names};
+
+use crate::documents::items;
+
+/// One patch can uncover the need for the next: adopt, then move, then publish.
+pub const MAX_ROUNDS: usize = 8;
+
+const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
+
+pub fn has_leftover_finalizer(service: &Value) -> bool {
+    items(&service["metadata"]["finalizers"]).iter().any(|finalizer| finalizer == FINALIZER)
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Task {
+    pub key: ServiceKey,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Action {
+    Migrate,
+    Adopt,
+    Assign,
+    Fill(Family),
+    Tidy,
+    /// Leave an address that `winner` keeps.
+    Yield {
+        address: IpAddr,
+        winner: ServiceKey,
+    },
+    Drain {
+        address: IpAddr,
+        pool: String,
+    },
+    RemoveFinalizer,
+    Publish(Vec<IpAddr>),
+    /// Something that only a person can settle.
+    Report {
+        problem: String,
+        advice: String,
+        /// The address at issue, if any.
+        address: Option<IpAddr>,
+    },
+}
+
+impl Action {
+    /// The merge patch for the `stored` Service. An empty one still passes through admission.
+    pub fn patch(&self, stored: &Value) -> Value {
+        let reassign = |value: String| json!({"metadata": {"annotations": {names::REASSIGN: value}}});
+        match self {
+            Self::Migrate | Self::Adopt | Self::Assign | Self::Report { .. } => json!({}),
+            Self::Fill(_) | Self::Tidy => reassign("none".into()),
+            Self::Yield { address, .. } | Self::Drain { address, .. } => reassign(address.to_string()),
+            Self::RemoveFinalizer => {
+                let others: Vec<_> =
+                    items(&stored["metadata"]["finalizers"]).iter().filter(|each| *each != FINALIZER).collect();
+                json!({"metadata": {"finalizers": others}})
+            }
+            Self::Publish(addresses) => {
+                let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
+                json!({"status": {"loadBalancer": {"ingress": ingress}}})
+            }
+        }
+    }
+
+    pub fn disputed_address(&self) -> Option<IpAddr> {
+        match self {
+            Self::Yield { address, .. } => Some(*address),
+            Self::Report { address, .. } => *address,
+            _ => None,
+        }
+    }
+
+    /// Whether the patch only prompts the policy, which does the work.
+    pub fn needs_the_policy(&self) -> bool {
+        !matches!(self, Self::RemoveFinalizer | Self::Publish(_))
+    }
+
+    /// Whether the policy has done any of this, in turning the `stored` Service into `result`.
+    pub fn has_effect(&self, stored: &Value, result: &Value) -> bool {
+        let differs = |part: &str| result.pointer(part) != stored.pointer(part);
+        differs("/metadata/annotations") || differs("/spec") || (*self == Self::Tidy && differs("/metadata/labels"))
+    }
+}
+
+impl Display for Action {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Migrate => f.write_str("migrate spec.loadBalancerIP"),
+            Self::Adopt => f.write_str("adopt the status address"),
+            Self::Assign => f.write_str("assign an address"),
+            Self::Fill(family) => write!(f, "add an {family} address"),
+            Self::Tidy => f.write_str("update labels and externalIPs"),
+            Self::Yield { address, winner } => write!(f, "leave {address} to {winner}"),
+            Self::Drain { address, pool } => write!(f, "leave {address} in {pool}"),
+            Self::RemoveFinalizer => f.write_str("remove the finalizer"),
+            Self::Publish(_) => f.write_str("publish the status"),
+            Self::Report { problem, .. } => f.write_str(problem),
+        }
+    }
+}

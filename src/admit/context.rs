@@ -140,7 +140,8 @@ impl<'a> Context<'a> {
     /// The entries of `spec.externalIPs` in the request that are the user's.
     pub fn users_external_ips(&self) -> BTreeSet<IpAddr> {
         let mut entries: BTreeSet<_> = self.incoming.external_ips.iter().copied().collect();
-        let stored_entries: BTreeSet<_> = self.stored.into_iter().flat_map(|stored| &stored.external_ips).collect();
+        let stored_entries: BTreeSet<_> =
+            self.stored.into_iter().flat_map(|stored| &stored.external_ips).copied().collect();
         entries.retain(|entry| {
             let written = if stored_entries.contains(entry) { &self.written } else { &self.exported };
             !written.external_ips.contains(entry)

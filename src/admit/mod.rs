@@ -22,6 +22,7 @@ mod intent;
 mod node_ports;
 mod patch;
 mod release;
+mod reorder;
 mod token;
 
 use self::allocate::Allocation;

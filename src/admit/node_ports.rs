@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use super::context::Context;
 use super::decision::Slot;
+use super::reorder::move_to_end;
 use super::token::Token;
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
@@ -42,7 +43,7 @@ pub(crate) fn open_slots(context: &Context) -> Vec<Slot> {
         // Left alone, 53/UDP would get the nodePort that the user set on 53/TCP, so it is the last resort.
         let pinned: BTreeSet<_> =
             service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number).collect();
-        open.sort_by_key(|(_, each)| pinned.contains(&each.port.number));
+        move_to_end(&mut open, |(_, each)| pinned.contains(&each.port.number));
         slots.extend(open.into_iter().map(|(index, _)| Slot::Port(index)));
     }
     let has_health_check =

@@ -75,7 +75,8 @@ pub(crate) fn freeze(context: &Context) -> Decision {
         load_balancer_ip: stored.load_balancer_ip.clone(),
         ..incoming.clone()
     };
-    let known: BTreeSet<_> = context.previous.into_iter().flat_map(|previous| &previous.external_ips).collect();
+    let known: BTreeSet<_> =
+        context.previous.into_iter().flat_map(|previous| &previous.external_ips).copied().collect();
     service.external_ips.retain(|entry| known.contains(entry));
     service.external_ips.extend(&stored.external_ips);
     if loses_lease {

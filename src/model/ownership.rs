@@ -86,12 +86,17 @@ impl Written {
         before: Option<(&Service, &Self)>,
         conventions: &dyn Conventions,
     ) -> Option<String> {
-        // What is inferred from the settings goes wrong once they change. But a Service that has done without a record
-        // so far gains nothing by one that repeats today's guess.
         let rests_on_settings =
             service.interface.is_some() || service.addresses().any(|address| service.external_ips.contains(&address));
-        let is_as_before = before.is_some_and(|(stored, written)| stored.record.is_none() && written == self);
-        if (!rests_on_settings || is_as_before) && Self::inferred(service, conventions) == *self {
+        let is_needed = match before {
+            // The user may yet add a value that the policy does not see, and that inference would take for vipam's.
+            Some((stored, _)) if stored.record.is_some() => true,
+            // A Service that has done without a record gains nothing by one that repeats today's guess.
+            Some((_, written)) if written == self => false,
+            // What is inferred from the settings goes wrong once they change.
+            _ => rests_on_settings,
+        };
+        if !is_needed && Self::inferred(service, conventions) == *self {
             return None;
         }
         let record = Record {

@@ -53,8 +53,8 @@ fn settles(world: &mut World, sent: &Manifest, first: &Outcome) {
     }
 }
 
-/// Races only what the guards cover: Services that may not share, or Services that may and want one port. The other
-/// shapes are in `races.rs`.
+/// Races single-stack Services that may not share, or that may and want one port. The other shapes
+/// are in `races.rs`.
 fn race(world: &mut World, config: &Config, wishes: &[Wish]) {
     let may_share = |racer: &Manifest| {
         let granted = world.review(racer, None).service;
@@ -65,7 +65,10 @@ fn race(world: &mut World, config: &Config, wishes: &[Wish]) {
         let sharing = if config.pools.iter().any(pooled) { config.sharing } else { "key" };
         sharing == "ports" || (sharing == "key" && (asked || racer.annotation(SHARING_KEY).is_some()))
     };
-    let racers = wishes.iter().enumerate().map(|(index, wish)| wish.manifest(&format!("r{index}")).ports("80"));
+    let racers = wishes
+        .iter()
+        .enumerate()
+        .map(|(index, wish)| wish.manifest(&format!("r{index}")).families("SingleStack").ports("80"));
     let mut racers: Vec<_> = racers.filter(|racer| !world.services.contains_key(&racer.key())).collect();
     let kind = racers.first().is_some_and(may_share);
     racers.retain(|racer| may_share(racer) == kind);

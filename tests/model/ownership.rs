@@ -88,7 +88,11 @@ impl History {
         for (pointer, _) in edits.iter().filter(|(pointer, _)| WRITABLE.contains(pointer)) {
             let (mut value, old) =
                 (at(&sent, pointer), before.as_ref().map(|before| at(before, pointer)).unwrap_or_default());
-            if value != old {
+            // An edit of the interface does not reach the policy, so one that is undone leaves no trace.
+            let record = sent.annotation("vipam.io/written").unwrap_or_default();
+            if *pointer == INTERFACE && record.contains(&format!(r#""serviceInterface":{value}"#)) {
+                self.notebook.remove(&(key.clone(), INTERFACE));
+            } else if value != old {
                 if let (Some(entries), Some(old)) = (value.as_array_mut(), old.as_array()) {
                     entries.retain(|entry| !old.contains(entry));
                 }

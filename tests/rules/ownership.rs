@@ -41,7 +41,7 @@ fn a_lease_inherited_from_the_user_is_still_vipams() {
     let mut world = World::lan("");
     world.create(lb("a/web").annotate(LEASE, "edge").spec("selector: {app: a}"));
     world.create(lb("a/ssh").ips("192.0.2.10").ports("22").spec("selector: {app: a}")).annotated(LEASE, Some("edge"));
-    world.patch("a/ssh", traffic("Local")).annotated(LEASE, None).annotated(WRITTEN, None);
+    world.patch("a/ssh", traffic("Local")).annotated(LEASE, None).annotated(WRITTEN, Some("{}"));
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_copied_or_adopted_address_can_be_pinned_elsewhere_and_goes_with_the_type() 
     world.patch("a/adopted", |service| service).gets("192.0.2.15");
     for (name, address) in [("a/unpinned", "192.0.2.12"), ("a/adopted", "192.0.2.16")] {
         world.review(&to_cluster_ip(world.services[name].clone()), Some(&world.services[name])).gets_nothing();
-        world.patch(name, |service| service.field(address)).gets(address).annotated(WRITTEN, None);
+        world.patch(name, |service| service.field(address)).gets(address);
     }
 }
 

@@ -15,6 +15,7 @@ use super::context::Context;
 use super::entry::{Basis, Entry, Origin, concrete_addresses, covers};
 use super::families;
 use super::intent::Intent;
+use super::reorder::move_to_end;
 use crate::input::settings::WhenFull;
 use crate::model::address::{Family, Item};
 use crate::model::denial::Denial;
@@ -45,7 +46,7 @@ pub(crate) fn missing_families(
         let (wanted, before) = (families::wanted(context)?, allocation.entries.len());
         fill(context, intent, &wanted, &mut allocation)?;
         if allocation.entries.len() > before && !keeps_places {
-            allocation.entries.sort_by_key(|entry| entry.item.family() != wanted.first().copied());
+            move_to_end(&mut allocation.entries, |entry| entry.item.family() != wanted.first().copied());
         }
     }
 

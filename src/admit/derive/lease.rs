@@ -3,6 +3,7 @@
 use super::outcome::Outcome;
 use crate::admit::context::Context;
 use crate::admit::entry::concrete_addresses;
+use crate::admit::reorder::move_to_end;
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, lease_of_address, leases_differ, qualified_lease};
 use crate::model::ownership::Author;
@@ -70,7 +71,7 @@ fn served_sharers<'a>(context: &Context<'a>, outcome: &Outcome) -> Result<Vec<&'
         sharers.extend(context.other_holders(address)?);
     }
     sharers.retain(|holder| context.view.settings.serves(holder));
-    sharers.sort_by_key(|holder| holder.local_traffic);
+    move_to_end(&mut sharers, |holder| holder.local_traffic);
     Ok(sharers)
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::admit::context::Context;
 use crate::admit::entry::Entry;
 use crate::admit::intent::Intent;
+use crate::admit::reorder::move_to_end;
 use crate::admit::token::Token;
 use crate::model::address::Item;
 use crate::model::denial::Denial;
@@ -50,7 +51,7 @@ impl Outcome<'_> {
         let ports: Vec<Port> = ports.filter(|port| seen.insert(*port)).collect();
 
         let mut grants: Vec<_> = self.new_addresses().collect();
-        grants.sort_by_key(|grant| grant.address.is_ipv6());
+        move_to_end(&mut grants, |grant| grant.address.is_ipv6());
         grants.dedup_by_key(|grant| grant.address);
         let mut tokens = Vec::new();
         for grant in grants {

@@ -3,12 +3,12 @@
 mod editor;
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use serde_json::value::RawValue;
 
 use self::editor::Editor;
 use super::decision::Decision;
+use crate::model::address::Item;
 use crate::model::denial::Denial;
 use crate::model::names;
 use crate::model::service::Service;
@@ -54,14 +54,14 @@ fn write_differences(editor: &mut Editor, incoming: &Service, service: &Service)
         editor.annotate(names::LEASE, service.lease.as_deref());
     }
     if service.external_ips != incoming.external_ips {
-        let wanted: BTreeSet<_> = service.external_ips.iter().collect();
+        let wanted: BTreeSet<_> = service.external_ips.iter().copied().collect();
         editor.edit_external_ips(|address| wanted.contains(&address), service.external_ips.iter().copied());
     }
 }
 
 /// In the order of the address annotation.
 fn assigned_text(service: &Service) -> Option<String> {
-    let mut assigned: Vec<IpAddr> = service.assigned.as_ref()?.iter().copied().collect();
-    assigned.sort_by_cached_key(|address| service.items().iter().position(|item| item.address() == Some(*address)));
-    Some(joined(assigned, ","))
+    let assigned = service.assigned.as_ref()?;
+    let listed = service.items().iter().filter_map(Item::address).filter(|address| assigned.contains(address));
+    Some(joined(listed, ","))
 }

@@ -83,7 +83,8 @@ bench: annotated-policy.wasm
 	@$(TOOLS) $(CLUSTER_TOOLS)
 	cargo build --locked --package vipam-policy --examples --profile module --target $(WASM)
 	cargo build --locked --release
-	$(RELEASE)/vipam-bench --yardsticks $(MODULES)/examples --chart docs/performance.svg
+	$(RELEASE)/vipam-bench --yardsticks $(MODULES)/examples --chart docs/performance.svg \
+		$(if $(CANDIDATE),--candidate $(CANDIDATE))
 	cargo bench --locked --package vipam --bench engine
 
 fuzz: rust

@@ -20,7 +20,7 @@ fn answer_times(rig: &Rig, hosts: &[Host], review: &Value, rounds: usize) -> Vec
 }
 
 pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
-    let cases = [
+    let mut cases = vec![
         ("accept everything", "accept", "all"),
         ("floor", "floor", "all"),
         ("typed first-free", "first_free", "all"),
@@ -28,7 +28,10 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
         ("floor, exposed", "floor", "exposed"),
         ("vipam, exposed", "vipam", "exposed"),
     ];
-    let hosts = rig.hosts(cases.map(|(_, module, scan)| (host, module, settings(scan))));
+    if rig.has_candidate {
+        cases.extend([("candidate", "candidate", "all"), ("candidate, exposed", "candidate", "exposed")]);
+    }
+    let hosts = rig.hosts(cases.iter().map(|(_, module, scan)| (host, *module, settings(scan))));
     let times = answer_times(rig, &hosts, &review(&new_service("default", "new")), 51);
     let row = |(index, (name, _, scan)): (usize, &(&str, &str, &str))| {
         let (time, floor) = (times[index], times[if *scan == "all" { 1 } else { 4 }]);

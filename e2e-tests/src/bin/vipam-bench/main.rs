@@ -22,6 +22,10 @@ struct Args {
     #[arg(long)]
     yardsticks: PathBuf,
 
+    /// Another build of policy.wasm, whose allocations are measured beside this one's
+    #[arg(long)]
+    candidate: Option<PathBuf>,
+
     /// Where to draw the allocation times
     #[arg(long)]
     chart: Option<PathBuf>,
@@ -39,7 +43,7 @@ fn main() -> anyhow::Result<()> {
         println!("NOT MEASURED: Kubewarden. Set POLICY_SERVER to its policy-server binary.");
     }
 
-    let rig = Rig::start(yardsticks);
+    let rig = Rig::start(&yardsticks, args.candidate.map(std::fs::canonicalize).transpose()?);
     burst::measure(&rig, &hosts);
     let mut series = Vec::new();
     for &size in &args.sizes {

@@ -1,7 +1,7 @@
 //! One control plane, and hosts that come and go so that idle ones do not take its two cores.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -14,21 +14,23 @@ const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebho
 pub struct Rig {
     pub plane: ControlPlane,
     pub size: Cell<usize>,
+    pub has_candidate: bool,
 }
 
 impl Rig {
-    pub fn start(yardsticks: PathBuf) -> Self {
+    pub fn start(yardsticks: &Path, candidate: Option<PathBuf>) -> Self {
         let plane = ControlPlane::start(1);
         (0..NAMESPACES).for_each(|number| plane.api.create_namespace(&format!("team-{number}"), json!({})));
         plane
             .kubectl("create clusterrolebinding hosts --clusterrole=cluster-admin --group=system:serviceaccounts", "")
             .ok();
-        for name in ["accept.wasm", "floor.wasm", "first_free.wasm"] {
+        let has_candidate = candidate.is_some();
+        let modules = ["accept.wasm", "floor.wasm", "first_free.wasm"].map(|name| (name, yardsticks.join(name)));
+        for (name, module) in modules.into_iter().chain(candidate.map(|path| ("candidate.wasm", path))) {
             let mut annotate = Command::new(binary("xtask"));
-            run(annotate.current_dir(source("")).arg("annotate").arg(yardsticks.join(name)).arg(plane.path(name)), "")
-                .ok();
+            run(annotate.current_dir(source("")).arg("annotate").arg(module).arg(plane.path(name)), "").ok();
         }
-        Self { plane, size: Cell::new(0) }
+        Self { plane, size: Cell::new(0), has_candidate }
     }
 
     pub fn grow_to(&self, size: usize) {

@@ -19,6 +19,14 @@ pub struct Request {
     pub old_object: Value,
 }
 
+impl Request {
+    /// Admission comes before validation, so a name may be of any length here.
+    pub fn may_be_stored(&self) -> bool {
+        const LONGEST_NAME: usize = 253;
+        !self.dry_run && self.namespace.len().max(self.name.len()) <= LONGEST_NAME
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Verdict {
     pub accepted: bool,

@@ -65,15 +65,6 @@ impl Arbiter {
         if !verdict.accepted && trace.was_interrupted {
             return Err(Undecided::Later(verdict.message.clone().unwrap_or_default()));
         }
-        // The API server may yet refuse the claims, so they must not cost anybody a denial or a lesser answer.
-        if verdict.shortfall() > 0 && trace.listing.as_ref().is_some_and(|listing| listing.had_claims) {
-            let unhindered = self.policy.validate(review, Arc::default()).await?;
-            if unhindered.verdict.shortfall() < verdict.shortfall() {
-                let cause = verdict.message.clone().or_else(|| Some(verdict.warnings.as_ref()?.join("; ")));
-                let cause = cause.unwrap_or_default();
-                return Err(Undecided::Later(format!("requests that are still unfinished stand in the way: {cause}")));
-            }
-        }
         Ok(run)
     }
 

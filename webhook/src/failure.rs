@@ -28,7 +28,9 @@ impl Failure {
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
         match error {
-            kube::Error::Api(status) if matches!(status.code, 401 | 429 | 500..) => Self::Transient(status.message),
+            kube::Error::Api(status) if matches!(status.code, 401 | 408 | 429 | 500..) => {
+                Self::Transient(status.message)
+            }
             kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
             error => Self::transient(error),
         }

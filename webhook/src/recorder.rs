@@ -1,10 +1,12 @@
 //! The one task that writes the ledger. It gives the waiting requests their turns, and records their claims together.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use tokio::time::error::Elapsed;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 use crate::claims::{Claim, Ledger, Store};
@@ -27,7 +29,14 @@ pub enum Undecided {
     Later(String),
     /// A trap or a timeout, which is a denial as in Kubewarden.
     #[error("the policy failed: {0:#}")]
-    Failed(#[from] anyhow::Error),
+    Failed(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Undecided {
+    fn from(error: anyhow::Error) -> Self {
+        // It ran out of time while it waited for an instance.
+        if error.is::<Elapsed>() { Self::Later("the webhook is too busy".into()) } else { Self::Failed(error) }
+    }
 }
 
 impl From<Failure> for Undecided {
@@ -59,11 +68,13 @@ pub struct Recorder {
     store: Store,
     lifetime: Duration,
     ages: HashMap<u64, Age>,
+    /// The questions to the API server about overdue claims. They may take long, so no request waits for them.
+    inquiries: JoinSet<Vec<(u64, Version)>>,
 }
 
 impl Recorder {
     pub fn new(policy: Arc<Policy>, cluster: Arc<Cluster>, store: Store, lifetime: Duration) -> Self {
-        Self { policy, cluster, store, lifetime, ages: HashMap::new() }
+        Self { policy, cluster, store, lifetime, ages: HashMap::new(), inquiries: JoinSet::new() }
     }
 
     pub async fn join(&mut self) {
@@ -88,21 +99,26 @@ impl Recorder {
                         tracing::warn!(%error, "cannot drop the claims that have ended");
                     }
                 }
+                Some(Ok(expired)) = self.inquiries.join_next() => {
+                    self.ages.extend(expired.into_iter().map(|(id, version)| (id, Age::Expired(version))));
+                }
                 _ = join.tick(), if !self.store.is_shared() => self.join().await,
             }
         }
     }
 
-    /// Decides the batch until no other replica has come between.
-    async fn serve(&mut self, mut batch: Vec<Waiter>) {
+    /// Decides the waiters in batches, each until no other replica has come between.
+    async fn serve(&mut self, mut waiters: Vec<Waiter>) {
+        let mut size = BATCH;
         loop {
-            batch.retain(|waiter| !waiter.reply.is_closed());
-            if batch.is_empty() {
+            waiters.retain(|waiter| !waiter.reply.is_closed());
+            if waiters.is_empty() {
                 return;
             }
+            size = size.min(waiters.len());
             let (basis, mut ledger) = (self.store.copy(), self.tidied());
             let (mut outcomes, mut has_new_claims) = (Vec::new(), false);
-            for waiter in &batch {
+            for waiter in &waiters[..size] {
                 let is_current = !has_new_claims && Arc::ptr_eq(&waiter.basis, &basis);
                 let outcome = self.take_turn(waiter, is_current, &mut ledger).await;
                 has_new_claims |= outcome.as_ref().is_ok_and(|run| claims_something(&waiter.review, run).is_some());
@@ -111,12 +127,14 @@ impl Recorder {
             // A denial or a dry run writes nothing, but it too must rest on every claim.
             let stands = if has_new_claims { self.store.swap(ledger).await } else { self.store.refresh().await };
             if matches!(stands, Ok(false)) {
+                // A long batch would keep losing to another replica's short ones.
+                size = size.div_ceil(2);
                 continue;
             }
-            for (waiter, outcome) in batch.into_iter().zip(outcomes) {
+            for (waiter, outcome) in waiters.drain(..size).zip(outcomes) {
                 waiter.reply.send(stands.clone().map_err(Undecided::from).and(outcome)).ok();
             }
-            return;
+            size *= 2;
         }
     }
 
@@ -135,6 +153,7 @@ impl Recorder {
         } else {
             self.policy.validate_in_turn(&waiter.review, ledger.clone().into()).await?
         };
+        self.check_unhindered(&waiter.review, &run, ledger).await?;
         let Some(listing) = claims_something(&waiter.review, &run) else { return Ok(run) };
 
         // An earlier Service of this name may have come and gone unseen. Its creation must not pass for this one's.
@@ -145,9 +164,25 @@ impl Recorder {
         };
         let claim = Claim::new(request, &run.verdict, &listing.cache, listed).map_err(anyhow::Error::from)?;
         if !ledger.add(claim) {
-            return Err(Undecided::Later("too many requests from this namespace are unfinished".into()));
+            return Err(Undecided::Later(
+                "too many requests from this namespace, or for this name, are unfinished".into(),
+            ));
         }
         Ok(run)
+    }
+
+    /// The API server may yet refuse what is claimed, so a claim must not cost anybody a denial or a lesser answer.
+    async fn check_unhindered(&self, review: &Arc<Review>, run: &Run, ledger: &Ledger) -> Result<(), Undecided> {
+        let Run { verdict, trace } = run;
+        if verdict.shortfall() == 0 || !trace.listing.as_ref().is_some_and(|listing| listing.had_claims) {
+            return Ok(());
+        }
+        let unhindered = self.policy.validate_in_turn(review, ledger.without_claims().into()).await?;
+        if unhindered.verdict.shortfall() >= verdict.shortfall() {
+            return Ok(());
+        }
+        let cause = verdict.message.clone().or_else(|| Some(verdict.warnings.as_ref()?.join("; "))).unwrap_or_default();
+        Err(Undecided::Later(format!("requests that are still unfinished stand in the way: {cause}")))
     }
 
     /// The ledger without the claims that have ended.
@@ -162,7 +197,7 @@ impl Recorder {
     }
 
     async fn tidy(&mut self) -> Result<(), Failure> {
-        self.expire().await?;
+        self.inquire();
         let ledger = self.tidied();
         if ledger.claims().count() < self.store.copy().claims().count() {
             self.store.swap(ledger).await?;
@@ -172,26 +207,35 @@ impl Recorder {
 
     /// Once a claim is too old for its request to be running, the API server is asked what came of it. The silence of
     /// a watch would prove nothing.
-    async fn expire(&mut self) -> Result<(), Failure> {
+    fn inquire(&mut self) {
         let ledger = self.store.copy();
         self.ages.retain(|id, _| ledger.claims().any(|claim| claim.id == *id));
-        let mut overdue = Vec::new();
+        let mut overdue = BTreeMap::<_, Vec<_>>::new();
         for claim in ledger.claims() {
             let age = self.ages.entry(claim.id).or_insert_with(|| Age::SeenSince(Instant::now()));
             if matches!(age, Age::SeenSince(since) if since.elapsed() >= self.lifetime) {
-                overdue.push(claim);
+                overdue.entry(claim.namespace.clone()).or_default().push(claim.id);
             }
         }
-        for namespace in overdue.iter().map(|claim| &claim.namespace).collect::<BTreeSet<_>>() {
-            let version = self.cluster.latest_change(namespace).await?;
-            let ended = overdue.iter().filter(|claim| claim.namespace == *namespace);
-            self.ages.extend(ended.map(|claim| (claim.id, Age::Expired(version))));
+        if !self.inquiries.is_empty() {
+            return;
         }
-        Ok(())
+        for (namespace, ids) in overdue {
+            let cluster = Arc::clone(&self.cluster);
+            self.inquiries.spawn(async move {
+                match cluster.latest_change(&namespace).await {
+                    Ok(version) => ids.into_iter().map(|id| (id, version)).collect(),
+                    Err(error) => {
+                        tracing::warn!(%error, namespace, "cannot learn what came of overdue claims");
+                        Vec::new()
+                    }
+                }
+            });
+        }
     }
 }
 
 /// The list that `run` was made on, if it admits something that later decisions must see.
 fn claims_something<'a>(review: &Review, run: &'a Run) -> Option<&'a Listing> {
-    if run.verdict.accepted && !review.request.dry_run { run.trace.listing.as_ref() } else { None }
+    if run.verdict.accepted && review.request.may_be_stored() { run.trace.listing.as_ref() } else { None }
 }

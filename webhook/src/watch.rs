@@ -42,6 +42,8 @@ pub async fn keep_current(client: Client, cache: Arc<Cache>) {
             },
         };
         match result {
+            // A list that works says nothing about the watch, which may be forbidden.
+            Ok(next) if matches!(step, Step::List) => step = next,
             Ok(next) => (step, retry) = (next, FIRST_RETRY),
             Err(failure) => {
                 if cache.failed(&failure) {

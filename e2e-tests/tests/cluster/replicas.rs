@@ -142,6 +142,7 @@ fn a_flood_or_a_huge_service_holds_up_only_its_own_namespace() {
     lab.api.create(&huge).fails("Sometimes");
     assert_eq!(lab.api.create(&load_balancer("huge/next", "")).code, 429);
     assert_eq!(lab.api.create(&load_balancer("default/asks", "spec: {loadBalancerIP: 198.18.0.1}")).code, 429);
+    lab.api.create(&load_balancer(&format!("default/{}", "x".repeat(122_000)), "")).fails("must be no more than");
     lab.api.create(&load_balancer("default/web", "")).ok();
     assert!(lab.api.get(LEASE).ok()["metadata"]["annotations"].to_string().len() < 160_000);
 }

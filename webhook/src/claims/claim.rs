@@ -66,10 +66,10 @@ impl Claim {
         !self.name.is_empty() && (&self.namespace, &self.name) == (&request.namespace, &request.name)
     }
 
-    /// About what it takes in the Lease.
+    /// What it takes in the Lease.
     pub fn bytes(&self) -> usize {
         const FIXED: usize = 160;
-        FIXED + self.namespace.len() + self.name.len() + self.service.get().len()
+        FIXED + json!([self.namespace, self.name]).to_string().len() + self.service.get().len()
     }
 }
 

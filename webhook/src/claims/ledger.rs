@@ -16,6 +16,9 @@ const CROWDED_BYTES: usize = 128 << 10;
 /// An object's annotations may have 256 KiB in all.
 const FULL_BYTES: usize = 240 << 10;
 
+/// The tries of one name do not see each other, so no quota limits what they claim together.
+const MAX_TRIES: usize = 4;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ledger {
     /// A list of Services that has come this far shows the outcome of every claim that was dropped.
@@ -61,12 +64,21 @@ impl Ledger {
             *old = Claim { after: old.after.max(claim.after), ..claim }.into();
             return true;
         }
+        let tries = self.claims().filter(|old| (&old.namespace, &old.name) == (&claim.namespace, &claim.name)).count();
+        if !claim.name.is_empty() && tries >= MAX_TRIES {
+            return false;
+        }
         let bytes = self.claims().map(Claim::bytes).sum::<usize>() + claim.bytes();
         if bytes > FULL_BYTES || (bytes > CROWDED_BYTES && self.has_most_claims(&claim.namespace)) {
             return false;
         }
         self.claims.push(claim.into());
         true
+    }
+
+    /// The same, had every open request been refused.
+    pub fn without_claims(&self) -> Self {
+        Self { claims: Vec::new(), ..*self }
     }
 
     /// Takes in what `other` knows.
@@ -145,6 +157,16 @@ mod tests {
         assert_eq!((replica.open_for("web"), replica.open_for("other")), (0, 1));
         assert!(replica.admit(&create("a", "")));
         assert_eq!(replica.open_for(""), 2);
+    }
+
+    #[test]
+    fn the_tries_of_one_name_claim_only_a_few_addresses() {
+        let (mut replica, mut request) = (Replica::new(), create("a", "web"));
+        let admitted = (1..100).take_while(|last| {
+            request.object["metadata"]["annotations"]["kube-vip.io/loadbalancerIPs"] = format!("192.0.2.{last}").into();
+            replica.admit(&request)
+        });
+        assert_eq!(admitted.count(), MAX_TRIES);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use crate::input::inventory::Services;
 use crate::input::request::Change;
 use crate::model::address::Family;
 use crate::model::denial::{Denial, Unavailable};
+use crate::model::lease::lease_of_address;
 use crate::model::names;
 use crate::model::ownership::{Author, Authored, Written};
 use crate::model::pools::Pool;
@@ -28,9 +29,9 @@ pub(crate) struct Context<'a> {
     /// The old object if vipam serves it. Only then does it hold anything by right.
     pub stored: Option<&'a Service>,
     /// What vipam wrote on `stored`.
-    pub written: Written,
-    /// What vipam wrote on the Service that `incoming` was exported from, if it is an export.
-    pub exported: Written,
+    pub ours_on_stored: Written,
+    /// What `incoming` shows vipam to have written, if it is an export. Empty for a manifest that a person wrote.
+    pub ours_on_incoming: Written,
     discovered: Option<&'a Discovered>,
 }
 
@@ -38,17 +39,13 @@ impl<'a> Context<'a> {
     pub fn new(change: &'a Change, view: &'a View<'a>) -> Self {
         let (incoming, previous) = (&change.incoming, change.previous.as_ref());
         let stored = previous.filter(|previous| view.settings.serves(previous));
-        let written = stored.map(|stored| Written::on_stored(stored, view)).unwrap_or_default();
-        // An update that carries the stored bookkeeping along is an edit, and what it changes is the user's.
-        let is_export = match stored {
+        let ours_on_stored = stored.map(|stored| Written::on_stored(stored, view)).unwrap_or_default();
+        let has_own_history = match stored {
             None => view.settings.serves(incoming),
-            Some(stored) => {
-                incoming.record != stored.record
-                    || incoming.items().iter().any(|item| incoming.has_assigned(item) && !stored.items().contains(item))
-            }
+            Some(stored) => has_other_history(incoming, stored),
         };
-        let exported = if is_export { Written::on_manifest(incoming, view) } else { Written::default() };
-        Self { view, uid: &change.uid, incoming, previous, stored, written, exported, discovered: None }
+        let ours_on_incoming = if has_own_history { Written::on_manifest(incoming, view) } else { Written::default() };
+        Self { view, uid: &change.uid, incoming, previous, stored, ours_on_stored, ours_on_incoming, discovered: None }
     }
 
     pub fn knowing(&self, discovered: &'a Discovered) -> Self {
@@ -143,7 +140,7 @@ impl<'a> Context<'a> {
         let stored_entries: BTreeSet<_> =
             self.stored.into_iter().flat_map(|stored| &stored.external_ips).copied().collect();
         entries.retain(|entry| {
-            let written = if stored_entries.contains(entry) { &self.written } else { &self.exported };
+            let written = if stored_entries.contains(entry) { &self.ours_on_stored } else { &self.ours_on_incoming };
             !written.external_ips.contains(entry)
         });
         entries
@@ -166,15 +163,27 @@ impl<'a> Context<'a> {
 
     /// The lease name that the Service has before vipam derives one.
     pub fn lease(&self) -> Option<Authored<'a>> {
-        self.annotation(|service| &service.lease, |written| &written.lease)
+        let lease = self.authored(|service| &service.lease, |written| &written.lease)?;
+        // A key's own lease name is vipam's wherever it turns up, as in an export that is applied again and again.
+        let is_of_key = self.incoming.consent.key.is_some()
+            && self
+                .incoming
+                .addresses()
+                .any(|address| lease.value.rsplit('/').next() == Some(&lease_of_address(address)));
+        Some(if is_of_key { Authored { author: Author::Vipam, ..lease } } else { lease })
     }
 
     /// The interface that the Service has before vipam derives one.
     pub fn interface(&self) -> Option<Authored<'a>> {
-        self.annotation(|service| &service.interface, |written| &written.interface)
+        self.authored(|service| &service.interface, |written| &written.interface)
     }
 
-    fn annotation(
+    /// An annotation that either side may write, with its author:
+    ///
+    /// - as stored, or dropped by a replace: the stored value, whoever wrote it;
+    /// - named as vipam's by an export: that asks for nothing, so the stored value again;
+    /// - edited: the user's.
+    fn authored(
         &self,
         on: fn(&Service) -> &Option<String>,
         ours: fn(&Written) -> &Option<String>,
@@ -184,13 +193,12 @@ impl<'a> Context<'a> {
             Some(Authored { value: value.as_deref()?, author })
         };
         let sent = on(self.incoming);
-        let Some(stored) = self.stored else { return authored(sent, &self.exported) };
+        let Some(stored) = self.stored else { return authored(sent, &self.ours_on_incoming) };
         let keeps_stored = match sent {
             None => self.is_replace(stored),
-            // What vipam once wrote on an export asks for nothing.
-            Some(_) => sent == on(stored) || sent == ours(&self.exported),
+            Some(_) => sent == on(stored) || sent == ours(&self.ours_on_incoming),
         };
-        if keeps_stored { authored(on(stored), &self.written) } else { authored(sent, &self.exported) }
+        if keeps_stored { authored(on(stored), &self.ours_on_stored) } else { authored(sent, &self.ours_on_incoming) }
     }
 
     /// Whether the update has lost what vipam wrote: a sign that it replaces the whole object.
@@ -199,4 +207,13 @@ impl<'a> Context<'a> {
         (stored.annotation.is_some() && self.incoming.annotation.is_none())
             || (stored.label(label).is_some() && self.incoming.label(label).is_none())
     }
+}
+
+/// Whether an update comes from an export of some other state of the Service. One that carries the stored record and
+/// assigned addresses along is an edit instead, and what it changes is the user's.
+fn has_other_history(incoming: &Service, stored: &Service) -> bool {
+    let is_leftover = |item| incoming.has_assigned(item) && !stored.items().contains(item);
+    // A manifest that a person wrote lacks the record too, but it has no assigned address either.
+    let is_from_vipam = incoming.record.is_some() || incoming.items().iter().any(|item| incoming.has_assigned(item));
+    (is_from_vipam && incoming.record != stored.record) || incoming.items().iter().any(is_leftover)
 }

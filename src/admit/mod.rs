@@ -71,6 +71,10 @@ pub(crate) fn decide(change: &Change, view: &View) -> Result<Decision, Denial> {
     if !view.settings.serves(context.incoming) {
         return Ok(Decision::default());
     }
+    // Its spec has never been checked, and whatever vipam took out of that would stay.
+    if change.is_status_write && context.stored.is_none() {
+        return Err(Denial::ServedThroughStatus);
+    }
     if is_terminating {
         return Ok(release::freeze(context));
     }

@@ -36,7 +36,7 @@ pub(crate) fn leave(context: &Context, stored: &Service) -> Decision {
 
 fn users_field(context: &Context, stored: &Service) -> Option<Item> {
     let sent = &context.incoming.load_balancer_ip;
-    let written = if *sent == stored.load_balancer_ip { &context.written } else { &context.exported };
+    let written = if *sent == stored.load_balancer_ip { &context.ours_on_stored } else { &context.ours_on_incoming };
     if *sent == written.load_balancer_ip { None } else { sent.clone() }
 }
 
@@ -46,7 +46,7 @@ fn users_annotation(context: &Context, stored: &Service, field: Option<&Item>) -
     let is_edited = incoming.annotation != stored.annotation;
     let is_users = |item: &Item| {
         let is_assigned = stored.has_assigned(item) || incoming.has_assigned(item);
-        !is_assigned && (is_edited || !context.written.addresses.contains(item))
+        !is_assigned && (is_edited || !context.ours_on_stored.addresses.contains(item))
     };
     if list.items.iter().all(is_users) {
         return Some(list.clone());

@@ -9,7 +9,7 @@ use super::lookups::{Cluster, ServiceQuery};
 use crate::input::inventory::{Inventory, Services};
 use crate::input::ip_address::IpAddresses;
 use crate::input::settings::{Options, Scan, Settings, Source, read_config_map};
-use crate::model::address::Item;
+use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::denial::{Denial, Lookup};
 use crate::model::labels::Labels;
 use crate::model::ownership::Conventions;
@@ -198,7 +198,7 @@ impl Conventions for View<'_> {
     /// Pools that cannot be read give none, so the interface is left to the user.
     fn gives_interface(&self, service: &Service, interface: &str) -> bool {
         let Ok(pools) = self.pools() else { return false };
-        let mut addresses = service.items().iter().filter_map(Item::address);
+        let mut addresses = service.items().iter().filter_map(Item::address).take(MAX_PER_SERVICE);
         addresses.any(|address| pools.interfaces_at(address, &service.key.namespace).any(|given| given == interface))
     }
 }

@@ -27,6 +27,8 @@ pub(crate) struct Change {
     pub uid: String,
     pub incoming: Service,
     pub previous: Option<Service>,
+    /// It comes through `services/status`, so the API server discards every change of the spec.
+    pub is_status_write: bool,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +62,7 @@ impl<'a> Request<'a> {
             Subject::Unrelated(warning) => warning.is_none(),
             Subject::Unreadable(_) => false,
             Subject::Change(change, _) => {
-                change.previous.as_ref().is_some_and(|stored| is_routine(&change.incoming, stored))
+                change.previous.as_ref().is_some_and(|previous| is_routine(&change.incoming, previous))
             }
         }
     }
@@ -88,7 +90,10 @@ fn read(json: &str) -> Result<Subject<'_>, Denial> {
     }
     let service = |raw: &RawValue| wire.service(Service::from_json(raw.get()));
     let (incoming, previous) = (service(object)?, old_object.map(service).transpose()?);
-    Ok(Subject::Change(Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous }), object))
+    Ok(Subject::Change(
+        Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous, is_status_write: false }),
+        object,
+    ))
 }
 
 /// The API server discards the spec of such a write, but keeps its annotations and labels. So it can move a Service.
@@ -97,13 +102,18 @@ fn read_status_write(wire: Wire<'_>) -> Result<Subject<'_>, Denial> {
     if !is_load_balancer(old_object)? {
         return Ok(Subject::Unrelated(None));
     }
-    let stored = wire.service(Service::from_json(old_object.get()))?;
+    let previous = wire.service(Service::from_json(old_object.get()))?;
     let incoming = wire.service(Service::from_status_write(object.get(), old_object.get()))?;
-    if incoming.asks_nothing_new(&stored) {
+    if incoming.asks_nothing_new(&previous) {
         return Ok(Subject::Unrelated(None));
     }
     Ok(Subject::Change(
-        Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous: Some(stored) }),
+        Box::new(Change {
+            uid: wire.uid.unwrap_or_default(),
+            incoming,
+            previous: Some(previous),
+            is_status_write: true,
+        }),
         object,
     ))
 }
@@ -137,10 +147,10 @@ fn is_load_balancer(service: &RawValue) -> Result<bool, Denial> {
 }
 
 /// The chart's `matchConditions` must let through every update that this does not call routine.
-fn is_routine(incoming: &Service, stored: &Service) -> bool {
+fn is_routine(incoming: &Service, previous: &Service) -> bool {
     let settled = incoming.annotation.is_some()
         && incoming.is_labelled()
         && incoming.reassign.is_none()
         && !incoming.has_lease_with_local_traffic();
-    settled && incoming.asks_nothing_new(stored)
+    settled && incoming.asks_nothing_new(previous)
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use super::address::{Family, MAX_PER_SERVICE};
 use super::mistakes::Mistakes;
-use super::names::{ADDRESSES, LEASE, POOL, REASSIGN, REPLACES, SHARE_WITH, SHARING_KEY};
+use super::names::{ADDRESSES, IGNORE, LEASE, POOL, REASSIGN, REPLACES, SHARE_WITH, SHARING_KEY};
 use super::service::ServiceKey;
 use super::sharing::Obstacle;
 use super::text::{Clipped, bare, joined, listed, quoted};
@@ -54,6 +54,9 @@ pub(crate) enum Denial {
          annotation, or use Cluster"
     )]
     LeaseWithLocalTraffic,
+
+    #[error("{IGNORE} cannot be removed through services/status; remove it from the Service itself")]
+    ServedThroughStatus,
 
     #[error("{address} is held by {holder}, {obstacle}")]
     Held { address: IpAddr, holder: ServiceKey, obstacle: Obstacle },

@@ -35,12 +35,12 @@ pub(crate) fn has_generated_form(lease: &str, service: &Service) -> bool {
     name.starts_with(DEFAULT_PREFIX) || service.addresses().any(|address| name == lease_of_address(address))
 }
 
-/// Whether two sharers should have one lease and do not, so that two nodes may announce their address.
+/// Whether two sharers have different leases, so that a node which runs no pod of one may announce their address.
 ///
-/// A Service with Local traffic can have no lease name. Its selector keeps it on its partner's nodes instead.
-pub(crate) fn leases_differ(one: &Service, other: &Service) -> bool {
-    let can_have_one = |service: &Service| service.is_load_balancer() && !service.local_traffic;
-    can_have_one(one)
-        && can_have_one(other)
+/// Two Local ones can have no lease in common, and need none: with one selector, either's node will do for both.
+pub(crate) fn elect_apart(one: &Service, other: &Service) -> bool {
+    one.is_load_balancer()
+        && other.is_load_balancer()
+        && !(one.local_traffic && other.local_traffic)
         && qualified_lease(one, one.lease.as_deref()) != qualified_lease(other, other.lease.as_deref())
 }

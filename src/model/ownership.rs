@@ -1,7 +1,7 @@
 //! Which of a Service's values vipam wrote. Only those are ever replaced or removed unasked.
 //!
 //! The annotation `vipam.io/written` records them, by value, so that a user's later edit shows. Most Services need no
-//! record, because the answer can be inferred; those of format 1 never have one. Nothing else reads or writes it.
+//! record, because the answer can be inferred; those of format 1 never have one. Only this file knows its format.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -86,17 +86,16 @@ impl Written {
         before: Option<(&Service, &Self)>,
         conventions: &dyn Conventions,
     ) -> Option<String> {
-        let rests_on_settings =
-            service.interface.is_some() || service.addresses().any(|address| service.external_ips.contains(&address));
-        let is_needed = match before {
-            // The user may yet add a value that the policy does not see, and that inference would take for vipam's.
+        let rests_on_settings = service.interface.is_some() || !mirrored(service).is_empty();
+        let is_forced = match before {
+            // The user may yet add an interface, which the policy does not see and inference would take for vipam's.
             Some((stored, _)) if stored.record.is_some() => true,
             // A Service that has done without a record gains nothing by one that repeats today's guess.
             Some((_, written)) if written == self => false,
             // What is inferred from the settings goes wrong once they change.
             _ => rests_on_settings,
         };
-        if !is_needed && Self::inferred(service, conventions) == *self {
+        if !is_forced && Self::inferred(service, conventions) == *self {
             return None;
         }
         let record = Record {
@@ -146,8 +145,7 @@ impl Written {
             return written;
         }
         if conventions.writes_external_ips() {
-            written.external_ips =
-                service.addresses().filter(|address| service.external_ips.contains(address)).collect();
+            written.external_ips = mirrored(service);
         }
         written.lease = service.lease.clone().filter(|lease| has_generated_form(lease, service));
         written.interface = service.interface.clone().filter(|name| conventions.gives_interface(service, name));
@@ -156,13 +154,13 @@ impl Written {
 }
 
 /// The user's annotation beside `spec.loadBalancerIP` comes with an empty `vipam.io/assigned`. So without that, an
-/// annotation beside the field is a copy of it.
+/// annotation that has the field's value is a copy of it.
 fn inferred_items(service: &Service) -> Vec<Item> {
     let Some(list) = &service.annotation else { return Vec::new() };
     if service.is_pinned() {
         return Vec::new();
     }
-    if service.assigned.is_none() && service.load_balancer_ip.is_some() {
+    if service.assigned.is_none() && service.load_balancer_ip.as_ref().is_some_and(|field| list.items.contains(field)) {
         return list.items.clone();
     }
     let is_ours = |item: &&Item| service.has_assigned(item) || service.load_balancer_ip.as_ref() == Some(*item);
@@ -177,4 +175,10 @@ fn assigned_items(service: &Service) -> Vec<Item> {
 /// vipam writes only an assigned address to `spec.loadBalancerIP`.
 fn assigned_field(service: &Service) -> Option<Item> {
     service.load_balancer_ip.clone().filter(|field| service.has_assigned(field))
+}
+
+/// The entries of `spec.externalIPs` that repeat one of the Service's addresses.
+fn mirrored(service: &Service) -> BTreeSet<IpAddr> {
+    let addresses: BTreeSet<_> = service.addresses().collect();
+    service.external_ips.iter().copied().filter(|entry| addresses.contains(entry)).collect()
 }

@@ -114,7 +114,7 @@ pub struct Service {
     pub(crate) annotation: Option<AddressList>,
     /// `vipam.io/assigned`. Present but empty, it pins the addresses.
     pub(crate) assigned: Option<BTreeSet<IpAddr>>,
-    /// `vipam.io/written`, for `ownership.rs` alone to read.
+    /// `vipam.io/written`, which only `ownership.rs` parses.
     pub(crate) record: Option<String>,
     pub(crate) load_balancer_ip: Option<Item>,
     pub(crate) status: Vec<IpAddr>,
@@ -285,7 +285,9 @@ impl Service {
             && self.external_ips == other.external_ips
     }
 
-    /// Whether it equals `stored` in every field that a decision depends on.
+    /// Whether it equals `stored` in every field whose change calls for a decision.
+    ///
+    /// The interface is not among them: an edit of it harms nobody, and must pass while the policy is down.
     pub(crate) fn asks_nothing_new(&self, stored: &Self) -> bool {
         (self.r#type, &self.class, self.ignored) == (stored.r#type, &stored.class, stored.ignored)
             && (self.family_policy, &self.pool, &self.lease) == (stored.family_policy, &stored.pool, &stored.lease)

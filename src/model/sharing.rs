@@ -103,7 +103,7 @@ pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
 }
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
-    new.consent.replaces.iter().any(|name| name == old.key.name) && new.is_neighbour_of(old)
+    new.is_neighbour_of(old) && new.consent.replaces.iter().any(|name| name == old.key.name)
 }
 
 /// The same key in another namespace is a different key, unless both sides consent.

@@ -46,6 +46,12 @@ pub(crate) enum Warning {
     )]
     LeasesDiffer { partner: ServiceKey, lease: String },
 
+    #[error(
+        "{partner} shares the address with the other externalTrafficPolicy, so two nodes may announce it; give both \
+         the same policy"
+    )]
+    TrafficPoliciesDiffer { partner: ServiceKey },
+
     #[error("{}", Denial::LeaseWithLocalTraffic)]
     LeaseWithLocalTraffic,
 

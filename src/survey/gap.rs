@@ -31,7 +31,7 @@ pub enum Gap {
 pub(crate) fn gap_of(service: &Service, settings: &Settings, pools: &Pools, cluster: &dyn Cluster) -> Option<Gap> {
     let update = |reassign| {
         let incoming = Service { reassign, ..service.clone() };
-        let change = Change { uid: String::new(), incoming, previous: Some(service.clone()) };
+        let change = Change { uid: String::new(), incoming, previous: Some(service.clone()), is_status_write: false };
         decide(&change, &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
     };
     if service.annotation.is_none() {

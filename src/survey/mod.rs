@@ -17,7 +17,7 @@ use crate::input::inventory::Services;
 use crate::input::settings::Settings;
 use crate::model::address::{AddressSet, Family, Span};
 use crate::model::denial::{Denial, Lookup};
-use crate::model::lease::leases_differ;
+use crate::model::lease::elect_apart;
 use crate::model::pools::{Pool, Pools};
 use crate::model::service::{Service, ServiceKey};
 use crate::model::sharing::{Terms, conflict, exclusive_addresses, is_overruled};
@@ -187,7 +187,7 @@ impl<'a> Survey<'a> {
 
     /// The pairs that properly share an address under different leases, so that two nodes may announce it.
     pub fn split_leases(&self) -> Vec<Pair<'a>> {
-        self.lawful_pairs().filter(|pair| leases_differ(pair.services[0], pair.services[1])).collect()
+        self.lawful_pairs().filter(|pair| elect_apart(pair.services[0], pair.services[1])).collect()
     }
 
     /// The pairs that share an address with Local traffic, and whose selectors have come to differ.

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::model::lease::leases_differ;
+use crate::model::lease::elect_apart;
 use crate::model::service::Service;
 use crate::model::sharing::fit_one_node;
 
@@ -22,7 +22,13 @@ impl Pair<'_> {
         let [first, second] = self.services;
         // Neighbours' selectors may differ while they are being changed.
         let fit = fit_one_node(first, second) || self.are_neighbours();
-        first.ports().is_disjoint(&second.ports()) && fit && !leases_differ(first, second)
+        // A Service with Local traffic has no lease name to show it by.
+        first.ports().is_disjoint(&second.ports()) && fit && (self.has_local_traffic() || !elect_apart(first, second))
+    }
+
+    /// Whether either has `externalTrafficPolicy: Local`, and so can have no lease name.
+    pub fn has_local_traffic(&self) -> bool {
+        self.services.iter().any(|service| service.local_traffic)
     }
 
     /// Whether they have one owner: one namespace, and in it one KubeVirt tenant.

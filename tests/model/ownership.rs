@@ -34,7 +34,7 @@ fn edit() -> impl Strategy<Value = Edit> {
         of(ANNOTATION, json!(["192.0.2.1", "192.0.2.2", "198.51.100.1"])),
         of(FIELD, json!(["192.0.2.1", "192.0.2.2", "198.51.100.1", null])),
         of(EXTERNAL_IPS, json!([["192.0.2.1"], ["203.0.113.1"]])),
-        of(LEASE, json!(["mine", "kubevip-s0", "vipam-192-0-2-1", null])),
+        of(LEASE, json!(["mine", "kubevip-s0", "vipam-192-0-2-9", null])),
         of(INTERFACE, json!(["eth0", "eth1", "bond0", null])),
         of(KEY, json!(["k", null])),
         of(POOL, json!(["one", "two"])),

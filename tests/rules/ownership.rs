@@ -37,6 +37,27 @@ fn the_lease_goes_with_local_traffic_and_comes_back_with_cluster() {
 }
 
 #[test]
+fn sharers_that_come_back_to_cluster_at_once_agree_on_a_lease() {
+    let world = sharers("Local");
+    for (name, lease) in [("dns/tcp", None), ("dns/udp", Some("kubevip-tcp"))] {
+        let stored = &world.services[name];
+        world.review(&traffic("Cluster")(stored.clone()), Some(stored)).annotated(LEASE, lease);
+    }
+}
+
+#[test]
+fn an_export_with_a_keys_lease_can_go_local_again_and_again() {
+    let mut world = World::lan("");
+    let export = traffic("Local")(world.create(lb("a/web").sharing("k")).service);
+    (0..2).for_each(|_| _ = world.replace(export.clone()).annotated(LEASE, None));
+}
+
+#[test]
+fn a_local_and_a_cluster_sharer_under_two_leases_are_told_to_choose_one_policy() {
+    sharers("Cluster").patch("dns/udp", traffic("Local")).warns("give both the same policy");
+}
+
+#[test]
 fn a_lease_inherited_from_the_user_is_still_vipams() {
     let mut world = World::lan("");
     world.create(lb("a/web").annotate(LEASE, "edge").spec("selector: {app: a}"));
@@ -74,6 +95,20 @@ fn the_users_lease_stays_whatever_it_looks_like() {
     world.create(lb("a/web").ips("192.0.2.10").annotate(LEASE, "kubevip-ingress")).annotated(WRITTEN, Some("{}"));
     world.patch("a/web", |service| service.ips("192.0.2.11")).annotated(LEASE, Some("kubevip-ingress"));
     world.patch("a/web", to_cluster_ip).annotated(LEASE, Some("kubevip-ingress")).annotated(WRITTEN, None);
+}
+
+#[test]
+fn a_manifest_without_the_record_is_no_export() {
+    let (mut world, manifest) =
+        (World::new(TWO_POOLS), lb("prod/web").ips("192.0.2.10").label("implementation", "kube-vip"));
+    world.create(manifest.clone());
+    world.replace(manifest.annotate(LEASE, "kubevip-dns")).annotated(LEASE, Some("kubevip-dns"));
+}
+
+#[test]
+fn an_annotation_that_disagrees_with_the_field_is_no_copy_of_it() {
+    let mut world = World::lan("").with([lb("a/old").ips("192.0.2.15").field("192.0.2.10")]);
+    world.patch("a/old", to_cluster_ip).gets("192.0.2.15");
 }
 
 #[test]

@@ -21,6 +21,13 @@ fn a_write_to_the_status_is_checked_like_any_update() {
 }
 
 #[test]
+fn a_service_does_not_become_served_through_its_status() {
+    let sly = lb("u/sly").annotate(IGNORE, "true").field("192.0.2.10");
+    let world = World::lan("onConflict: reassign").with([lb("shop/web").ips("192.0.2.10"), sly]);
+    world.review_status("u/sly", |service| service.annotate(IGNORE, None::<&str>)).denied("services/status");
+}
+
+#[test]
 fn a_plain_write_to_the_status_is_left_alone_even_on_a_service_that_has_yet_to_catch_up() {
     let world = World::lan("").with([lb("a/pending"), lb("a/internal").spec("type: ClusterIP")]);
     world.review_status("a/pending", |service| service.status("192.0.2.10")).untouched().without_lookups();

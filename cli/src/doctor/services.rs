@@ -104,11 +104,8 @@ fn sharers(survey: &Survey, common: &Common, report: &mut Report) {
         |pair: &Pair| format!("{} and {} share {}", pair.services[0].key(), pair.services[1].key(), pair.address);
     for pair in selected(survey.split_leases(), common) {
         let problem = format!("{} under different leases, so two nodes may announce it", share(&pair));
-        report.add(
-            "lease",
-            problem,
-            format!("if kube-vip elects a node for each Service, give both one {}", names::LEASE),
-        );
+        let what = if pair.has_local_traffic() { "externalTrafficPolicy" } else { names::LEASE };
+        report.add("lease", problem, format!("if kube-vip elects a node for each Service, give both one {what}"));
     }
     for pair in selected(survey.split_selectors(), common) {
         let problem = format!("{} with Local traffic but select other pods, so one may get no traffic", share(&pair));

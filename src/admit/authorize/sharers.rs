@@ -1,5 +1,6 @@
 //! What a change must not do to the Services that share an address, or to kube-vip.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::admit::context::Context;
@@ -58,13 +59,13 @@ pub(crate) fn key_elsewhere<'a>(
 }
 
 /// The addresses that the stored Service goes on holding: in its annotation, and in a pool through `externalIPs`.
-fn kept_addresses(context: &Context, stored: &Service, entries: &[Entry]) -> Result<Vec<IpAddr>, Denial> {
+fn kept_addresses(context: &Context, stored: &Service, entries: &[Entry]) -> Result<BTreeSet<IpAddr>, Denial> {
     let held = entries.iter().filter(|entry| entry.basis == Basis::Held);
-    let mut kept: Vec<_> = held.filter_map(|entry| entry.item.concrete()).collect();
+    let mut kept: BTreeSet<_> = held.filter_map(|entry| entry.item.concrete()).collect();
     let wanted = context.users_external_ips();
     for address in stored.external_ips.iter().filter(|entry| wanted.contains(entry)) {
-        if context.view.pools()?.union.contains(*address) && !kept.contains(address) {
-            kept.push(*address);
+        if context.view.pools()?.union.contains(*address) {
+            kept.insert(*address);
         }
     }
     Ok(kept)

@@ -70,7 +70,7 @@ pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(
 fn author_of_field(context: &Context, outcome: &Outcome, field: &Item) -> Author {
     let is_assigned = outcome.entries.iter().any(|entry| entry.item == *field && entry.origin == Origin::Assigned);
     let is_stored = context.stored.is_some_and(|stored| stored.load_balancer_ip.as_ref() == Some(field));
-    let written = if is_stored { &context.written } else { &context.exported };
+    let written = if is_stored { &context.ours_on_stored } else { &context.ours_on_incoming };
     if is_assigned && written.load_balancer_ip.as_ref() == Some(field) { Author::Vipam } else { Author::User }
 }
 

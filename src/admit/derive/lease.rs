@@ -5,7 +5,7 @@ use crate::admit::context::Context;
 use crate::admit::entry::concrete_addresses;
 use crate::admit::reorder::move_to_end;
 use crate::model::denial::Denial;
-use crate::model::lease::{default_lease, lease_of_address, leases_differ, qualified_lease};
+use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
@@ -16,31 +16,37 @@ const COMMON_NAMESPACE: &str = "kube-system";
 /// The value for `kube-vip.io/leaseName`.
 pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
     let (service, before) = (context.incoming, context.lease());
-    let unchanged = before.map(|before| (before.value.to_owned(), before.author));
+    let as_before = before.map(|before| (before.value.to_owned(), before.author));
     let is_users = before.is_some_and(|before| before.author == Author::User);
-    // kube-vip refuses a lease name beside Local traffic, so vipam neither writes one nor brings one back.
+    // kube-vip refuses a lease name beside Local traffic, so vipam neither writes one nor brings one back. The user's
+    // own has got past `authorize::lease_name` only if it was stored like that.
     if service.local_traffic {
         let is_sent = service.lease.as_deref() == before.map(|before| before.value);
-        return Ok(if is_users && is_sent { unchanged } else { None });
+        return Ok(if is_users && is_sent { as_before } else { None });
+    }
+    if is_users {
+        return Ok(as_before);
     }
     // The same addresses and traffic policy give the same name, and one that was patched away stays away.
-    if is_users || context.stored.is_some_and(|stored| !stored.local_traffic && outcome.is_unchanged_from(stored)) {
-        return Ok(unchanged);
+    let returns_to_cluster = context.stored.is_some_and(|stored| stored.local_traffic);
+    let keeps_addresses = context.stored.is_some_and(|stored| outcome.is_unchanged_from(stored));
+    if keeps_addresses && !returns_to_cluster {
+        return Ok(as_before);
     }
 
     let sharers = match served_sharers(context, outcome) {
         Ok(sharers) => sharers,
         // Giving an address up must not fail for a list that it does not need.
-        Err(_) if outcome.new_addresses().next().is_none() => return Ok(unchanged),
+        Err(_) if outcome.new_addresses().next().is_none() => return Ok(as_before),
         Err(denial) => return Err(denial),
     };
-    let name = if let Some(holder) = sharers.first() {
-        shared_with(service, holder)
-    } else if before.is_some() && outcome.keeps_all_of(context.stored.unwrap_or(service)) {
+    let name = match sharers.first() {
+        // The others may be coming back in the same instant, so all pick the same one of them.
+        Some(holder) if returns_to_cluster && holder.local_traffic && service.key < holder.key => None,
+        Some(holder) => shared_with(service, holder),
         // In a restore, its partners may be on their way with the same name.
-        return Ok(unchanged);
-    } else {
-        of_key(service, outcome)
+        None if before.is_some() && outcome.keeps_all_of(context.stored.unwrap_or(service)) => return Ok(as_before),
+        None => of_key(service, outcome),
     };
     Ok(name.map(|name| (name, Author::Vipam)))
 }
@@ -51,17 +57,18 @@ pub(crate) fn warnings(context: &Context, outcome: &Outcome, service: &Service) 
         return vec![Warning::LeaseWithLocalTraffic];
     }
     let is_newcomer = outcome.grants().any(|grant| !grant.address.is_unspecified());
-    let is_edited =
-        context.stored.is_some_and(|stored| service.lease != stored.lease || service.changes_sharing_terms(stored));
-    if service.local_traffic || !(is_newcomer || is_edited) {
+    let edits_lease = context.stored.is_some_and(|stored| !service.local_traffic && service.lease != stored.lease);
+    let edits_terms = context.stored.is_some_and(|stored| service.changes_sharing_terms(stored));
+    if !is_newcomer && !edits_lease && !edits_terms {
         return Vec::new();
     }
     let sharers = served_sharers(context, outcome).unwrap_or_default();
-    let Some(partner) = sharers.into_iter().find(|holder| leases_differ(service, holder)) else { return Vec::new() };
-    vec![Warning::LeasesDiffer {
-        partner: partner.key.clone(),
-        lease: qualified_lease(partner, partner.lease.as_deref()),
-    }]
+    let Some(holder) = sharers.into_iter().find(|holder| elect_apart(service, holder)) else { return Vec::new() };
+    let partner = holder.key.clone();
+    if service.local_traffic || holder.local_traffic {
+        return vec![Warning::TrafficPoliciesDiffer { partner }];
+    }
+    vec![Warning::LeasesDiffer { partner, lease: qualified_lease(holder, holder.lease.as_deref()) }]
 }
 
 /// Those that can have a lease name come first.

@@ -42,7 +42,8 @@ pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision,
         reassign: None,
         ..context.incoming.clone()
     };
-    service.record = written.record(&service, context.stored.map(|stored| (stored, &context.written)), context.view);
+    service.record =
+        written.record(&service, context.stored.map(|stored| (stored, &context.ours_on_stored)), context.view);
 
     let mut warnings = lease::warnings(context, outcome, &service);
     let guards = guard::guards(context, outcome, &mut warnings)?;

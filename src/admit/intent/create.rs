@@ -14,7 +14,7 @@ pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
         for item in &list.items {
             let origin = if incoming.has_assigned(item) {
                 Origin::Assigned
-            } else if context.exported.addresses.contains(item) {
+            } else if context.ours_on_incoming.addresses.contains(item) {
                 Origin::Copied
             } else {
                 Origin::Typed

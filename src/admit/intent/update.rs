@@ -70,13 +70,13 @@ fn as_stored(context: &Context, stored: &Service) -> Intent {
     let incoming = context.incoming;
     // `vipam.io/assigned` is the user's to edit, but says nothing about an address that the update does not list.
     let edits_assigned = incoming.assigned.is_some() && incoming.annotation == stored.annotation;
-    let assigned = if edits_assigned { incoming } else { stored };
+    let source_of_assigned = if edits_assigned { incoming } else { stored };
     let origin = |item: &Item| {
         if incoming.is_pinned() {
             Origin::Typed
-        } else if assigned.has_assigned(item) {
+        } else if source_of_assigned.has_assigned(item) {
             Origin::Assigned
-        } else if stored.annotation.is_none() || context.written.addresses.contains(item) {
+        } else if stored.annotation.is_none() || context.ours_on_stored.addresses.contains(item) {
             Origin::Copied
         } else {
             Origin::Typed

@@ -55,7 +55,8 @@ fn a_cluster_of_format_1_still_gets_addresses() {
 
 #[expect(dead_code, reason = "it is only compiled")]
 fn functions(settings: &Settings, service: &Service, snapshot: &mut Snapshot, request: &Request, mistakes: &Mistakes) {
-    let _: [fn(&str) -> Result<Settings, Mistakes>; 2] = [Settings::parse, Settings::parse_lazily];
+    let _: fn(&str) -> Result<Settings, Mistakes> = Settings::parse;
+    let _: fn(&str) -> Result<Settings, Mistakes> = Settings::parse_lazily;
     let _: (Value, bool, Vec<&str>) = (Settings::schema(), settings.serves(service), settings.classes().collect());
     let _: (Option<(&str, &str)>, Option<RangeInclusive<i32>>) = (settings.config_map(), settings.node_port_range());
     let _: [bool; 3] = [settings.reads_namespaces(), settings.reads_ip_addresses(), request.is_routine()];

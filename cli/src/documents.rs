@@ -97,7 +97,11 @@ fn values(text: &str) -> Result<Vec<Value>> {
         serde_saphyr::Error::DuplicateMappingKey { .. } => {
             anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
         }
-        _ => anyhow!("{error}"),
+        // A copy from a web page brings these along, and no editor shows them.
+        _ => match text.lines().position(|line| line.contains('\u{a0}')) {
+            Some(index) => anyhow!("{error}; line {} has a no-break space, which is no space in YAML", index + 1),
+            None => anyhow!("{error}"),
+        },
     })
 }
 

@@ -157,6 +157,7 @@ fn plan_says_what_a_collision_would_do() {
 fn a_broken_file_gets_its_name_line_and_cause() {
     vipam(&format!("{PLAN} -"), "kind: Service\nspec:\n  type: a\n   b: c\n").has(2, "standard input").has(2, "line 4");
     vipam(&format!("{PLAN} -"), b"kind: Service\n# caf\xe9\n").has(2, "line 2 is not UTF-8");
+    vipam(&format!("{PLAN} -"), "kind: Service\nspec:\u{a0}\n  type: a\n").has(2, "line 2 has a no-break space");
     vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: Service, metadata: {name: odd}, spec: {ports: 3}}")
         .has(2, "Service odd: spec.ports");
     let twice = vipam(&format!("{PLAN} -"), "kind: Service\nkind: Service\n");

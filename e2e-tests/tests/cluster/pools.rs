@@ -65,7 +65,8 @@ fn a_pool_is_drained_under_running_services() {
 
 #[test]
 fn a_config_map_edit_takes_effect_and_a_missing_right_is_named() {
-    let mut lab = Lab::start("configMap: {namespace: kube-system, name: kubevip}");
+    // The guard would bring the webhook the rights on IPAddresses that must be missing below.
+    let mut lab = Lab::start("{configMap: {namespace: kube-system, name: kubevip}, clusterIPGuard: false}");
     let service = load_balancer("default/web", "");
     lab.api.dry_run(&service).fails("does not exist");
     lab.kubectl("create configmap -n kube-system kubevip --from-literal=cidr-global=192.0.2.1/32", "").ok();

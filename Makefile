@@ -70,6 +70,7 @@ e2e-tests: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS) bats
 	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
+	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)
 
 races: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS)

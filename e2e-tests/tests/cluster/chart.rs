@@ -94,10 +94,9 @@ fn upgrade_rollback_and_uninstall_change_no_address() {
 
 /// The chart is upgraded before the module is, and a rollback meets Services that the new module has stored.
 #[test]
+#[ignore = "`make e2e-tests` runs it if RELEASED_MODULE names the last release's annotated-policy.wasm"]
 fn the_released_module_works_under_this_chart_and_on_what_this_one_stored() {
-    let Some(released) = std::env::var_os("RELEASED_MODULE") else {
-        return println!("NOT CHECKED: the released module. Set RELEASED_MODULE to its annotated-policy.wasm.");
-    };
+    let released = std::env::var_os("RELEASED_MODULE").expect("RELEASED_MODULE is set");
     let mut lab = Lab::start("{order: ascending, pools: [{name: lan, addresses: 192.0.2.0/28, interface: eth1}]}");
     lab.api.create(&load_balancer("default/web", "")).ok();
     lab.api.create(&load_balancer("default/unpinned", "spec: {loadBalancerIP: 192.0.2.9}")).ok();

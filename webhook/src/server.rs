@@ -74,7 +74,12 @@ async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time").into_response(),
     };
     match review::answer(&server.arbiter, &server.metrics, &body).await {
-        Ok(review) => ([(header::CONTENT_TYPE, "application/json")], review.to_string()).into_response(),
+        Ok(review) => {
+            // A Service balances connections, not requests. On a new one, the retry can reach a replica that is well.
+            let is_deferred = review["response"]["status"]["code"] == StatusCode::TOO_MANY_REQUESTS.as_u16();
+            let close = is_deferred.then_some([(header::CONNECTION, "close")]);
+            (close, [(header::CONTENT_TYPE, "application/json")], review.to_string()).into_response()
+        }
         Err(error) => (StatusCode::BAD_REQUEST, format!("not an AdmissionReview: {error}")).into_response(),
     }
 }

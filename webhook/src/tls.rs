@@ -45,7 +45,8 @@ impl Files {
             .with_client_cert_verifier(verifier)
             .with_single_cert(certificates(&self.certificate)?, key)
             .context("the certificate and the key do not make a pair")?;
-        config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+        // HTTP/2 would tie all of an API server's requests to one replica, even to one that cannot decide.
+        config.alpn_protocols = vec![b"http/1.1".into()];
         Ok(config.into())
     }
 }

@@ -106,6 +106,21 @@ fn a_claim_holds_on_every_replica_until_the_slowest_watch_has_passed_it() {
     assert_eq!([given(&second, "d", false), given(&first, "e", false)], [json!("192.0.2.4"), Value::Null]);
 }
 
+#[test]
+fn a_retry_gets_away_from_a_replica_that_has_lost_its_api_server() {
+    let mut fleet = Fleet::start(2, ASCENDING);
+    fleet.plane.servers[1].process.kill();
+    let mut failures = Vec::new();
+    for name in ["default/a", "default/b", "default/c"] {
+        // The balancer takes turns, so some of the new connections reach that replica.
+        fleet.balancer.cut_connections();
+        let tries = (0..4).map(|_| fleet.api.create(&load_balancer(name, "")));
+        failures.extend(tries.take_while(|reply| !reply.succeeded()).map(|reply| reply.code));
+        fleet.api.service(name).ok();
+    }
+    assert!(failures.contains(&429), "{failures:?}");
+}
+
 /// A Service that the policy admits and the API server then refuses.
 fn invalid(key: &str) -> Value {
     load_balancer(key, "spec: {sessionAffinity: Sometimes}")

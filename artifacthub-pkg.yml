@@ -142,6 +142,12 @@ annotations:
       tooltip: "What happens to a requested address that is in no pool. Default: warn."
       type: enum
       variable: outsidePools
+    - default: true
+      group: Settings
+      label: peerAnnotations
+      tooltip: "Honour MetalLB's and Cilium's annotations for addresses, pools and sharing. Default: true."
+      type: boolean
+      variable: peerAnnotations
     - group: Settings
       label: raceGuard
       options:

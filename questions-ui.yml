@@ -128,6 +128,12 @@ questions:
   tooltip: "What happens to a requested address that is in no pool. Default: warn."
   type: enum
   variable: outsidePools
+- default: true
+  group: Settings
+  label: peerAnnotations
+  tooltip: "Honour MetalLB's and Cilium's annotations for addresses, pools and sharing. Default: true."
+  type: boolean
+  variable: peerAnnotations
 - group: Settings
   label: raceGuard
   options:

@@ -21,7 +21,7 @@ mod input;
 mod model;
 pub mod survey;
 
-pub use admit::admit;
+pub use admit::{admit, try_admit};
 pub use cluster::{Cluster, ServiceQuery, Snapshot};
 pub use input::inventory::Inventory;
 pub use input::ip_address::{IpAddress, IpAddresses};
@@ -34,4 +34,4 @@ pub use model::names;
 pub use model::port::Port;
 pub use model::service::{Service, ServiceKey};
 pub use model::service_cidr::ServiceCidr;
-pub use model::verdict::{Admission, Grant, Reason, Verdict};
+pub use model::verdict::{Admission, Grant, Reason, Refusal, Verdict};

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use kubewarden_policy_sdk::response::ValidationResponse;
 use kubewarden_policy_sdk::settings::SettingsValidationResponse;
-use vipam::{Admission, Grant, Request, Settings, Verdict};
+use vipam::{Admission, Grant, Request, Settings};
 use wapc_guest::{CallResult, register_function};
 
 use crate::host::Host;
@@ -23,10 +23,7 @@ pub extern "C" fn wapc_init() {
 }
 
 fn validate(payload: &[u8]) -> CallResult {
-    let response = match decide(payload).unwrap_or_else(Verdict::Deny) {
-        Verdict::Admit(admission) => admit(admission),
-        Verdict::Deny(message) => deny(message),
-    };
+    let response = decide(payload).map_or_else(deny, admit);
     Ok(serde_json::to_vec(&response)?)
 }
 
@@ -35,20 +32,23 @@ fn validate_settings(settings: &[u8]) -> CallResult {
     Ok(serde_json::to_vec(&SettingsValidationResponse { valid: message.is_none(), message })?)
 }
 
-fn decide(payload: &[u8]) -> Result<Verdict, String> {
-    let unreadable = |error| format!("cannot read the admission request: {error}");
+/// A message, and the word for its kind.
+type Denial = (String, &'static str);
+
+fn decide(payload: &[u8]) -> Result<Admission, Denial> {
+    let unreadable = |error| (format!("cannot read the admission request: {error}"), "invalid-request");
     let payload = Payload::new(payload);
     let request = Request::parse(payload.request().map_err(unreadable)?);
     if request.is_routine() {
-        return Ok(Verdict::Admit(Admission::default()));
+        return Ok(Admission::default());
     }
     let settings = Settings::parse_lazily(payload.settings().map_err(unreadable)?)
-        .map_err(|mistakes| format!("the settings are invalid: {mistakes}"))?;
+        .map_err(|mistakes| (format!("the settings are invalid: {mistakes}"), "invalid-settings"))?;
     let host = Host::default();
-    let verdict = vipam::admit(&request, &settings, &host);
+    let result = vipam::try_admit(&request, &settings, &host);
     // The instance ends with this request, so freeing its index would be wasted time.
     std::mem::forget(host);
-    Ok(verdict)
+    result.map_err(|refusal| (refusal.message, refusal.reason))
 }
 
 fn admit(admission: Admission) -> ValidationResponse {
@@ -73,7 +73,13 @@ fn admit(admission: Admission) -> ValidationResponse {
     }
 }
 
-fn deny(message: String) -> ValidationResponse {
+fn deny((message, reason): Denial) -> ValidationResponse {
     host::log("warning", &format!("denied: {message}"));
-    ValidationResponse { accepted: false, message: Some(message), code: Some(400), ..admit(Admission::default()) }
+    ValidationResponse {
+        accepted: false,
+        message: Some(message),
+        code: Some(400),
+        audit_annotations: Some([("reason".to_owned(), reason.to_owned())].into()),
+        ..admit(Admission::default())
+    }
 }

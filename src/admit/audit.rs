@@ -25,7 +25,7 @@ pub(crate) fn check(context: &Context) -> Result<(), Denial> {
     let (service, pools) = (context.incoming, context.view.pools()?);
     for address in exclusive_addresses(service, pools) {
         for holder in context.other_holders(address)? {
-            if let Some(obstacle) = conflict(&context.view.settings.classes, pools, address, [service, holder]) {
+            if let Some(obstacle) = conflict(&context.view.settings.coverage, pools, address, [service, holder]) {
                 return Err(Denial::Held { address, holder: holder.key.clone(), obstacle });
             }
         }

@@ -9,14 +9,13 @@ use crate::cluster::View;
 use crate::input::inventory::Services;
 use crate::input::request::Change;
 use crate::model::address::Family;
-use crate::model::denial::{Denial, Unavailable};
+use crate::model::denial::Denial;
 use crate::model::lease::lease_of_address;
 use crate::model::names;
 use crate::model::ownership::{Author, Authored, Written};
-use crate::model::pools::Pool;
-use crate::model::service::{Service, ServiceKey};
+use crate::model::peer::{PeerAnnotations, PeerValue, Peers};
+use crate::model::service::{Consent, Service, ServiceKey};
 use crate::model::sharing::{have_one_key, is_overruled};
-use crate::model::text::nearest;
 
 #[derive(Clone)]
 pub(crate) struct Context<'a> {
@@ -56,6 +55,35 @@ impl<'a> Context<'a> {
         &self.incoming.key.namespace
     }
 
+    pub fn peers(&self) -> Peers {
+        self.view.settings.coverage.peers
+    }
+
+    pub fn consent(&self) -> Consent<'a> {
+        self.incoming.consent(self.peers())
+    }
+
+    /// The peers' annotations in the request, as far as the settings honour them.
+    pub fn peer(&self) -> &'a PeerAnnotations {
+        self.incoming.peer(self.peers())
+    }
+
+    pub fn new_peer_addresses(&self) -> Vec<&'a PeerValue> {
+        self.peer().new_addresses(self.settled_peer())
+    }
+
+    pub fn new_peer_pools(&self) -> Vec<&'a PeerValue> {
+        self.peer().new_pools(self.settled_peer())
+    }
+
+    /// The peers' annotations that ask for nothing any more, because the Service has had an address beside them.
+    fn settled_peer(&self) -> &'a PeerAnnotations {
+        match self.stored {
+            Some(stored) if !stored.is_pending() => &stored.peer,
+            _ => PeerAnnotations::NONE,
+        }
+    }
+
     pub fn is_self(&self, key: &ServiceKey) -> bool {
         self.incoming.key.names(key)
     }
@@ -88,9 +116,9 @@ impl<'a> Context<'a> {
 
     /// The addresses of `family` that other Services hold under this one's sharing key.
     pub fn key_addresses(&self, family: Family) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
-        let Some(key) = &self.incoming.consent.key else { return Ok(Vec::new()) };
+        let Some(key) = self.consent().key else { return Ok(Vec::new()) };
         let mut partners = self.services()?.with_sharing_key(key);
-        partners.retain(|other| have_one_key(self.incoming, other));
+        partners.retain(|other| have_one_key(self.incoming, other, self.peers()));
         self.addresses_of(partners, family)
     }
 
@@ -117,21 +145,6 @@ impl<'a> Context<'a> {
         found.sort_by_key(|(address, other)| (*address, &other.key));
         found.dedup_by_key(|(address, _)| *address);
         Ok(found)
-    }
-
-    /// The pool that `vipam.io/pool` names.
-    pub fn named_pool(&self) -> Result<Option<&'a Pool>, Denial> {
-        let Some(name) = &self.incoming.pool else { return Ok(None) };
-        let pools = self.view.pools()?;
-        let Some(pool) = pools.named(name) else {
-            let guess = nearest(name, pools.iter().map(|pool| pool.name.as_str())).map(str::to_owned);
-            return Err(Denial::UnknownPool { name: name.clone(), guess });
-        };
-        if pool.reservations.contains_key(&self.incoming.key) || self.view.may_use(self.incoming, pool)? {
-            Ok(Some(pool))
-        } else {
-            Err(Denial::PoolOutOfScope(Unavailable::OutOfScope(name.clone())))
-        }
     }
 
     /// The entries of `spec.externalIPs` in the request that are the user's.
@@ -165,7 +178,7 @@ impl<'a> Context<'a> {
     pub fn lease(&self) -> Option<Authored<'a>> {
         let lease = self.authored(|service| &service.lease, |written| &written.lease)?;
         // A key's own lease name is vipam's wherever it turns up, as in an export that is applied again and again.
-        let is_of_key = self.incoming.consent.key.is_some()
+        let is_of_key = self.consent().key.is_some()
             && self
                 .incoming
                 .addresses()

@@ -1,9 +1,13 @@
 //! Which IP families a Service wants. A mutating webhook sees them only if the client sent them.
 
+use std::net::IpAddr;
+
 use super::context::Context;
+use super::entry::Entry;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
 use crate::model::service::FamilyPolicy;
+use crate::model::verdict::Reason;
 
 pub(crate) fn policy(context: &Context) -> FamilyPolicy {
     let stored = context.previous.and_then(|previous| previous.family_policy);
@@ -35,4 +39,16 @@ pub(crate) fn wanted(context: &Context) -> Result<Vec<Family>, Denial> {
         FamilyPolicy::RequireDualStack => true,
     };
     Ok(if both { vec![primary, primary.other()] } else { vec![primary] })
+}
+
+/// The addresses whose family the Service lacks, among those that the request names or leaves without a family.
+pub(crate) fn lacking(context: &Context, entries: &[Entry]) -> Vec<IpAddr> {
+    let narrows = context.stored.is_some_and(|stored| stored.family_policy > Some(policy(context)));
+    let is_named =
+        |entry: &Entry| entry.grant().is_some_and(|grant| matches!(grant.reason, Reason::Requested | Reason::Restored));
+    let concerned = entries.iter().filter(|entry| narrows || is_named(entry));
+    let mut addresses: Vec<_> = concerned.filter_map(|entry| entry.item.concrete()).collect();
+    // A warning is not worth a denial, so what cannot be looked up is let be.
+    addresses.retain(|address| wanted(context).is_ok_and(|wanted| !wanted.contains(&Family::of(*address))));
+    addresses
 }

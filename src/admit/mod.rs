@@ -19,6 +19,7 @@ mod entry;
 mod families;
 mod hash;
 mod intent;
+mod named_pool;
 mod node_ports;
 mod patch;
 mod release;
@@ -35,7 +36,7 @@ use crate::cluster::{Cluster, View};
 use crate::input::request::{Change, Request, Subject};
 use crate::input::settings::Settings;
 use crate::model::denial::Denial;
-use crate::model::verdict::{Admission, Verdict};
+use crate::model::verdict::{Admission, Refusal, Verdict};
 use crate::model::warning::Warning;
 
 /// How often a request is decided again with what the ClusterIPs of its addresses revealed.
@@ -43,6 +44,14 @@ const MAX_ROUNDS: usize = 32;
 
 /// Decides one request.
 pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Verdict {
+    match try_admit(request, settings, cluster) {
+        Ok(admission) => Verdict::Admit(admission),
+        Err(refusal) => Verdict::Deny(refusal.message),
+    }
+}
+
+/// Like [`admit`], and also says what kind of denial it is.
+pub fn try_admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Result<Admission, Refusal> {
     let admission = match &request.0 {
         Subject::Unrelated(warning) => {
             Ok(Admission { warnings: warning.iter().map(Warning::to_string).collect(), ..Admission::default() })
@@ -52,10 +61,7 @@ pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> V
         Subject::Change(change, object) => decide(change, &View::new(settings, cluster, Some(&change.incoming)))
             .and_then(|decision| patch::admission(object, &change.incoming, decision)),
     };
-    match admission {
-        Ok(admission) => Verdict::Admit(admission),
-        Err(denial) => Verdict::Deny(denial.to_string()),
-    }
+    admission.map_err(|denial| Refusal { message: denial.to_string(), reason: denial.reason() })
 }
 
 /// What is to become of a Service, short of editing its JSON.
@@ -83,7 +89,9 @@ pub(crate) fn decide(change: &Change, view: &View) -> Result<Decision, Denial> {
     }
     match serve(context) {
         // A `vipam.io/reassign` that was stored while the policy was away must not get an unrelated update denied.
-        Err(denial) if context.stored.is_some_and(|stored| context.incoming.asks_nothing_new(stored)) => {
+        Err(denial)
+            if context.stored.is_some_and(|stored| context.incoming.asks_nothing_new(stored, context.peers())) =>
+        {
             Ok(Decision { warnings: vec![Warning::ReassignPostponed(denial)], ..Decision::default() })
         }
         result => result,

@@ -9,6 +9,7 @@ use super::reorder::move_to_end;
 use super::token::Token;
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
+use crate::model::gather::gather;
 use crate::model::port::PortRange;
 
 /// Whether the guard for an address would have to walk, because another Service has its first number.
@@ -17,9 +18,8 @@ use crate::model::port::PortRange;
 pub(crate) fn obstruction<'a>(context: &'a Context, services: &'a Services) -> impl Fn(IpAddr) -> bool + 'a {
     let options = context.view.options();
     // Partners must arrive at one address whatever each of them sees.
-    let applies = options.race_guard != RaceGuard::Off
-        && context.incoming.consent.key.is_none()
-        && !open_slots(context).is_empty();
+    let applies =
+        options.race_guard != RaceGuard::Off && context.consent().key.is_none() && !open_slots(context).is_empty();
     move |address| {
         if !applies {
             return false;
@@ -35,14 +35,14 @@ pub(crate) fn open_slots(context: &Context) -> Vec<Slot> {
     if !service.forgoes_node_ports || context.view.options().race_guard == RaceGuard::Always {
         // After a PUT, the API server brings stored nodePorts back by port name.
         let stored = context.previous.into_iter().flat_map(|previous| &previous.ports);
-        let restored: BTreeSet<_> = stored.filter(|port| port.node_port.is_some()).map(|port| &port.name).collect();
+        let restored: BTreeSet<_> = gather(stored.filter(|port| port.node_port.is_some()).map(|port| &port.name));
         let ports = service.ports.iter().enumerate();
         let mut open: Vec<_> =
             ports.filter(|(_, port)| port.node_port.is_none() && !restored.contains(&port.name)).collect();
 
         // Left alone, 53/UDP would get the nodePort that the user set on 53/TCP, so it is the last resort.
         let pinned: BTreeSet<_> =
-            service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number).collect();
+            gather(service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number));
         move_to_end(&mut open, |(_, each)| pinned.contains(&each.port.number));
         slots.extend(open.into_iter().map(|(index, _)| Slot::Port(index)));
     }

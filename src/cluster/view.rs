@@ -8,9 +8,10 @@ use std::rc::Rc;
 use super::lookups::{Cluster, ServiceQuery};
 use crate::input::inventory::{Inventory, Services};
 use crate::input::ip_address::IpAddresses;
-use crate::input::settings::{Options, Scan, Settings, Source, read_config_map};
+use crate::input::settings::{Options, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::denial::{Denial, Lookup};
+use crate::model::gather::gather;
 use crate::model::labels::Labels;
 use crate::model::ownership::Conventions;
 use crate::model::pools::{Pool, Pools};
@@ -116,7 +117,7 @@ impl<'a> View<'a> {
     }
 
     fn listed(&self) -> Result<&Inventory, Denial> {
-        self.lists.services(&ServiceQuery { exposed_only: self.options().scan == Scan::Exposed })
+        self.lists.services(&ServiceQuery { exposed_only: self.settings.scans_exposed_only() })
     }
 
     /// What a crowded Service has in the pools, and of the addresses that the requester names.
@@ -184,7 +185,7 @@ impl<'a> View<'a> {
         let labels = force(&self.namespace_labels, || {
             let found = self.cluster.namespace_labels(namespace).map_err(Lookup::Namespace.failed())?;
             // A Namespace that is yet to be created will have this label at least.
-            Ok(found.unwrap_or_else(|| Labels::from([("kubernetes.io/metadata.name".into(), namespace.clone())])))
+            Ok(found.unwrap_or_else(|| gather([("kubernetes.io/metadata.name".into(), namespace.clone())])))
         })?;
         Ok(selector.matches(labels))
     }

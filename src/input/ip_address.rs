@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use crate::model::address::lenient;
+use crate::model::gather::gather;
 use crate::model::service::ServiceKey;
 
 /// A `networking.k8s.io/v1` IPAddress.
@@ -38,7 +39,7 @@ impl IpAddresses {
             items: Vec<Object>,
         }
         let objects = serde_json::from_str::<List>(json)?.items.into_iter();
-        Ok(Self(objects.filter_map(|object| Some((lenient(&object.metadata.name)?, object.service()))).collect()))
+        Ok(Self(gather(objects.filter_map(|object| Some((lenient(&object.metadata.name)?, object.service()))))))
     }
 
     /// The addresses in `range` whose objects were not made for the Service `own`.

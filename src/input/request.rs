@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::service::Text;
 use crate::model::denial::Denial;
+use crate::model::peer::Peers;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
 
@@ -104,7 +105,7 @@ fn read_status_write(wire: Wire<'_>) -> Result<Subject<'_>, Denial> {
     }
     let previous = wire.service(Service::from_json(old_object.get()))?;
     let incoming = wire.service(Service::from_status_write(object.get(), old_object.get()))?;
-    if incoming.asks_nothing_new(&previous) {
+    if incoming.asks_nothing_new(&previous, Peers::Honoured) {
         return Ok(Subject::Unrelated(None));
     }
     Ok(Subject::Change(
@@ -146,11 +147,15 @@ fn is_load_balancer(service: &RawValue) -> Result<bool, Denial> {
     Ok(outline.spec.and_then(|spec| spec.r#type).as_deref() == Some("LoadBalancer"))
 }
 
-/// The chart's `matchConditions` must let through every update that this does not call routine.
+/// The chart's `matchConditions` must let through every update that this does not call routine, or that would only be
+/// warned of a near miss.
 fn is_routine(incoming: &Service, previous: &Service) -> bool {
     let settled = incoming.annotation.is_some()
         && incoming.is_labelled()
         && incoming.reassign.is_none()
         && !incoming.has_lease_with_local_traffic();
-    settled && incoming.asks_nothing_new(previous)
+    // The settings are yet to be read, so a peer's annotation may count.
+    settled
+        && incoming.asks_nothing_new(previous, Peers::Honoured)
+        && incoming.near_misses(Some(previous), Peers::Honoured).is_empty()
 }

@@ -13,8 +13,9 @@ use serde_json::value::RawValue;
 use crate::model::address::{AddressList, Family, Item, lenient, lenient_list};
 use crate::model::labels::Labels;
 use crate::model::names;
+use crate::model::peer::{PeerAnnotations, PeerValue};
 use crate::model::port::{Port, Protocol, ServicePort};
-use crate::model::service::{Consent, FamilyPolicy, NameList, Service, ServiceKey, ServiceType, UnreadableValue};
+use crate::model::service::{FamilyPolicy, Service, ServiceKey, ServiceType, UnreadableValue};
 
 /// What is read of other Services, besides their metadata.
 pub(crate) const FIELD_MASKS: &[&str] = &[
@@ -34,6 +35,9 @@ pub(crate) const FIELD_MASKS: &[&str] = &[
 
 /// What `vipam reconcile` writes to `vipam.io/reassign` to have missing families filled, and to leave no address.
 const NO_ADDRESS: &str = "none";
+
+/// How many other annotations are looked through for a misspelt name. No honest Service comes near it.
+const MAX_UNREAD_ANNOTATIONS: usize = 64;
 
 impl Service {
     /// Reads a Service as the API server writes it.
@@ -121,14 +125,17 @@ struct Metadata<'a> {
     annotations: Option<Annotations<'a>>,
 }
 
-/// Only kube-vip's and vipam's annotations.
+/// The values of kube-vip's, vipam's and the peers' annotations, and the names of the others.
 #[derive(Default)]
-struct Annotations<'a>(Vec<(Text<'a>, Text<'a>)>);
+struct Annotations<'a> {
+    known: Vec<(Text<'a>, Text<'a>)>,
+    others: Vec<Text<'a>>,
+}
 
 impl<'a> Annotations<'a> {
     fn take(&mut self, key: &str) -> Option<Text<'a>> {
-        let index = self.0.iter().position(|(each, _)| &**each == key)?;
-        Some(self.0.swap_remove(index).1)
+        let index = self.known.iter().position(|(each, _)| &**each == key)?;
+        Some(self.known.remove(index).1)
     }
 
     /// An annotation that lists addresses, DHCP placeholders included. The first thing in it that is none is noted.
@@ -145,8 +152,25 @@ impl<'a> Annotations<'a> {
         Some(addresses)
     }
 
-    fn take_names(&mut self, key: &str) -> NameList {
-        NameList(owned(self.take(key)).unwrap_or_default())
+    fn take_spellings(&mut self, spellings: &[&'static str]) -> Vec<PeerValue> {
+        let value = |&annotation| Some(PeerValue { annotation, text: owned(self.take(annotation))? });
+        spellings.iter().filter_map(value).collect()
+    }
+
+    fn take_peers(&mut self) -> PeerAnnotations {
+        let first = |values: Vec<PeerValue>| Some(values.into_iter().next()?.text);
+        PeerAnnotations {
+            addresses: self.take_spellings(&names::PEER_ADDRESSES),
+            pools: self.take_spellings(&names::PEER_POOL),
+            sharing_key: first(self.take_spellings(&names::PEER_SHARING_KEY)),
+            share_with: first(self.take_spellings(&names::PEER_SHARE_WITH)),
+        }
+    }
+
+    /// The names of those that were not taken.
+    fn rest(self) -> Vec<String> {
+        let names = self.known.into_iter().map(|(name, _)| name).chain(self.others);
+        names.take(MAX_UNREAD_ANNOTATIONS).map(|name| name.to_owned()).collect()
     }
 }
 
@@ -165,9 +189,11 @@ impl<'de: 'a, 'a> Visitor<'de> for Annotations<'a> {
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
         while let Some(key) = map.next_key::<Text>()? {
-            if key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/") {
-                self.0.push((key, map.next_value::<Option<Text>>()?.unwrap_or_default()));
+            let is_ours = key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/");
+            if is_ours || names::peer_annotations().any(|name| name == &*key) {
+                self.known.push((key, map.next_value::<Option<Text>>()?.unwrap_or_default()));
             } else {
+                self.others.push(key);
                 map.next_value::<IgnoredAny>()?;
             }
         }
@@ -275,14 +301,14 @@ impl<'a> Wire<'a> {
 
             pool: owned(annotations.take(names::POOL)),
             reassign: annotations.take_addresses(names::REASSIGN, &mut unreadable),
-            consent: Consent {
-                key: owned(annotations.take(names::SHARING_KEY)),
-                namespaces: annotations.take_names(names::SHARE_WITH),
-                replaces: annotations.take_names(names::REPLACES),
-            },
+            sharing_key: owned(annotations.take(names::SHARING_KEY)),
+            share_with: owned(annotations.take(names::SHARE_WITH)),
+            replaces: owned(annotations.take(names::REPLACES)),
             lease: owned(annotations.take(names::LEASE)),
             interface: owned(annotations.take(names::INTERFACE)),
             unreadable,
+            peer: annotations.take_peers(),
+            unread_annotations: annotations.rest(),
         })
     }
 }

@@ -36,15 +36,21 @@ pub(crate) enum Denial {
     #[error("{} in {ADDRESSES} is neither an address nor a hostname; write plain addresses, separated by commas", quoted(.0))]
     MalformedItem(String),
 
+    #[error(
+        "{} in {annotation} is not a plain IP address; correct it, or remove it to have one assigned",
+        quoted(item)
+    )]
+    MalformedPeerItem { item: String, annotation: &'static str },
+
     #[error("spec.loadBalancerIP {} is not a plain IP address; correct it, or remove it to have one assigned", quoted(.0))]
     MalformedField(String),
 
     #[error(
-        "spec.loadBalancerIP {} is not among the addresses in {ADDRESSES} ({}); make them agree or remove the field",
+        "spec.loadBalancerIP {} is not among the addresses in {annotation} ({}); make them agree or remove the field",
         quoted(field),
-        quoted(annotation)
+        quoted(list)
     )]
-    FieldsDisagree { field: String, annotation: String },
+    FieldsDisagree { field: String, annotation: &'static str, list: String },
 
     #[error("RequireDualStack needs an {0} address too; add one to {ADDRESSES}, or use PreferDualStack")]
     FamilyNotNamed(Family),
@@ -83,16 +89,25 @@ pub(crate) enum Denial {
     OutsidePools(String),
 
     #[error(
-        "{address} is not in the pool {} that {POOL} names; remove one of the two, or leave the address with {REASSIGN}",
+        "{address} is not in the pool {} that {annotation} names; remove one of the two, or leave the address with {REASSIGN}",
         quoted(pool)
     )]
-    NotInNamedPool { address: IpAddr, pool: String },
+    NotInNamedPool { address: IpAddr, pool: String, annotation: &'static str },
 
     #[error("{POOL} names {}, but there is no such pool; {}", quoted(name), suggestion(guess.as_deref()))]
     UnknownPool { name: String, guess: Option<String> },
 
-    #[error("{POOL} cannot be followed: {0}; name another pool or remove the annotation")]
-    PoolOutOfScope(Unavailable),
+    #[error(
+        "{annotation} cannot be followed: pool {} is not for this Service; name another pool or remove the annotation",
+        quoted(pool)
+    )]
+    PoolOutOfScope { pool: String, annotation: &'static str },
+
+    #[error(
+        "no pool offers addresses to {service}, because {} is empty; give that key addresses, or remove it",
+        bare(key)
+    )]
+    Closed { key: String, service: ServiceKey },
 
     #[error(
         "no pool offers {family} addresses to {service}; add one, name one with {POOL}, or ask for other ipFamilies"
@@ -115,6 +130,40 @@ pub(crate) enum Denial {
 impl Denial {
     pub fn unreadable(what: &'static str, cause: impl Display) -> Self {
         Self::Unreadable { what, cause: cause.to_string() }
+    }
+
+    /// One of a few words that stay the same from release to release, for counting.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Unreadable { .. }
+            | Self::TooManyAddresses(_)
+            | Self::MalformedItem(_)
+            | Self::MalformedPeerItem { .. }
+            | Self::MalformedField(_)
+            | Self::FieldsDisagree { .. }
+            | Self::FamilyNotNamed(_)
+            | Self::LeaseWithLocalTraffic
+            | Self::ServedThroughStatus
+            | Self::NotInNamedPool { .. }
+            | Self::UnknownPool { .. } => "invalid-request",
+            Self::LookupFailed { .. } | Self::StaleList => "lookup-failed",
+            Self::InvalidSettings(_) | Self::NoConfigMap(_) | Self::InvalidConfigMap { .. } => "invalid-settings",
+            Self::Held { .. } | Self::HeldByIpAddress(_) | Self::KeyIsElsewhere { .. } => "held",
+            Self::InFlight(_) => "in-flight",
+            Self::NotPermitted { pools, .. } | Self::Exhausted { pools, .. }
+                if pools.iter().any(|pool| matches!(pool, Unavailable::AtQuota { .. })) =>
+            {
+                "quota"
+            }
+            Self::Excluded(_)
+            | Self::Reserved { .. }
+            | Self::NotPermitted { .. }
+            | Self::OutsidePools(_)
+            | Self::PoolOutOfScope { .. } => "not-permitted",
+            Self::NoPool { .. } | Self::Closed { .. } => "no-pool",
+            Self::Exhausted { .. } => "pool-full",
+            Self::CannotJoin { cause, .. } => cause.reason(),
+        }
     }
 
     /// Whether the address is at fault, so that another could do. Otherwise the world could not be seen.

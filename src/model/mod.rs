@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod denial;
+pub(crate) mod gather;
 pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
@@ -9,11 +10,13 @@ pub(crate) mod mistakes;
 pub mod names;
 pub(crate) mod order;
 pub(crate) mod ownership;
+pub(crate) mod peer;
 pub(crate) mod pools;
 pub(crate) mod port;
 pub(crate) mod service;
 pub(crate) mod service_cidr;
 pub(crate) mod sharing;
+pub(crate) mod spelling;
 pub(crate) mod text;
 pub(crate) mod verdict;
 pub(crate) mod warning;

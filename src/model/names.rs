@@ -26,6 +26,30 @@ pub const REPLACES: &str = "vipam.io/replaces";
 /// The address to leave.
 pub const REASSIGN: &str = "vipam.io/reassign";
 
+// MetalLB's and Cilium's counterparts of four annotations, each in its present spelling and then in its old one.
+/// Like [`ADDRESSES`].
+pub const PEER_ADDRESSES: [&str; 4] = [
+    "metallb.io/loadBalancerIPs",
+    "metallb.universe.tf/loadBalancerIPs",
+    "lbipam.cilium.io/ips",
+    "io.cilium/lb-ipam-ips",
+];
+/// Like [`POOL`].
+pub const PEER_POOL: [&str; 2] = ["metallb.io/address-pool", "metallb.universe.tf/address-pool"];
+pub(crate) const PEER_SHARING_KEY: [&str; 4] = [
+    "metallb.io/allow-shared-ip",
+    "metallb.universe.tf/allow-shared-ip",
+    "lbipam.cilium.io/sharing-key",
+    "io.cilium/lb-ipam-sharing-key",
+];
+pub(crate) const PEER_SHARE_WITH: [&str; 2] =
+    ["lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"];
+
+/// All of MetalLB's and Cilium's annotations that vipam honours.
+pub fn peer_annotations() -> impl Iterator<Item = &'static str> {
+    [&PEER_ADDRESSES[..], &PEER_POOL, &PEER_SHARING_KEY, &PEER_SHARE_WITH].into_iter().flatten().copied()
+}
+
 /// The key and value of the label on every served Service.
 pub const IMPLEMENTATION: (&str, &str) = ("implementation", "kube-vip");
 /// The label that early kube-vip-cloud-provider releases wrote.

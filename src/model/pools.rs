@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::address::{AddressSet, Assignable, Family};
 use super::kube_vip::KubeVip;
 use super::labels::Selector;
-use super::service::ServiceKey;
+use super::service::{Service, ServiceKey};
 
 /// When Services may hold one of a pool's addresses together.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -26,6 +28,13 @@ pub(crate) struct Quota {
     pub max: usize,
     /// A tenant is a namespace, or with this, each value of that label in a namespace.
     pub per_label: Option<String>,
+}
+
+impl Quota {
+    /// The namespace of `service`, and its value of the label that tells tenants apart.
+    pub fn tenant_of<'a>(&self, service: &'a Service) -> (&'a str, Option<&'a str>) {
+        (&service.key.namespace, self.per_label.as_ref().and_then(|key| service.label(key)))
+    }
 }
 
 /// Who may use a pool.
@@ -64,11 +73,18 @@ pub(crate) struct Pool {
     pub interface: Option<String>,
     pub sharing: Sharing,
     pub quota: Option<Quota>,
+    /// As they were written, for a warning.
+    pub cidrs_with_host_bits: Vec<IpNet>,
 }
 
 impl Pool {
     pub fn offers(&self, family: Family) -> bool {
         self.addresses.has_family(family) || self.dhcp.contains(&family)
+    }
+
+    /// Only a kube-vip key can be.
+    pub fn is_empty(&self) -> bool {
+        !Family::BOTH.into_iter().any(|family| self.offers(family))
     }
 
     /// Whether it has `address`, which may be a DHCP placeholder.
@@ -146,6 +162,18 @@ impl Pools {
 
     pub fn named(&self, name: &str) -> Option<&Pool> {
         self.iter().find(|pool| pool.name == name)
+    }
+
+    /// The other pools that have exactly the addresses of `pool`.
+    pub fn copies_of<'a>(&'a self, pool: &'a Pool) -> impl Iterator<Item = &'a Pool> {
+        self.iter()
+            .filter(|other| other.name != pool.name && other.addresses == pool.addresses && other.dhcp == pool.dhcp)
+    }
+
+    /// The kube-vip key that applies to `namespace`, if it is empty.
+    pub fn key_that_closes(&self, namespace: &str) -> Option<&str> {
+        let pool = self.named(self.kube_vip.as_ref()?.pool_for(namespace)?)?;
+        if pool.is_empty() { Some(&pool.name) } else { None }
     }
 
     /// The interfaces that the pools which have `address` give to a Service in `namespace`.

@@ -5,9 +5,12 @@ use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use super::address::{AddressList, Family, Item};
+use super::gather::gather;
 use super::labels::Labels;
 use super::names;
+use super::peer::{PeerAnnotations, Peers};
 use super::port::{Port, ServicePort};
+use super::spelling;
 use super::text::bare;
 
 /// A Service's namespace and name. The name is empty while `generateName` has yet to be applied.
@@ -50,28 +53,25 @@ pub(crate) enum ServiceType {
 }
 
 /// Comma-separated names. They stay text, since a list of one-letter names would take ten times the memory.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct NameList(pub String);
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct NameList<'a>(&'a str);
 
-impl NameList {
-    pub fn iter(&self) -> impl Iterator<Item = &str> {
+impl<'a> NameList<'a> {
+    pub fn iter(self) -> impl Iterator<Item = &'a str> {
         self.0.split(',').map(str::trim).filter(|name| !name.is_empty())
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub fn is_empty(self) -> bool {
         self.iter().next().is_none()
     }
 }
 
 /// Whom a Service agrees to share an address with.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Consent {
-    /// `vipam.io/sharing-key`
-    pub key: Option<String>,
-    /// `vipam.io/share-with`
-    pub namespaces: NameList,
-    /// `vipam.io/replaces`
-    pub replaces: NameList,
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Consent<'a> {
+    pub key: Option<&'a str>,
+    /// The other namespaces in which the key counts.
+    pub namespaces: NameList<'a>,
 }
 
 /// Something that is no address, in one of vipam's annotations that list addresses.
@@ -81,18 +81,26 @@ pub(crate) struct UnreadableValue {
     pub value: String,
 }
 
-/// Which LoadBalancers vipam serves.
+/// An annotation that vipam does not read, and the one that it resembles.
 #[derive(Clone, Debug)]
-pub(crate) struct Classes {
-    pub names: Vec<String>,
-    pub classless: bool,
+pub(crate) struct NearMiss {
+    pub typed: String,
+    pub intended: &'static str,
 }
 
-impl Classes {
+/// Which LoadBalancers vipam serves, and whose annotations on them it reads.
+#[derive(Clone, Debug)]
+pub(crate) struct Coverage {
+    pub classes: Vec<String>,
+    pub classless: bool,
+    pub peers: Peers,
+}
+
+impl Coverage {
     pub fn serve(&self, service: &Service) -> bool {
         let is_ours = match service.class.as_deref() {
             None => self.classless,
-            Some(class) => (class == "default" && self.classless) || self.names.iter().any(|name| name == class),
+            Some(class) => (class == "default" && self.classless) || self.classes.iter().any(|name| name == class),
         };
         service.is_load_balancer() && !service.ignored && is_ours
     }
@@ -135,10 +143,15 @@ pub struct Service {
 
     pub(crate) pool: Option<String>,
     pub(crate) reassign: Option<BTreeSet<IpAddr>>,
-    pub(crate) consent: Consent,
+    pub(crate) sharing_key: Option<String>,
+    pub(crate) share_with: Option<String>,
+    pub(crate) replaces: Option<String>,
     pub(crate) lease: Option<String>,
     pub(crate) interface: Option<String>,
     pub(crate) unreadable: Vec<UnreadableValue>,
+    pub(crate) peer: PeerAnnotations,
+    /// The names of its other annotations.
+    pub(crate) unread_annotations: Vec<String>,
 }
 
 impl Service {
@@ -154,7 +167,7 @@ impl Service {
 
     /// Its ports, in order.
     pub fn ports(&self) -> BTreeSet<Port> {
-        self.ports.iter().map(|each| each.port).collect()
+        gather(self.ports.iter().map(|each| each.port))
     }
 
     /// The concrete addresses that kube-vip announces for it.
@@ -165,6 +178,11 @@ impl Service {
     /// The addresses in its status.
     pub fn status(&self) -> &[IpAddr] {
         &self.status
+    }
+
+    /// The addresses that it names in MetalLB's or Cilium's annotation.
+    pub fn peer_addresses(&self) -> Vec<IpAddr> {
+        self.peer.addresses.iter().flat_map(|value| value.items()).filter_map(|item| item.concrete()).collect()
     }
 
     /// Whether its annotation leaves an address to DHCP or DNS, so that only kube-vip knows it.
@@ -194,6 +212,11 @@ impl Service {
     /// Whether an empty `vipam.io/assigned` says that the addresses are the user's for good.
     pub(crate) fn is_pinned(&self) -> bool {
         self.assigned.as_ref().is_some_and(BTreeSet::is_empty)
+    }
+
+    /// Whether it has no address at all, not even in its status.
+    pub(crate) fn is_pending(&self) -> bool {
+        self.items().is_empty() && self.status.is_empty()
     }
 
     pub(crate) fn is_load_balancer(&self) -> bool {
@@ -267,6 +290,32 @@ impl Service {
         self.labels.get(key).map(String::as_str)
     }
 
+    /// vipam's own annotations come before a peer's.
+    pub(crate) fn consent(&self, peers: Peers) -> Consent<'_> {
+        let peer = self.peer(peers);
+        let namespaces = self.share_with.as_deref().or(peer.share_with.as_deref());
+        Consent {
+            key: self.sharing_key.as_deref().or(peer.sharing_key.as_deref()),
+            namespaces: NameList(namespaces.unwrap_or_default()),
+        }
+    }
+
+    /// The names in `vipam.io/replaces`.
+    pub(crate) fn predecessors(&self) -> NameList<'_> {
+        NameList(self.replaces.as_deref().unwrap_or_default())
+    }
+
+    pub(crate) fn peer(&self, peers: Peers) -> &PeerAnnotations {
+        if peers == Peers::Honoured { &self.peer } else { PeerAnnotations::NONE }
+    }
+
+    /// Its misspelt annotations, but for those that `stored` has too.
+    pub(crate) fn near_misses(&self, stored: Option<&Self>, peers: Peers) -> Vec<NearMiss> {
+        let is_new = |key: &&String| stored.is_none_or(|stored| !stored.unread_annotations.contains(key));
+        let near_miss = |key: &String| Some(NearMiss { intended: spelling::intended(key, peers)?, typed: key.clone() });
+        self.unread_annotations.iter().filter(is_new).filter_map(near_miss).collect()
+    }
+
     /// Whether both belong to one owner. KubeVirt tenants can have a namespace in common.
     pub(crate) fn is_neighbour_of(&self, other: &Self) -> bool {
         self.key.namespace == other.key.namespace
@@ -288,21 +337,28 @@ impl Service {
     /// Whether it equals `stored` in every field whose change calls for a decision.
     ///
     /// The interface is not among them: an edit of it harms nobody, and must pass while the policy is down.
-    pub(crate) fn asks_nothing_new(&self, stored: &Self) -> bool {
+    pub(crate) fn asks_nothing_new(&self, stored: &Self, peers: Peers) -> bool {
+        let peer = self.peer(peers);
         (self.r#type, &self.class, self.ignored) == (stored.r#type, &stored.class, stored.ignored)
             && (self.family_policy, &self.pool, &self.lease) == (stored.family_policy, &stored.pool, &stored.lease)
             && (&self.reassign, &self.record, &self.unreadable)
                 == (&stored.reassign, &stored.record, &stored.unreadable)
             && self.has_same_addresses(stored)
-            && !self.changes_sharing_terms(stored)
+            && peer.new_addresses(&stored.peer).is_empty()
+            && peer.new_pools(&stored.peer).is_empty()
+            && !self.changes_sharing_terms(stored, peers)
     }
 
     /// Whether the change from `stored` can affect whom it may share with.
-    pub(crate) fn changes_sharing_terms(&self, stored: &Self) -> bool {
+    pub(crate) fn changes_sharing_terms(&self, stored: &Self, peers: Peers) -> bool {
         !self.ports().is_subset(&stored.ports())
             || self.local_traffic != stored.local_traffic
             || (self.local_traffic && self.selector != stored.selector)
-            || self.consent != stored.consent
+            || self.changes_consent(stored, peers)
             || !self.is_neighbour_of(stored)
+    }
+
+    pub(crate) fn changes_consent(&self, stored: &Self, peers: Peers) -> bool {
+        self.consent(peers) != stored.consent(peers) || self.replaces != stored.replaces
     }
 }

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use super::peer::Peers;
 use super::pools::Pools;
 use super::port::Port;
-use super::service::{Classes, Service};
+use super::service::{Coverage, Service};
 
 /// What keeps two Services from holding one address.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +28,7 @@ pub(crate) enum Obstacle {
 /// The circumstances in which a Service meets the holders of an address.
 #[derive(Clone, Copy)]
 pub(crate) struct Terms<'a> {
-    pub classes: &'a Classes,
+    pub coverage: &'a Coverage,
     pub pools: &'a Pools,
     pub address: IpAddr,
     /// One of the two named this address on purpose.
@@ -38,15 +39,15 @@ pub(crate) struct Terms<'a> {
 
 impl<'a> Terms<'a> {
     /// For two Services that already hold `address`. Which came first is not recorded, so either may be the newcomer.
-    pub fn between(classes: &'a Classes, pools: &'a Pools, address: IpAddr, pair: [&Service; 2]) -> Self {
+    pub fn between(coverage: &'a Coverage, pools: &'a Pools, address: IpAddr, pair: [&Service; 2]) -> Self {
         let packs_for =
             |service: &Service| pools.containing(address).any(|pool| pools.packs(pool, &service.key.namespace));
         let asked = pair.iter().any(|service| !service.was_assigned(address));
-        Self { classes, pools, address, asked, packs: pair.into_iter().any(packs_for) }
+        Self { coverage, pools, address, asked, packs: pair.into_iter().any(packs_for) }
     }
 
     pub fn obstacle(&self, service: &Service, holder: &Service) -> Option<Obstacle> {
-        let is_served = self.classes.serve(holder);
+        let is_served = self.coverage.serve(holder);
         if !is_served && !self.is_external_partner(service, holder) {
             return Some(Obstacle::Foreign);
         }
@@ -59,7 +60,8 @@ impl<'a> Terms<'a> {
         let neighbours = service.is_neighbour_of(holder);
         let owners = self.pools.reserved_for(self.address);
         let reserved_together = owners.contains(&service.key) && owners.contains(&holder.key);
-        if !((self.asked && neighbours) || have_one_key(service, holder) || self.packs || reserved_together) {
+        let one_key = have_one_key(service, holder, self.coverage.peers);
+        if !((self.asked && neighbours) || one_key || self.packs || reserved_together) {
             return Some(Obstacle::NoConsent { neighbours });
         }
         if let Some(&port) = service.ports().intersection(&holder.ports()).next() {
@@ -78,9 +80,9 @@ impl<'a> Terms<'a> {
 }
 
 /// What makes two stored holders of `address` a duplicate. The first of them is served.
-pub(crate) fn conflict(classes: &Classes, pools: &Pools, address: IpAddr, pair: [&Service; 2]) -> Option<Obstacle> {
+pub(crate) fn conflict(coverage: &Coverage, pools: &Pools, address: IpAddr, pair: [&Service; 2]) -> Option<Obstacle> {
     let [service, holder] = pair;
-    match Terms::between(classes, pools, address, pair).obstacle(service, holder)? {
+    match Terms::between(coverage, pools, address, pair).obstacle(service, holder)? {
         // Two Services cannot change their selectors at the same instant.
         Obstacle::TrafficPolicy if service.is_neighbour_of(holder) => None,
         obstacle => Some(obstacle),
@@ -103,16 +105,17 @@ pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
 }
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
-    new.is_neighbour_of(old) && new.consent.replaces.iter().any(|name| name == old.key.name)
+    new.is_neighbour_of(old) && new.predecessors().iter().any(|name| name == old.key.name)
 }
 
 /// The same key in another namespace is a different key, unless both sides consent.
-pub(crate) fn have_one_key(one: &Service, other: &Service) -> bool {
+pub(crate) fn have_one_key(one: &Service, other: &Service, peers: Peers) -> bool {
     let invites = |host: &Service, guest: &Service| {
-        host.consent.namespaces.iter().any(|namespace| namespace == "*" || namespace == guest.key.namespace)
+        host.consent(peers).namespaces.iter().any(|namespace| namespace == "*" || namespace == guest.key.namespace)
     };
-    one.consent.key.is_some()
-        && one.consent.key == other.consent.key
+    let key = one.consent(peers).key;
+    key.is_some()
+        && key == other.consent(peers).key
         && (one.is_neighbour_of(other) || (invites(one, other) && invites(other, one)))
 }
 

@@ -16,6 +16,16 @@ pub enum Verdict {
     Deny(String),
 }
 
+/// A denial, for a host that counts them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Refusal {
+    /// The text of [`Verdict::Deny`].
+    pub message: String,
+    /// Its kind, such as `held` or `pool-full`. There are few, and they stay the same from release to release.
+    pub reason: &'static str,
+}
+
 /// How a request is let through. The default leaves it untouched.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]

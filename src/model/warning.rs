@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
+use super::address::Family;
 use super::denial::{CAUSE_CHARACTERS, Denial};
 use super::names::{ADDRESSES, LEASE, REASSIGN};
 use super::port::PortRange;
-use super::service::{ServiceKey, UnreadableValue};
-use super::text::{Clipped, listed, quoted};
+use super::service::{NearMiss, ServiceKey, UnreadableValue};
+use super::text::{Clipped, bare, listed, quoted};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Warning {
@@ -64,6 +65,19 @@ pub(crate) enum Warning {
     #[error("{} in {} is not a plain IP address, and was passed over", quoted(&.0.value), .0.annotation)]
     Unreadable(UnreadableValue),
 
+    #[error("{} in {annotation} was passed over: {why}", quoted(value))]
+    PassedOver { annotation: &'static str, value: String, why: PassedOver },
+
+    #[error("the annotation {} is not read; did you mean {}?", bare(&.0.typed), .0.intended)]
+    NearMiss(NearMiss),
+
+    #[error(
+        "{0} is an {family} address, but the Service has no {family} ClusterIP to send its traffic to; remove it, or set \
+         ipFamilyPolicy and ipFamilies",
+        family = Family::of(*.0)
+    )]
+    FamilyLacking(IpAddr),
+
     #[error(
         "no nodePort of this cluster lies in nodePortRange {}-{}, so the race guard was skipped; set it to the API server's range",
         .0.first, .0.last
@@ -78,6 +92,19 @@ pub(crate) enum Warning {
          {0}; mend that, or set raceGuard to always, or accept it with clusterIPGuard: false"
     )]
     Unguarded(NoClusterIp),
+}
+
+/// Why a peer's annotation has no effect.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum PassedOver {
+    #[error("it is in no pool")]
+    InNoPool,
+
+    #[error("there is no such pool")]
+    NoSuchPool,
+
+    #[error("{0} comes first")]
+    Overruled(&'static str),
 }
 
 /// Why the ClusterIP guard could not act.

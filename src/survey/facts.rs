@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::cluster::{Cluster, ServiceQuery};
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::IpAddresses;
-use crate::input::settings::{Scan, Settings};
+use crate::input::settings::Settings;
 use crate::model::denial::{Denial, Lookup};
 use crate::model::labels::Labels;
 use crate::model::service::Service;
@@ -22,9 +22,10 @@ pub(crate) struct Facts<'a> {
 impl<'a> Facts<'a> {
     pub fn read(settings: &Settings, cluster: &'a dyn Cluster) -> Result<Self, Denial> {
         let all = cluster.services(&ServiceQuery { exposed_only: false }).map_err(Lookup::Services.failed())?;
-        let exposed = match settings.options.scan {
-            Scan::All => Ok(all),
-            Scan::Exposed => cluster.services(&ServiceQuery { exposed_only: true }),
+        let exposed = if settings.scans_exposed_only() {
+            cluster.services(&ServiceQuery { exposed_only: true })
+        } else {
+            Ok(all)
         };
         let mut ip_addresses = None;
         if settings.reads_ip_addresses() {

@@ -3,6 +3,9 @@
 mod facts;
 mod gap;
 mod pair;
+mod quotas;
+mod surprises;
+mod unfollowed;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -12,6 +15,7 @@ use self::facts::Facts;
 pub use self::gap::Gap;
 use self::gap::gap_of;
 pub use self::pair::Pair;
+pub use self::quotas::QuotaUsage;
 use crate::cluster::{Cluster, View};
 use crate::input::inventory::Services;
 use crate::input::settings::Settings;
@@ -19,9 +23,9 @@ use crate::model::address::{AddressSet, Family, Span};
 use crate::model::denial::{Denial, Lookup};
 use crate::model::lease::elect_apart;
 use crate::model::pools::{Pool, Pools};
-use crate::model::service::{Service, ServiceKey};
+use crate::model::service::{Service, ServiceKey, ServiceType};
 use crate::model::sharing::{Terms, conflict, exclusive_addresses, is_overruled};
-use crate::model::text::{bare, quoted};
+use crate::model::warning::Warning;
 
 /// The pools and their holders at one moment.
 pub struct Survey<'a> {
@@ -49,6 +53,8 @@ pub struct Usage<'a> {
     pub dhcp: bool,
     /// Whether it is draining.
     pub draining: bool,
+    /// Whether it serves Services that do not ask for it.
+    pub auto_assign: bool,
 }
 
 /// Whether an address can be had.
@@ -108,6 +114,7 @@ impl<'a> Survey<'a> {
                 },
                 dhcp: pool.dhcp.contains(&family),
                 draining: pool.draining,
+                auto_assign: pool.auto_assign,
             }
         });
         usage.collect()
@@ -192,7 +199,7 @@ impl<'a> Survey<'a> {
 
     /// The pairs that share an address with Local traffic, and whose selectors have come to differ.
     pub fn split_selectors(&self) -> Vec<Pair<'a>> {
-        let terms = |pair: &Pair| Terms::between(&self.settings.classes, &self.pools, pair.address, pair.services);
+        let terms = |pair: &Pair| Terms::between(&self.settings.coverage, &self.pools, pair.address, pair.services);
         self.lawful_pairs().filter(|pair| terms(pair).obstacle(pair.services[0], pair.services[1]).is_some()).collect()
     }
 
@@ -203,34 +210,30 @@ impl<'a> Survey<'a> {
 
     /// What is legal in the settings but probably not meant.
     pub fn surprises(&self) -> Vec<String> {
-        let rules = self.pools.kube_vip.as_ref();
-        let mut surprises = Vec::new();
-        if self.settings.options.order.is_some() && rules.is_some_and(|rules| rules.order.is_some()) {
-            surprises.push("search-order has no effect, because order is set".to_owned());
-        }
-        if !self.settings.options.classless && self.settings.options.classes.is_empty() {
-            surprises.push("no Service is served: classless is false and classes is empty".to_owned());
-        }
-        for pool in self.pools.iter() {
-            let assignable = |family| pool.assignable(family).without(&self.pools.withheld).size() > 0;
-            let reserves = !pool.reservations.is_empty();
-            if let Some(winner) = rules.and_then(|rules| rules.hidden_by(&pool.name)) {
-                surprises.push(format!("{} is never used, because {} comes first", bare(&pool.name), bare(winner)));
-            } else if pool.dhcp.is_empty() && !reserves && !Family::BOTH.into_iter().any(assignable) {
-                surprises.push(format!(
-                    "pool {} has nothing to assign: every address is excluded, reserved, a skipped end, or ends in .0 or .255",
-                    quoted(&pool.name)
-                ));
-            }
-            for span in pool.excluded.spans().filter(|span| !self.pools.union.overlaps(*span)) {
-                surprises.push(format!(
-                    "pool {} excludes {}, which is in no pool",
-                    quoted(&pool.name),
-                    span.addresses().start()
-                ));
-            }
-        }
-        surprises
+        surprises::surprises(self.settings, &self.pools)
+    }
+
+    /// One entry for each tenant that holds addresses of a family in a pool with a quota.
+    pub fn quotas(&self) -> Vec<QuotaUsage<'_>> {
+        quotas::usage(&self.pools, &self.services.all())
+    }
+
+    /// What would be different for a served Service if its manifest were created again, because it asks for something
+    /// in a peer's annotation or in `spec.externalIPs` that it did not get.
+    pub fn unfollowed_request(&self, service: &Service) -> Option<String> {
+        unfollowed::effect(service, self.settings, &self.pools, &self.facts)
+    }
+
+    /// A warning for each annotation of `service` that is probably a misspelling of one that vipam reads.
+    pub fn near_misses(&self, service: &Service) -> Vec<String> {
+        let misses = service.near_misses(None, self.settings.coverage.peers);
+        misses.into_iter().map(|miss| Warning::NearMiss(miss).to_string()).collect()
+    }
+
+    /// The addresses in pools that `scan: exposed` does not see to be held, each with its holder.
+    pub fn hidden_by_exposed_scan(&self) -> Vec<(IpAddr, &'a Service)> {
+        let pooled = self.pools.union.spans().flat_map(|span| self.services.holders_in(span.addresses()));
+        pooled.filter(|(_, holder)| holder.r#type == ServiceType::ClusterIp).collect()
     }
 
     fn taken_in(&self, set: &AddressSet) -> AddressSet {
@@ -262,6 +265,6 @@ impl<'a> Survey<'a> {
     }
 
     fn is_duplicate(&self, pair: &Pair) -> bool {
-        conflict(&self.settings.classes, &self.pools, pair.address, pair.services).is_some()
+        conflict(&self.settings.coverage, &self.pools, pair.address, pair.services).is_some()
     }
 }

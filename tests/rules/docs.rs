@@ -35,8 +35,9 @@ fn every_setting_is_documented() {
 fn every_annotation_and_label_is_documented() {
     let (page, source) =
         (fs::read_to_string("docs/annotations.md").unwrap(), fs::read_to_string("src/model/names.rs").unwrap());
-    let names: Vec<_> =
-        source.lines().filter(|line| line.contains(" const ")).filter_map(|line| line.split('"').nth(1)).collect();
+    let own = source.lines().filter(|line| line.contains(" const ")).filter_map(|line| line.split('"').nth(1));
+    let mut names: Vec<&str> = vipam::names::peer_annotations().collect();
+    names.extend(own);
     assert!(names.contains(&vipam::names::REASSIGN));
     for name in names {
         assert!(page.contains(&format!("`{name}")), "docs/annotations.md lacks `{name}`");

@@ -38,3 +38,11 @@ fn a_mistake_in_the_live_config_map_stops_only_its_namespace() {
     world.create(lb("dev/a")).denied("cidr-dev: \"oops\"");
     world.create(lb("qa/a")).gets("192.0.2.1");
 }
+
+#[test]
+fn an_empty_key_closes_its_namespace_alone() {
+    let mut world = World::new("{cidr-global: 192.0.2.1/32, cidr-closed: '', whenFull: pending}");
+    world.create(lb("closed/a")).denied("cidr-closed is empty");
+    world.create(lb("closed/a").ips("192.0.2.1")).denied("not for this Service");
+    world.create(lb("open/a")).gets("192.0.2.1");
+}

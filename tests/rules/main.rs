@@ -10,6 +10,7 @@ mod guard;
 mod kube_vip;
 mod layers;
 mod ownership;
+mod peers;
 mod pools;
 mod settings;
 mod sharing;

@@ -134,7 +134,14 @@ fn what_vipam_wrote_stays_its_own_when_the_settings_change() {
 #[test]
 fn the_users_entry_and_field_stay_though_they_equal_what_vipam_would_write() {
     let mut world = World::lan("writeExternalIPs: true, writeLoadBalancerIP: false");
-    world.create(lb("a/web").spec("externalIPs: [192.0.2.10]")).gets("192.0.2.10");
+    world
+        .create(
+            lb("a/web")
+                .exported("192.0.2.10")
+                .annotate("vipam.io/written", r#"{"loadbalancerIPs":["192.0.2.10"]}"#)
+                .spec("loadBalancerIP: null, externalIPs: [192.0.2.10]"),
+        )
+        .gets("192.0.2.10");
     world.patch("a/web", |service| service.field("192.0.2.10")).marked(Some("192.0.2.10"));
     let left = world.patch("a/web", to_cluster_ip);
     assert_eq!(left.gets_nothing().field(Some("192.0.2.10")).service.0["spec"]["externalIPs"], json!(["192.0.2.10"]));

@@ -38,6 +38,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// The module's word for the kind of denial. The first release's module has none.
+    pub fn reason(&self) -> &str {
+        self.audit_annotations.as_ref().and_then(|all| all.get("reason")).map_or("unknown", String::as_str)
+    }
+
     /// How far it falls short of a plain admission: by its warnings, and most of all by being a denial.
     pub fn shortfall(&self) -> usize {
         if self.accepted { self.warnings.as_ref().map_or(0, Vec::len) } else { usize::MAX }

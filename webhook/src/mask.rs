@@ -33,7 +33,9 @@ impl Mask {
 }
 
 pub fn is_read_annotation(key: &str) -> bool {
-    key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/")
+    const PREFIXES: [&str; 6] =
+        ["kube-vip.io/", "vipam.io/", "metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];
+    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
 /// Drops what masks cannot, but the module never reads in a listed object. This is most of a cluster's bytes.

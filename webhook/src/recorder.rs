@@ -142,10 +142,9 @@ impl Recorder {
     async fn take_turn(&self, waiter: &Waiter, is_current: bool, ledger: &mut Ledger) -> Result<Run, Undecided> {
         let request = &waiter.review.request;
         // An outline shows no key, label or type, which are what a Service's neighbours go by.
-        if ledger
-            .claims()
-            .any(|claim| claim.is_outline && claim.namespace == request.namespace && !claim.is_of(request))
-        {
+        if ledger.claims().any(|claim| {
+            claim.is_outline && claim.namespace == request.namespace && !claim.is_of(&request.namespace, &request.name)
+        }) {
             return Err(Undecided::Later("a very large Service in this namespace is still being stored".into()));
         }
         let run = if is_current {
@@ -157,7 +156,9 @@ impl Recorder {
         let Some(listing) = claims_something(&waiter.review, &run) else { return Ok(run) };
 
         // An earlier Service of this name may have come and gone unseen. Its creation must not pass for this one's.
-        let listed = if request.old_object.is_null() && ledger.claims().any(|claim| claim.is_of(request)) {
+        let listed = if request.old_object.is_null()
+            && ledger.claims().any(|claim| claim.is_of(&request.namespace, &request.name))
+        {
             self.cluster.current_version(&request.namespace).await?
         } else {
             listing.version.max(ledger.floor())

@@ -19,15 +19,26 @@ struct AdmissionReview<'a> {
     request: &'a RawValue,
 }
 
-pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_json::Result<Value> {
+pub struct Answer {
+    pub review: Value,
+    /// The client is asked to send the request again.
+    pub is_deferred: bool,
+}
+
+pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_json::Result<Answer> {
     let started = Instant::now();
     let review = arbiter.policy.review(serde_json::from_slice::<AdmissionReview>(body)?.request.get().to_owned())?;
     let Request { uid, operation, namespace, name, dry_run, .. } = &review.request;
 
-    let (result, mut response) = match arbiter.decide(&review).await {
+    let outcome = arbiter.decide(&review).await;
+    let is_deferred = matches!(outcome, Err(Undecided::Later(_)));
+    let (result, mut response) = match outcome {
         Ok(Run { verdict, trace }) => {
             for line in trace.log {
                 tracing::info!(target: "policy", uid, namespace, name, severity = line.level, "{}", line.message);
+            }
+            if !verdict.accepted {
+                metrics.denied(verdict.reason());
             }
             response(&review.request, verdict)?
         }
@@ -42,7 +53,8 @@ pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_
     let denial = response["status"]["message"].as_str();
     tracing::info!(uid, operation, namespace, name, dry_run, result, denial, "reviewed");
     response["uid"] = uid.as_str().into();
-    Ok(json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}))
+    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+    Ok(Answer { review, is_deferred })
 }
 
 /// The word for the result, and the response.

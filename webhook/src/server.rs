@@ -74,9 +74,8 @@ async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time").into_response(),
     };
     match review::answer(&server.arbiter, &server.metrics, &body).await {
-        Ok(review) => {
+        Ok(review::Answer { review, is_deferred }) => {
             // A Service balances connections, not requests. On a new one, the retry can reach a replica that is well.
-            let is_deferred = review["response"]["status"]["code"] == StatusCode::TOO_MANY_REQUESTS.as_u16();
             let close = is_deferred.then_some([(header::CONNECTION, "close")]);
             (close, [(header::CONTENT_TYPE, "application/json")], review.to_string()).into_response()
         }

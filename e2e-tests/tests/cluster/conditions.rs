@@ -25,12 +25,17 @@ const STORED: &[(&str, &str)] = &[
 ];
 
 /// These must pass whatever is stored, even though that puts off a legacy or pending Service's catching up.
-const NEVER_SENT: &[&str] = &["metadata: {annotations: {kube-vip.io/vipHost: node}}", "metadata: {finalizers: null}"];
+const NEVER_SENT: &[&str] = &[
+    "metadata: {annotations: {kube-vip.io/vipHost: node}}",
+    "metadata: {annotations: {kube-vip.io/egress-nftables-table: t}}",
+    "metadata: {finalizers: null}",
+];
 
 /// These need no decision on a Service that has its address.
 const HARMLESS: &[&str] = &[
     "metadata: {labels: {team: blue}}",
     "metadata: {annotations: {note: hello, kube-vip.io/serviceInterface: eth1}}",
+    "metadata: {annotations: {metallb.io/ip-allocated-from-pool: lan, kube-vip.io/loadbalancerHostname: a.example.com}}",
     "spec: {ports: [{name: http, port: 80, targetPort: 8080}]}",
     "spec: {sessionAffinity: ClientIP}",
 ];
@@ -53,6 +58,8 @@ const OTHERS: &[&str] = &[
     "metadata: {annotations: {vipam.io/sharing-key: k}}",
     "metadata: {annotations: {vipam.io/share-with: b}}",
     "metadata: {annotations: {vipam.io/replaces: r}}",
+    "metadata: {annotations: {vipam.io/sharing_key: k}}",
+    "metadata: {annotations: {kube-vip.io/loadBalancerIP: 192.0.2.2}}",
     "spec: {type: NodePort}",
     "spec: {type: LoadBalancer}",
     "spec: {loadBalancerIP: 192.0.2.2}",
@@ -103,7 +110,10 @@ fn merged(mut service: Value, patch: &str) -> Value {
 
 fn check_updates(api: &Api, name: &str) {
     let old = api.service(&format!("default/{name}")).ok();
-    for patch in [NEVER_SENT, HARMLESS, OTHERS].concat() {
+    let peers: Vec<_> = vipam::names::peer_annotations()
+        .map(|key| format!("metadata: {{annotations: {{{key}: 192.0.2.2}}}}"))
+        .collect();
+    for patch in [NEVER_SENT, HARMLESS, OTHERS].concat().into_iter().chain(peers.iter().map(String::as_str)) {
         let sent = was_sent(&api.patch(&format!("default/{name}?dryRun=All"), patch));
         let catches_up = ["unlabelled", "legacy", "pending", "leased"].contains(&name);
         if NEVER_SENT.contains(&patch)

@@ -1,19 +1,21 @@
 //! Where the address for one family comes from.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::order;
 use super::vacancies::Vacancies;
 use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, permit};
 use crate::admit::context::Context;
-use crate::admit::entry::Entry;
-use crate::model::address::Family;
+use crate::admit::entry::{Basis, Entry, Origin};
+use crate::admit::intent::{Intent, within_limit};
+use crate::admit::named_pool::NamedPool;
+use crate::model::address::{Family, Item};
 use crate::model::denial::{Denial, Unavailable};
+use crate::model::names;
 use crate::model::pools::Pool;
 use crate::model::service::{Service, ServiceKey};
 use crate::model::sharing::replaces;
-use crate::model::verdict::Reason;
+use crate::model::verdict::{Grant, Reason};
 
 /// A family that the Service lacks.
 pub(crate) struct Need<'a> {
@@ -21,8 +23,7 @@ pub(crate) struct Need<'a> {
     pub family: Family,
     /// The addresses that it has so far.
     pub own: &'a [IpAddr],
-    /// Those that it asked to leave.
-    pub avoid: &'a BTreeSet<IpAddr>,
+    pub intent: &'a Intent,
 }
 
 /// What one pool has for the Service.
@@ -32,9 +33,10 @@ enum Offer {
 }
 
 impl<'a> Need<'a> {
-    /// Its reservation, else the address of a Service that it replaces, else its key's, else one from a pool.
+    /// Its reservation, else the address of a Service that it replaces, else its key's, else what it has in
+    /// `spec.externalIPs`, else one from a pool.
     pub fn choose(&self) -> Result<Vec<Entry>, Denial> {
-        let named = self.context.named_pool()?;
+        let named = NamedPool::of(self.context)?;
         let reserved = self.reserved(named)?;
         if !reserved.is_empty() {
             return Ok(reserved);
@@ -45,22 +47,43 @@ impl<'a> Need<'a> {
         if let Some(entry) = self.join(self.context.key_addresses(self.family)?, named, Reason::SharedWith)? {
             return Ok(vec![entry]);
         }
+        let external = self.external(named)?;
+        if !external.is_empty() {
+            return Ok(external);
+        }
         Ok(vec![self.first_offer(named)?])
     }
 
-    fn reserved(&self, named: Option<&Pool>) -> Result<Vec<Entry>, Denial> {
+    /// Envoy Gateway puts a Gateway's addresses only there.
+    fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<Entry>, Denial> {
+        let pools = self.context.view.pools()?;
+        let mut wanted = self.intent.external_wishes.clone();
+        wanted.retain(|&address| {
+            Family::of(address) == self.family
+                && !self.intent.avoid.contains(&address)
+                && named.map_or(pools.union.contains(address), |named| named.pool.contains(address))
+        });
+        within_limit(wanted.len())?;
+        let (mut own, mut entries) = (self.own.to_vec(), Vec::new());
+        for address in wanted {
+            let pool = permit(self.context, &own, &Candidate { address, approach: Approach::Request, from: named })?;
+            let grant = Grant { address, pool: pool.map(|pool| pool.name.clone()), reason: Reason::Requested };
+            entries.push(Entry { item: Item::Address(address), origin: Origin::Copied, basis: Basis::Granted(grant) });
+            own.push(address);
+        }
+        Ok(entries)
+    }
+
+    fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<Entry>, Denial> {
         let mut entries = Vec::new();
         for pool in self.context.view.pools()?.iter() {
-            if pool.draining || named.is_some_and(|named| named.name != pool.name) {
+            if pool.draining || named.is_some_and(|named| named.pool.name != pool.name) {
                 continue;
             }
             for &address in pool.reservations.get(&self.context.incoming.key).into_iter().flatten() {
-                if Family::of(address) == self.family && !self.avoid.contains(&address) {
-                    permit(
-                        self.context,
-                        self.own,
-                        &Candidate { address, approach: Approach::Assignment, from: Some(pool) },
-                    )?;
+                if Family::of(address) == self.family && !self.intent.avoid.contains(&address) {
+                    let from = Some(NamedPool { pool, annotation: names::POOL });
+                    permit(self.context, self.own, &Candidate { address, approach: Approach::Assignment, from })?;
                     entries.push(Entry::assigned(address, Some(pool), Reason::Reserved));
                 }
             }
@@ -73,7 +96,7 @@ impl<'a> Need<'a> {
 
     fn predecessor_addresses(&self) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
         let context = self.context;
-        if context.incoming.consent.replaces.is_empty() {
+        if context.incoming.predecessors().is_empty() {
             return Ok(Vec::new());
         }
         let mut predecessors = context.services()?.load_balancers_in(context.namespace());
@@ -86,15 +109,17 @@ impl<'a> Need<'a> {
     fn join(
         &self,
         partners: Vec<(IpAddr, &Service)>,
-        named: Option<&'a Pool>,
+        named: Option<NamedPool<'a>>,
         reason: fn(ServiceKey) -> Reason,
     ) -> Result<Option<Entry>, Denial> {
         let context = self.context;
-        let changes_pool = context.stored.is_some_and(|stored| stored.pool != context.incoming.pool);
+        let changes_pool = NamedPool::is_changed(context);
         let mut first_refusal = None;
         for (address, partner) in partners {
             // Partners move one after the other, so the first must not be held back by the rest.
-            if self.avoid.contains(&address) || (changes_pool && named.is_some_and(|pool| !pool.contains(address))) {
+            if self.intent.avoid.contains(&address)
+                || (changes_pool && named.is_some_and(|named| !named.pool.contains(address)))
+            {
                 continue;
             }
             let approach = if replaces(context.incoming, partner) { Approach::Request } else { Approach::Assignment };
@@ -109,18 +134,18 @@ impl<'a> Need<'a> {
         first_refusal.map_or(Ok(None), Err)
     }
 
-    fn first_offer(&self, named: Option<&Pool>) -> Result<Entry, Denial> {
+    fn first_offer(&self, named: Option<NamedPool>) -> Result<Entry, Denial> {
         let (context, family) = (self.context, self.family);
         let in_flight = context.in_flight().find(|address| Family::of(*address) == family);
         // It may be going to a partner, and partners must arrive at one address whatever each of them sees.
         if let Some(address) = in_flight
-            && context.incoming.consent.key.is_some()
+            && context.consent().key.is_some()
         {
             return Err(Denial::InFlight(address));
         }
         let mut unavailable = Vec::new();
         for pool in context.view.pools()?.iter() {
-            let is_wanted = named.map_or(pool.auto_assign, |named| named.name == pool.name);
+            let is_wanted = named.map_or(pool.auto_assign, |named| named.pool.name == pool.name);
             if is_wanted && pool.offers(family) && context.view.may_use(context.incoming, pool)? {
                 match self.offer(pool)? {
                     Offer::Address(address, reason) => return Ok(Entry::assigned(address, Some(pool), reason)),
@@ -128,10 +153,12 @@ impl<'a> Need<'a> {
                 }
             }
         }
-        Err(match in_flight {
-            Some(address) => Denial::InFlight(address),
-            None if unavailable.is_empty() => Denial::NoPool { family, service: context.incoming.key.clone() },
-            None => Denial::Exhausted { family, pools: unavailable },
+        let service = context.incoming.key.clone();
+        Err(match (in_flight, context.view.pools()?.key_that_closes(context.namespace())) {
+            (Some(address), _) => Denial::InFlight(address),
+            (_, Some(key)) => Denial::Closed { key: key.to_owned(), service },
+            _ if unavailable.is_empty() => Denial::NoPool { family, service },
+            _ => Denial::Exhausted { family, pools: unavailable },
         })
     }
 
@@ -140,11 +167,11 @@ impl<'a> Need<'a> {
             return Ok(Offer::Nothing(Unavailable::Draining(pool.name.clone())));
         }
         let placeholder = self.family.dhcp();
-        let has_dhcp = pool.contains(placeholder) && !self.avoid.contains(&placeholder);
+        let has_dhcp = pool.contains(placeholder) && !self.intent.avoid.contains(&placeholder);
         if has_dhcp && !pool.addresses.has_family(self.family) {
             return Ok(Offer::Address(placeholder, Reason::Dhcp));
         }
-        let vacancies = Vacancies::new(self.context, self.avoid, pool, self.family)?;
+        let vacancies = Vacancies::new(self.context, &self.intent.avoid, pool, self.family)?;
         let quota = QuotaUse::of(self.context, self.own, pool, self.family)?;
         let free = || match quota.exhausted() {
             None => Some(Offer::Address(order::pick(self.context, self.own, &vacancies)?, Reason::Free)),
@@ -152,8 +179,7 @@ impl<'a> Need<'a> {
         };
         let packed = || Some(Offer::Address(self.packed(pool, &vacancies, &quota)?, Reason::Packed));
         // The first holder of a key starts on an empty address, to leave room for its partners.
-        let found =
-            if self.context.incoming.consent.key.is_some() { free().or_else(packed) } else { packed().or_else(free) };
+        let found = if self.context.consent().key.is_some() { free().or_else(packed) } else { packed().or_else(free) };
         Ok(match (found, quota.exhausted()) {
             (Some(offer), _) => offer,
             (None, _) if has_dhcp => Offer::Address(placeholder, Reason::Dhcp),

@@ -60,6 +60,7 @@ pub(crate) fn missing_families(
         cause,
     });
     allocation.warnings.splice(0..0, substitutions);
+    allocation.warnings.extend(families::lacking(context, &allocation.entries).into_iter().map(Warning::FamilyLacking));
     Ok(allocation)
 }
 
@@ -77,10 +78,12 @@ fn fill(context: &Context, intent: &Intent, wanted: &[Family], allocation: &mut 
             continue;
         }
         let own: Vec<_> = concrete_addresses(&allocation.entries).collect();
-        match (Need { context, family, own: &own, avoid: &intent.avoid }).choose() {
+        match (Need { context, family, own: &own, intent }).choose() {
             Ok(entries) => allocation.entries.extend(entries),
             // A live address is never traded for none.
-            Err(shortage @ (Denial::NoPool { .. } | Denial::Exhausted { .. })) if !is_moving => {
+            Err(shortage @ (Denial::NoPool { .. } | Denial::Closed { .. } | Denial::Exhausted { .. }))
+                if !is_moving =>
+            {
                 shortages.push(shortage)
             }
             Err(denial) => return Err(denial),

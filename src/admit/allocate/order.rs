@@ -60,7 +60,7 @@ fn identity(context: &Context, order: Order) -> u128 {
     let (service, namespace) = (context.incoming, context.namespace());
     let of = |parts: &[&str]| hash::stable(&parts.iter().map(|part| part.as_bytes()).collect::<Vec<_>>());
     let tenant = [names::TENANT_CLUSTER, names::TENANT_NAMESPACE, names::TENANT_NAME].map(|key| service.label(key));
-    match (&service.consent.key, tenant) {
+    match (context.consent().key, tenant) {
         (Some(key), [cluster, ..]) => of(&["key", namespace, cluster.unwrap_or_default(), key]),
         _ if order == Order::Random => of(&["request", context.uid]),
         (_, [Some(cluster), Some(inner_namespace), Some(name)]) => {

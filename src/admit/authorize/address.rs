@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use super::quota::QuotaUse;
 use crate::admit::context::Context;
+use crate::admit::named_pool::NamedPool;
 use crate::input::settings::OutsidePools;
 use crate::model::address::Family;
 use crate::model::denial::{Denial, Unavailable};
@@ -25,7 +26,7 @@ pub(crate) struct Candidate<'a> {
     pub address: IpAddr,
     pub approach: Approach,
     /// The only pool that it may come from.
-    pub from: Option<&'a Pool>,
+    pub from: Option<NamedPool<'a>>,
 }
 
 /// Returns the pool that grants the address, or `None` if it is outside all pools and that is allowed.
@@ -51,7 +52,7 @@ pub(crate) fn check_holders(
     pool: Option<&Pool>,
     approach: Approach,
 ) -> Result<(), Denial> {
-    let (pools, classes) = (context.view.pools()?, &context.view.settings.classes);
+    let (pools, coverage) = (context.view.pools()?, &context.view.settings.coverage);
     let packs = pool.is_some_and(|pool| pools.packs(pool, context.namespace()));
     for holder in context.other_holders(address)? {
         let asked = match approach {
@@ -60,7 +61,7 @@ pub(crate) fn check_holders(
             Approach::Restore => !holder.was_assigned(address),
             Approach::Assignment => false,
         };
-        let terms = Terms { classes, pools, address, asked, packs };
+        let terms = Terms { coverage, pools, address, asked, packs };
         if let Some(obstacle) = terms.obstacle(context.incoming, holder) {
             return Err(Denial::Held { address, holder: holder.key.clone(), obstacle });
         }
@@ -106,8 +107,8 @@ fn granting_pool<'a>(
         return Err(Denial::Reserved { address, owners: owners.to_vec() });
     }
     let containing: Vec<_> = match candidate.from {
-        Some(pool) if pool.contains(address) => vec![pool],
-        Some(pool) => return Err(Denial::NotInNamedPool { address, pool: pool.name.clone() }),
+        Some(named) if named.pool.contains(address) => vec![named.pool],
+        Some(named) => return Err(named.lacks(address)),
         None => pools.containing(address).collect(),
     };
     if containing.is_empty() {

@@ -21,9 +21,7 @@ impl<'a> QuotaUse<'a> {
         let mut used: BTreeSet<_> = own.iter().copied().collect();
         // Served or not: an ignored Service could come back and adopt its status address.
         for other in context.services()?.load_balancers_in(context.namespace()) {
-            let is_same_tenant =
-                quota.per_label.as_ref().is_none_or(|key| other.label(key) == context.incoming.label(key));
-            if is_same_tenant && !context.is_self(&other.key) {
+            if quota.tenant_of(other) == quota.tenant_of(context.incoming) && !context.is_self(&other.key) {
                 used.extend(other.in_use());
             }
         }

@@ -8,6 +8,7 @@ use crate::admit::context::Context;
 use crate::admit::entry::{Basis, Entry, Origin, concrete_addresses, covers};
 use crate::admit::families;
 use crate::admit::intent::{Completion, Intent, Wish};
+use crate::admit::named_pool::NamedPool;
 use crate::input::settings::{OnConflict, OutsidePools};
 use crate::model::address::{Family, Item};
 use crate::model::denial::Denial;
@@ -59,7 +60,7 @@ fn basis(context: &Context, intent: &Intent, wish: &Wish, earlier: &[Entry], lat
     let is_in_annotation = intent.annotation.as_ref().is_some_and(|list| list.items.contains(&wish.item));
     let address = match &wish.item {
         Item::Address(address) => *address,
-        other if !is_in_annotation => return Err(Denial::MalformedField(other.to_string())),
+        other if !is_in_annotation => return Err(malformed_elsewhere(context, other)),
         Item::Malformed(text) => return Err(Denial::MalformedItem(text.clone())),
         Item::Hostname(name) if context.view.options().outside_pools == OutsidePools::Reject => {
             return Err(Denial::OutsidePools(name.clone()));
@@ -77,8 +78,19 @@ fn basis(context: &Context, intent: &Intent, wish: &Wish, earlier: &[Entry], lat
     }
     let held_later = later.iter().filter(|wish| wish.is_held).filter_map(|wish| wish.item.concrete());
     let own: Vec<IpAddr> = concrete_addresses(earlier).chain(held_later).collect();
-    let pool = permit(context, &own, &Candidate { address, approach, from: context.named_pool()? })?;
+    // The user's own annotation wins over a peer's.
+    let from =
+        if wish.origin == Origin::Typed { NamedPool::in_our_annotation(context)? } else { NamedPool::of(context)? };
+    let pool = permit(context, &own, &Candidate { address, approach, from })?;
     Ok(Basis::Granted(Grant { address, pool: pool.map(|pool| pool.name.clone()), reason }))
+}
+
+/// The denial of an item that is no address, and that does not come from the address annotation.
+fn malformed_elsewhere(context: &Context, item: &Item) -> Denial {
+    match context.peer().addresses.iter().find(|value| value.items().contains(item)) {
+        Some(value) => Denial::MalformedPeerItem { item: item.to_string(), annotation: value.annotation },
+        None => Denial::MalformedField(item.to_string()),
+    }
 }
 
 fn may_be_substituted(context: &Context, wish: &Wish) -> bool {

@@ -27,14 +27,14 @@ pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {
 pub(crate) fn sharers(context: &Context, intent: &Intent, entries: &[Entry]) -> Result<Vec<Warning>, Denial> {
     let mut warnings = Vec::new();
     if let Some(stored) = context.stored
-        && context.incoming.changes_sharing_terms(stored)
+        && context.incoming.changes_sharing_terms(stored, context.peers())
     {
         for address in kept_addresses(context, stored, entries)? {
             warnings.extend(check_new_terms(context, stored, address)?);
         }
     }
 
-    let has_new_consent = context.stored.is_none_or(|stored| stored.consent != context.incoming.consent);
+    let has_new_consent = context.stored.is_none_or(|stored| context.incoming.changes_consent(stored, context.peers()));
     for entry in entries.iter().filter(|entry| has_new_consent || entry.grant().is_some()) {
         if let Some(address) = entry.item.concrete()
             && let Some((elsewhere, partner)) = key_elsewhere(context, address)?
@@ -78,7 +78,7 @@ fn check_new_terms(context: &Context, stored: &Service, address: IpAddr) -> Resu
         if holder.in_use().all(|own| own != address) {
             continue;
         }
-        let terms = Terms::between(&context.view.settings.classes, context.view.pools()?, address, [stored, holder]);
+        let terms = Terms::between(&context.view.settings.coverage, context.view.pools()?, address, [stored, holder]);
         // The two cannot change their selectors at the same instant, so one of them has to go first.
         let goes_first = incoming.is_neighbour_of(holder) && select_the_same_pods(stored, holder);
         match introduced_obstacle(&terms, stored, incoming, holder) {
@@ -101,8 +101,10 @@ fn introduced_obstacle(terms: &Terms, stored: &Service, incoming: &Service, hold
         Some(Obstacle::TrafficPolicy) if now != Obstacle::TrafficPolicy => Some(now),
         // They were at odds already, so only what breaks for the first time counts.
         Some(_) => {
-            let added = &incoming.ports() - &stored.ports();
-            if let Some(&port) = added.intersection(&holder.ports()).next() {
+            let (before, theirs) = (stored.ports(), holder.ports());
+            if let Some(port) =
+                incoming.ports().into_iter().find(|port| !before.contains(port) && theirs.contains(port))
+            {
                 return Some(Obstacle::Port { port, replaceable: false });
             }
             let is_parted = fit_one_node(stored, holder) && !fit_one_node(incoming, holder);

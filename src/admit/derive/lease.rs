@@ -7,7 +7,7 @@ use crate::admit::reorder::move_to_end;
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;
-use crate::model::service::Service;
+use crate::model::service::{Consent, Service};
 use crate::model::warning::Warning;
 
 /// Where the lease of a key that spans namespaces lives, since no partner can tell which of them came first.
@@ -30,7 +30,10 @@ pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(Strin
     // The same addresses and traffic policy give the same name, and one that was patched away stays away.
     let returns_to_cluster = context.stored.is_some_and(|stored| stored.local_traffic);
     let keeps_addresses = context.stored.is_some_and(|stored| outcome.is_unchanged_from(stored));
-    if keeps_addresses && !returns_to_cluster {
+    // Sharers that another allocator served have never been given one.
+    let comes_over =
+        context.consent().key.is_some() && context.stored.is_some_and(|stored| stored.annotation.is_none());
+    if keeps_addresses && !returns_to_cluster && !comes_over {
         return Ok(as_before);
     }
 
@@ -46,7 +49,8 @@ pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(Strin
         Some(holder) => shared_with(service, holder),
         // In a restore, its partners may be on their way with the same name.
         None if before.is_some() && outcome.keeps_all_of(context.stored.unwrap_or(service)) => return Ok(as_before),
-        None => of_key(service, outcome),
+        None if comes_over && outcome.new_addresses().next().is_none() => None,
+        None => of_key(context.consent(), outcome),
     };
     Ok(name.map(|name| (name, Author::Vipam)))
 }
@@ -58,7 +62,7 @@ pub(crate) fn warnings(context: &Context, outcome: &Outcome, service: &Service) 
     }
     let is_newcomer = outcome.grants().any(|grant| !grant.address.is_unspecified());
     let edits_lease = context.stored.is_some_and(|stored| !service.local_traffic && service.lease != stored.lease);
-    let edits_terms = context.stored.is_some_and(|stored| service.changes_sharing_terms(stored));
+    let edits_terms = context.stored.is_some_and(|stored| service.changes_sharing_terms(stored, context.peers()));
     if !is_newcomer && !edits_lease && !edits_terms {
         return Vec::new();
     }
@@ -95,8 +99,8 @@ fn shared_with(service: &Service, holder: &Service) -> Option<String> {
 }
 
 /// The name for the first holder of a sharing key. It follows from the address, so that simultaneous partners agree.
-fn of_key(service: &Service, outcome: &Outcome) -> Option<String> {
-    service.consent.key.as_ref()?;
+fn of_key(consent: Consent, outcome: &Outcome) -> Option<String> {
+    consent.key?;
     let name = lease_of_address(concrete_addresses(outcome.entries).min()?);
-    Some(if service.consent.namespaces.is_empty() { name } else { format!("{COMMON_NAMESPACE}/{name}") })
+    Some(if consent.namespaces.is_empty() { name } else { format!("{COMMON_NAMESPACE}/{name}") })
 }

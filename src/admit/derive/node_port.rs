@@ -8,6 +8,7 @@ use crate::admit::decision::Slot;
 use crate::admit::node_ports::{open_slots, sequence};
 use crate::input::settings::RaceGuard;
 use crate::model::denial::Denial;
+use crate::model::gather::gather;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
 
@@ -30,7 +31,7 @@ pub(crate) fn numbers(
 
     // The Service's own listed entry counts too, so that creating a name twice still fails as AlreadyExists.
     let mut own: BTreeSet<i32> =
-        context.previous.into_iter().chain([context.incoming]).flat_map(Service::node_ports).collect();
+        gather(context.previous.into_iter().chain([context.incoming]).flat_map(Service::node_ports));
     let unlisted = |number: &i32| !services.has_node_port_in(*number..=*number);
     // Each slot's own port comes before the others.
     let ports = &context.incoming.ports;

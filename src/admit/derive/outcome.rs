@@ -71,7 +71,7 @@ fn may_share(context: &Context, grant: &Grant) -> Result<bool, Denial> {
         .containing(grant.address)
         .any(|pool| grant.pool.as_ref() == Some(&pool.name) && pools.packs(pool, context.namespace()));
     let belongs_with_others = matches!(grant.reason, Reason::Requested | Reason::TakenOverFrom(_))
-        || context.incoming.consent.key.is_some()
+        || context.consent().key.is_some()
         || pools.reserved_for(grant.address).len() > 1;
     Ok((belongs_with_others || packs) && !pools.forbids_sharing(grant.address))
 }

@@ -1,9 +1,11 @@
 //! What a new Service wants.
 
+use super::peer;
 use super::wishes::{Completion, Intent, Wish, require_agreement, within_limit};
 use crate::admit::context::Context;
 use crate::admit::entry::Origin;
 use crate::model::denial::Denial;
+use crate::model::service::Service;
 
 pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
     let incoming = context.incoming;
@@ -31,6 +33,10 @@ pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
         field: incoming.load_balancer_ip.clone(),
         ..Intent::default()
     };
+    peer::follow_addresses(context, &mut intent)?;
+    if intent.wishes.is_empty() && context.stored.is_none_or(Service::is_pending) {
+        intent.external_wishes = context.users_external_ips().into_iter().collect();
+    }
     intent.reassign(incoming);
     Ok(intent)
 }

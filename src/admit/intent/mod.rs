@@ -1,6 +1,7 @@
 //! What a Service holds already, and what it asks for.
 
 mod create;
+mod peer;
 mod update;
 mod wishes;
 
@@ -17,5 +18,8 @@ pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
     };
     let is_new = |value: &&UnreadableValue| context.stored.is_none_or(|stored| !stored.unreadable.contains(value));
     intent.warnings.extend(context.incoming.unreadable.iter().filter(is_new).cloned().map(Warning::Unreadable));
+    intent.warnings.extend(peer::unknown_pools(context));
+    let near_misses = context.incoming.near_misses(context.stored, context.peers());
+    intent.warnings.extend(near_misses.into_iter().map(Warning::NearMiss));
     Ok(intent)
 }

@@ -1,10 +1,11 @@
 //! What an update wants. An address never changes unless the update asks for it.
 
-use super::create;
 use super::wishes::{Completion, Intent, Wish, disagreement, require_agreement, within_limit};
+use super::{create, peer};
 use crate::admit::context::Context;
 use crate::admit::entry::Origin;
 use crate::admit::families;
+use crate::admit::named_pool::NamedPool;
 use crate::model::address::{AddressList, Item};
 use crate::model::denial::Denial;
 use crate::model::service::{FamilyPolicy, Service};
@@ -15,10 +16,11 @@ pub(crate) fn intent(context: &Context, stored: &Service) -> Result<Intent, Deni
         return without_address(context, stored);
     }
     let mut intent = as_stored(context, stored);
-    match edited_annotation(context.incoming, stored)? {
+    match edited_annotation(context, stored)? {
         Some(list) => follow_annotation(context.incoming, stored, list, &mut intent)?,
         None => follow_field(context, stored, &mut intent)?,
     }
+    peer::follow_addresses(context, &mut intent)?;
     follow_other_fields(context, stored, intent)
 }
 
@@ -28,7 +30,12 @@ fn without_address(context: &Context, stored: &Service) -> Result<Intent, Denial
     // Beside a live status address, an exported manifest asks for nothing.
     let is_request = |item: &Item| stored.status.is_empty() || !is_leftover(incoming, stored, item);
     if !incoming.items().iter().chain(&incoming.load_balancer_ip).any(is_request) {
-        return follow_other_fields(context, stored, adopt(context, stored));
+        if stored.is_pending() {
+            return retry(context, stored);
+        }
+        let mut intent = adopt(context, stored);
+        peer::follow_addresses(context, &mut intent)?;
+        return follow_other_fields(context, stored, intent);
     }
 
     let mut intent = create::intent(context)?;
@@ -43,14 +50,23 @@ fn without_address(context: &Context, stored: &Service) -> Result<Intent, Denial
     Ok(intent)
 }
 
-/// Takes over the addresses that another allocator left in the status, or failing that asks for new ones.
-fn adopt(context: &Context, stored: &Service) -> Intent {
-    let new_addresses = Intent { completion: Completion::FillIfPossible, ..Intent::default() };
-    let left_alone =
-        |warning| Intent { completion: Completion::LeaveAlone, warnings: vec![warning], ..Intent::default() };
-    if stored.status.is_empty() {
-        return new_addresses;
+/// A pending Service asks for what it would ask for as a new one. That can get the update denied only if it is new.
+fn retry(context: &Context, stored: &Service) -> Result<Intent, Denial> {
+    if !context.peer().new_addresses(&stored.peer).is_empty() {
+        return create::intent(context);
     }
+    Ok(match create::intent(context) {
+        Ok(intent) => Intent { completion: Completion::FillIfPossible, ..intent },
+        Err(denial) => left_alone(Warning::Pending(denial)),
+    })
+}
+
+fn left_alone(warning: Warning) -> Intent {
+    Intent { completion: Completion::LeaveAlone, warnings: vec![warning], ..Intent::default() }
+}
+
+/// Takes over the addresses that another allocator left in the status.
+fn adopt(context: &Context, stored: &Service) -> Intent {
     let pools = match context.view.pools() {
         Ok(pools) => pools,
         Err(denial) => return left_alone(Warning::Pending(denial)),
@@ -60,7 +76,7 @@ fn adopt(context: &Context, stored: &Service) -> Intent {
         return Intent { wishes: wishes.collect(), ..Intent::default() };
     }
     if context.incoming.reassign.iter().flatten().any(|address| stored.status.contains(address)) {
-        return new_addresses;
+        return Intent { completion: Completion::FillIfPossible, ..Intent::default() };
     }
     left_alone(Warning::ForeignStatus(stored.status.clone()))
 }
@@ -100,9 +116,12 @@ fn is_leftover(incoming: &Service, stored: &Service, item: &Item) -> bool {
 }
 
 /// The address annotation, if the user changed it.
-fn edited_annotation<'a>(incoming: &'a Service, stored: &Service) -> Result<Option<&'a AddressList>, Denial> {
+fn edited_annotation<'a>(context: &Context<'a>, stored: &Service) -> Result<Option<&'a AddressList>, Denial> {
+    let incoming = context.incoming;
     let Some(list) = &incoming.annotation else { return Ok(None) };
-    if incoming.annotation == stored.annotation {
+    // An export has vipam's copy of what a peer's annotation said then, and it is that annotation which counts.
+    let is_copy = !context.peer().addresses.is_empty() && context.ours_on_incoming.addresses == list.items;
+    if incoming.annotation == stored.annotation || is_copy {
         return Ok(None);
     }
     within_limit(list.items.len())?;
@@ -169,7 +188,7 @@ fn follow_field(context: &Context, stored: &Service, intent: &mut Intent) -> Res
 fn follow_other_fields(context: &Context, stored: &Service, mut intent: Intent) -> Result<Intent, Denial> {
     follow_family_policy(context, stored, &mut intent)?;
     intent.reassign(context.incoming);
-    follow_pool(context, stored, &mut intent)?;
+    follow_pool(context, &mut intent)?;
     Ok(intent)
 }
 
@@ -196,17 +215,19 @@ fn follow_family_policy(context: &Context, stored: &Service, intent: &mut Intent
 }
 
 /// Naming another pool moves the assigned addresses that are not in it.
-fn follow_pool(context: &Context, stored: &Service, intent: &mut Intent) -> Result<(), Denial> {
-    if context.incoming.pool == stored.pool || intent.wishes.is_empty() {
+fn follow_pool(context: &Context, intent: &mut Intent) -> Result<(), Denial> {
+    let is_overruled = context.incoming.pool.is_none() && intent.completion == Completion::UsersList;
+    if !NamedPool::is_changed(context) || is_overruled || intent.wishes.is_empty() {
         return Ok(());
     }
-    let Some(pool) = context.named_pool()? else { return Ok(()) };
-    let held_outside = |wish: &Wish| wish.item.address().filter(|address| wish.is_held && !pool.contains(*address));
+    let Some(named) = NamedPool::of(context)? else { return Ok(()) };
+    let held_outside =
+        |wish: &Wish| wish.item.address().filter(|address| wish.is_held && !named.pool.contains(*address));
     if intent.give_up(|wish| wish.origin == Origin::Assigned && held_outside(wish).is_some()) {
         intent.completion = intent.completion.reopened();
     }
     match intent.wishes.iter().find_map(held_outside) {
-        Some(address) => Err(Denial::NotInNamedPool { address, pool: pool.name.clone() }),
+        Some(address) => Err(named.lacks(address)),
         None => Ok(()),
     }
 }

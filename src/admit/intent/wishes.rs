@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use crate::admit::entry::Origin;
 use crate::model::address::{AddressList, Family, Item, MAX_PER_SERVICE};
 use crate::model::denial::Denial;
+use crate::model::names;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
 
@@ -69,6 +70,8 @@ pub(crate) struct Intent {
     pub given_up: Vec<Wish>,
     /// The addresses that `vipam.io/reassign` names. They are not to be assigned either.
     pub avoid: BTreeSet<IpAddr>,
+    /// The user's `spec.externalIPs`, if the Service has no address and names none anywhere else.
+    pub external_wishes: Vec<IpAddr>,
     pub completion: Completion,
     /// The annotation that the wishes were read from, so that its spelling can stay.
     pub annotation: Option<AddressList>,
@@ -114,5 +117,5 @@ pub(crate) fn require_agreement(list: &AddressList, field: Option<&Item>) -> Res
 }
 
 pub(crate) fn disagreement(list: &AddressList, field: &Item) -> Denial {
-    Denial::FieldsDisagree { field: field.to_string(), annotation: list.text.clone() }
+    Denial::FieldsDisagree { field: field.to_string(), annotation: names::ADDRESSES, list: list.text.clone() }
 }

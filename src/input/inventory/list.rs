@@ -9,6 +9,7 @@ use super::index::{Id, Index};
 use super::scan;
 use super::scan::{Field, Mention};
 use crate::model::address::lenient_list;
+use crate::model::peer::Peers;
 use crate::model::service::{Service, ServiceKey};
 
 /// A listed Service that names more addresses than this is crowded. No honest one comes near it.
@@ -141,7 +142,7 @@ impl Inventory {
         self.by_address.add(id, service.holdings());
         self.by_node_port.add(id, service.node_ports());
         self.by_namespace.add(&service.key.namespace, id);
-        service.consent.key.iter().for_each(|key| self.by_sharing_key.add(key, id));
+        service.consent(Peers::Honoured).key.into_iter().for_each(|key| self.by_sharing_key.add(key, id));
         self.entries.push(Some(Entry { text: 0..0, parsed: Box::new(Parsed { service, holds_all: true }).into() }));
     }
 
@@ -178,7 +179,7 @@ impl Inventory {
         self.by_sharing_key
             .get(key)
             .filter_map(|id| self.get(id))
-            .filter(move |each| each.consent.key.as_deref() == Some(key))
+            .filter(move |each| each.consent(Peers::Honoured).key == Some(key))
     }
 
     /// Each address in `range` with each of its holders, in ascending order.

@@ -41,6 +41,7 @@ impl Field {
             b"namespace" => Some(Self::Namespace),
             SHARING_KEY => Some(Self::SharingKey),
             b"type" => Some(Self::Type),
+            _ if names::PEER_SHARING_KEY.iter().any(|name| name.as_bytes() == key) => Some(Self::SharingKey),
             _ => None,
         }
     }

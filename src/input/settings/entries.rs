@@ -19,7 +19,8 @@ const MAPPED: Span = Span { family: Family::IPv6, first: 0xffff_0000_0000, last:
 #[derive(Clone, Copy, Debug)]
 struct Entry {
     span: Span,
-    is_cidr: bool,
+    /// As it was written, if it is one.
+    cidr: Option<IpNet>,
 }
 
 impl Entry {
@@ -29,13 +30,13 @@ impl Entry {
             let (first, last) = (address(first)?, address(last)?);
             let problem =
                 if first.is_ipv4() == last.is_ipv4() { "ends before it starts" } else { "mixes IPv4 and IPv6" };
-            Self { span: Span::between(first, last).ok_or(problem)?, is_cidr: false }
+            Self { span: Span::between(first, last).ok_or(problem)?, cidr: None }
         } else if let Some((network, length)) = text.split_once('/') {
             let network = address(network)?;
             let net = length.trim().parse().ok().and_then(|length| IpNet::new(network, length).ok());
-            Self { span: net.ok_or("has an impossible prefix length")?.into(), is_cidr: true }
+            Self { span: net.ok_or("has an impossible prefix length")?.into(), cidr: net }
         } else {
-            Self { span: address(text)?.into(), is_cidr: false }
+            Self { span: address(text)?.into(), cidr: None }
         };
         let Span { family, first, last } = entry.span;
         if family == MAPPED.family && first >= MAPPED.first && last <= MAPPED.last {
@@ -58,7 +59,13 @@ impl Entries {
     /// A pool of these addresses, with every other key at its default.
     pub fn pool(&self, name: String, skip_ends: bool) -> Pool {
         let skipped = if skip_ends { self.cidr_ends() } else { AddressSet::default() };
-        Pool { name, addresses: self.set(), dhcp: self.dhcp(), skipped, auto_assign: true, ..Pool::default() }
+        let (addresses, dhcp, cidrs_with_host_bits) = (self.set(), self.dhcp(), self.with_host_bits().collect());
+        Pool { name, addresses, dhcp, skipped, cidrs_with_host_bits, auto_assign: true, ..Pool::default() }
+    }
+
+    /// The CIDRs that do not start at the address which they name.
+    pub fn with_host_bits(&self) -> impl Iterator<Item = IpNet> {
+        self.0.iter().filter_map(|entry| entry.cidr).filter(|cidr| cidr.addr() != cidr.network())
     }
 
     /// The families for which a DHCP placeholder is listed.
@@ -71,7 +78,7 @@ impl Entries {
 
     /// The first and last address of each IPv4 CIDR wider than /31, once the CIDRs are merged.
     pub fn cidr_ends(&self) -> AddressSet {
-        let cidrs = self.0.iter().filter(|entry| entry.is_cidr && entry.span.family == Family::IPv4);
+        let cidrs = self.0.iter().filter(|entry| entry.cidr.is_some() && entry.span.family == Family::IPv4);
         let merged: AddressSet = cidrs.map(|entry| entry.span).collect();
         let v4 = |number: u128| Ipv4Addr::from_bits(number as u32);
         // A set has no 0.0.0.0, which a CIDR that reaches 0.0.0.1 does have.

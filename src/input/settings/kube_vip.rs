@@ -2,10 +2,11 @@
 
 use serde_json::{Map, Value, json};
 
-use super::entries::Addresses;
+use super::entries::Entries;
 use super::pool::MAX_POOLS;
 use super::read::{Reader, Setting, property};
 use super::values::{choice, choice_schema, read_choice};
+use crate::model::gather::gather;
 use crate::model::kube_vip::{ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, RANGE_PREFIX, scoped};
 use crate::model::labels::Labels;
 use crate::model::order::Order;
@@ -75,7 +76,8 @@ pub(super) fn read(map: &Map<String, Value>, reader: &mut Reader) -> Pools {
                 break;
             }
             Some(_) => {
-                let Addresses(entries) = reader.field(map, key).unwrap_or_default();
+                // An empty one closes its namespace, as it does in kube-vip-cloud-provider.
+                let entries: Entries = reader.field(map, key).unwrap_or_default();
                 rules.pool_keys.insert(key.clone());
                 pools.push(entries.pool(key.clone(), skip_ends));
             }
@@ -88,14 +90,14 @@ pub(super) fn read(map: &Map<String, Value>, reader: &mut Reader) -> Pools {
 
 /// Reads a live ConfigMap. Nobody validated it, so its mistakes are kept for the requests that they affect.
 pub(crate) fn read_config_map(data: Labels) -> Pools {
-    read(&data.into_iter().map(|(key, value)| (key, Value::String(value))).collect(), &mut Reader::default())
+    read(&gather(data.into_iter().map(|(key, value)| (key, Value::String(value)))), &mut Reader::default())
 }
 
 pub(super) fn extend_schema(schema: &mut Value) {
     schema["properties"][SEARCH_ORDER] = property::<SearchOrder>("kube-vip's key for the order.");
     schema["properties"][SKIP_ENDS] = property::<GoBool>("kube-vip's key for skipEnds.");
     schema["patternProperties"] = json!({
-        format!("^({CIDR_PREFIX}|{RANGE_PREFIX}).+$"): property::<Addresses>("kube-vip's key for a namespace's pool, or the global one."),
+        format!("^({CIDR_PREFIX}|{RANGE_PREFIX}).+$"): property::<Entries>("kube-vip's key for a namespace's pool, or the global one."),
         format!("^{ALLOW_SHARE_PREFIX}.+$"): property::<GoBool>("kube-vip's key for sharing: ports."),
         format!("^{INTERFACE_PREFIX}.+$"): property::<String>("kube-vip's key for the interface."),
     });

@@ -88,6 +88,7 @@ impl Setting for Pool {
             quota: settings.quota.map(|quota| Quota { max: quota.max, per_label: quota.per_label.map(|key| key.0) }),
             ..settings.addresses.0.pool(settings.name.0, settings.skip_ends)
         };
+        pool.cidrs_with_host_bits.extend(settings.exclude.with_host_bits());
         // With a mistyped address list, every reservation would seem to lie outside it.
         let addresses_known = reader.mistakes[before..].iter().all(|mistake| !mistake.path.contains(".addresses"));
         for (owner, Addresses(entries)) in &settings.reservations {

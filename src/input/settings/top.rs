@@ -7,13 +7,14 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::kube_vip;
-use super::options::{ConfigMapName, Options, RaceGuard};
+use super::options::{ConfigMapName, Options, RaceGuard, Scan};
 use super::read::{Reader, Setting, property};
 use crate::model::address::Family;
 use crate::model::mistakes::Mistakes;
+use crate::model::peer::Peers;
 use crate::model::pools::Pools;
 use crate::model::port::PortRange;
-use crate::model::service::{Classes, Service};
+use crate::model::service::{Coverage, Service};
 use crate::model::text::{bare, listed};
 
 const POOLS: &str = "pools";
@@ -30,7 +31,7 @@ pub(crate) enum Source {
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub(crate) options: Options,
-    pub(crate) classes: Classes,
+    pub(crate) coverage: Coverage,
     pub(crate) source: Source,
     pools: OnceLock<Result<Pools, Mistakes>>,
 }
@@ -63,12 +64,12 @@ impl Settings {
 
     /// Whether vipam looks after `service`.
     pub fn serves(&self, service: &Service) -> bool {
-        self.classes.serve(service)
+        self.coverage.serve(service)
     }
 
     /// The `loadBalancerClass` values served.
     pub fn classes(&self) -> impl Iterator<Item = &str> {
-        self.classes.names.iter().map(String::as_str)
+        self.coverage.classes.iter().map(String::as_str)
     }
 
     /// The namespace and name of the ConfigMap that holds the pools.
@@ -87,6 +88,11 @@ impl Settings {
     /// Whether decisions can depend on IPAddress objects.
     pub fn reads_ip_addresses(&self) -> bool {
         self.options.check_ip_addresses
+    }
+
+    /// Whether `scan` is `exposed`.
+    pub fn scans_exposed_only(&self) -> bool {
+        self.options.scan == Scan::Exposed
     }
 
     /// Whether the ClusterIP guard is on. It acts only where ServiceCIDRs and IPAddresses can be read.
@@ -144,9 +150,12 @@ impl Settings {
             reader.at("clusterIPFamilies", |reader| reader.report("names a family twice"));
         }
         let source = source(list, kube_vip_keys, &options, reader)?;
-        let names = options.classes.iter().map(|class| class.0.clone()).collect();
-        let classes = Classes { names, classless: options.classless };
-        Some(Self { options, classes, source, pools: OnceLock::new() })
+        let coverage = Coverage {
+            classes: options.classes.iter().map(|class| class.0.clone()).collect(),
+            classless: options.classless,
+            peers: if options.peer_annotations { Peers::Honoured } else { Peers::Ignored },
+        };
+        Some(Self { options, coverage, source, pools: OnceLock::new() })
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::read::{Reader, Setting};
 use crate::model::address::Family;
+use crate::model::gather::gather;
 use crate::model::port::PortRange;
 use crate::model::text::joined;
 
@@ -162,11 +163,9 @@ impl<T: Setting> Setting for Vec<T> {
 impl<T: Setting> Setting for BTreeMap<String, T> {
     fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
         let entries = reader.object(value)?.iter();
-        Some(
-            entries
-                .filter_map(|(key, item)| Some((key.clone(), reader.at(key, |reader| T::read(item, reader))?)))
-                .collect(),
-        )
+        Some(gather(
+            entries.filter_map(|(key, item)| Some((key.clone(), reader.at(key, |reader| T::read(item, reader))?))),
+        ))
     }
 
     fn schema() -> Value {

@@ -61,9 +61,9 @@ impl Claim {
         watched.seen(self.awaits).filter(|version| *version > self.after)
     }
 
-    /// Whether it is an earlier try of `request`.
-    pub fn is_of(&self, request: &Request) -> bool {
-        !self.name.is_empty() && (&self.namespace, &self.name) == (&request.namespace, &request.name)
+    /// Whether it is a try of the Service of that name.
+    pub fn is_of(&self, namespace: &str, name: &str) -> bool {
+        !self.name.is_empty() && self.namespace == namespace && self.name == name
     }
 
     /// What it takes in the Lease.

@@ -43,7 +43,9 @@ impl Ledger {
     /// It never sees an earlier try of its own. If a guard refused that try, the retry would step past its nodePort,
     /// and so past what keeps it off the winner's address.
     pub fn open_for(&self, request: &Request, watched: &State) -> Vec<&Claim> {
-        self.claims().filter(|claim| !claim.is_of(request) && claim.ended_at(watched).is_none()).collect()
+        self.claims()
+            .filter(|claim| !claim.is_of(&request.namespace, &request.name) && claim.ended_at(watched).is_none())
+            .collect()
     }
 
     /// Drops each claim for which `outcome` knows a version that shows it, and raises the floor to that.
@@ -64,8 +66,7 @@ impl Ledger {
             *old = Claim { after: old.after.max(claim.after), ..claim }.into();
             return true;
         }
-        let tries = self.claims().filter(|old| (&old.namespace, &old.name) == (&claim.namespace, &claim.name)).count();
-        if !claim.name.is_empty() && tries >= MAX_TRIES {
+        if self.claims().filter(|old| old.is_of(&claim.namespace, &claim.name)).count() >= MAX_TRIES {
             return false;
         }
         let bytes = self.claims().map(Claim::bytes).sum::<usize>() + claim.bytes();

@@ -1,0 +1,57 @@
+//! What a Service asks for in the annotations of MetalLB and Cilium, vipam's peers.
+
+use super::address::{Item, MAX_PER_SERVICE};
+
+/// The `peerAnnotations` setting.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Peers {
+    Honoured,
+    Ignored,
+}
+
+/// One annotation that is not blank.
+#[derive(Clone, Debug)]
+pub(crate) struct PeerValue {
+    pub annotation: &'static str,
+    pub text: String,
+}
+
+impl PeerValue {
+    /// The value as a list of addresses, cut off just past the limit. No peer takes a hostname.
+    pub fn items(&self) -> Vec<Item> {
+        let parts = self.text.split(',').filter(|part| !part.trim().is_empty()).take(MAX_PER_SERVICE + 1);
+        let item = |part| match Item::parse(part) {
+            Item::Hostname(text) => Item::Malformed(text),
+            item => item,
+        };
+        parts.map(item).collect()
+    }
+
+    fn lists_the_same_as(&self, other: &Self) -> bool {
+        let (own, others) = (self.items(), other.items());
+        own.iter().all(|item| others.contains(item)) && others.iter().all(|item| own.contains(item))
+    }
+}
+
+/// A Service can have each kind in several spellings. They are in the order of the lists in `names.rs`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PeerAnnotations {
+    pub addresses: Vec<PeerValue>,
+    pub pools: Vec<PeerValue>,
+    pub sharing_key: Option<String>,
+    pub share_with: Option<String>,
+}
+
+impl PeerAnnotations {
+    pub const NONE: &Self = &Self { addresses: Vec::new(), pools: Vec::new(), sharing_key: None, share_with: None };
+
+    /// The lists of addresses that `stored` has in no spelling. Only those ask for anything.
+    pub fn new_addresses<'a>(&'a self, stored: &Self) -> Vec<&'a PeerValue> {
+        self.addresses.iter().filter(|value| !stored.addresses.iter().any(|old| old.lists_the_same_as(value))).collect()
+    }
+
+    /// The names of pools that `stored` has in no spelling.
+    pub fn new_pools<'a>(&'a self, stored: &Self) -> Vec<&'a PeerValue> {
+        self.pools.iter().filter(|value| stored.pools.iter().all(|old| old.text != value.text)).collect()
+    }
+}

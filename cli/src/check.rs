@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::survey::Survey;
-use vipam::{Settings, Snapshot};
+use vipam::Settings;
 
 use crate::common::{Common, Outcome};
 use crate::output::{labelled, safe};
@@ -47,10 +46,10 @@ pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
 }
 
 fn surprises(settings: &Settings) -> Vec<String> {
-    if let Some((namespace, name)) = settings.config_map() {
-        return vec![format!("the pools are in the ConfigMap {namespace}/{name}; check that too")];
+    match settings.config_map() {
+        Some((namespace, name)) => vec![format!("the pools are in the ConfigMap {namespace}/{name}; check that too")],
+        None => settings::surprises(settings),
     }
-    Survey::new(settings, &Snapshot::default()).map_or_else(|cause| vec![cause], |survey| survey.surprises())
 }
 
 /// The names and labels whose text YAML may have changed, as it turns `no` into `false` and `1.10` into `1.1`.

@@ -8,7 +8,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, ResourceExt};
 
 use crate::common::Common;
-use crate::documents::Document;
+use crate::documents::{Document, items};
 use crate::history::keep_only_history;
 
 const PAGE: u32 = 500;
@@ -30,7 +30,9 @@ impl Kind {
     pub const IP_ADDRESS: Self = Self::new("networking.k8s.io", "v1", "IPAddress", "ipaddresses");
     pub const SERVICE_CIDR: Self = Self::new("networking.k8s.io", "v1", "ServiceCIDR", "servicecidrs");
     pub const DEPLOYMENT: Self = Self::new("apps", "v1", "Deployment", "deployments");
-    pub const WORKLOADS: [Self; 3] = [
+    pub const NODE: Self = Self::new("", "v1", "Node", "nodes");
+    const POD: Self = Self::new("", "v1", "Pod", "pods");
+    const WORKLOADS: [Self; 3] = [
         Self::DEPLOYMENT,
         Self::new("apps", "v1", "StatefulSet", "statefulsets"),
         Self::new("apps", "v1", "DaemonSet", "daemonsets"),
@@ -94,6 +96,22 @@ impl Cluster {
 
     pub async fn all(&self, kind: Kind) -> Result<Vec<Document>> {
         self.list(kind, ListParams::default()).await
+    }
+
+    /// The Deployments, StatefulSets and DaemonSets.
+    pub async fn workloads(&self) -> Result<Vec<Document>> {
+        let mut workloads = Vec::new();
+        for kind in Kind::WORKLOADS {
+            workloads.extend(self.all(kind).await?);
+        }
+        Ok(workloads)
+    }
+
+    /// The Pods in `kube-system` that no workload owns. Under kubeadm, kube-vip is one of those.
+    pub async fn static_pods(&self) -> Result<Vec<Document>> {
+        let mut pods = self.list(Kind::POD, ListParams::default().fields("metadata.namespace=kube-system")).await?;
+        pods.retain(|pod| items(&pod.value["metadata"]["ownerReferences"]).iter().all(|owner| owner["kind"] == "Node"));
+        Ok(pods)
     }
 
     pub async fn get(&self, kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Document>> {

@@ -7,52 +7,97 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::console::Console;
-use crate::documents::{Document, parse};
+use crate::documents::{Packed, parse};
 
 /// Room for `kubectl get services -A -o yaml` on a cluster of 30,000 Services.
 const MAX_BYTES: usize = 128 << 20;
 
+/// How many skipped files are named, each with its cause.
+const SHOWN_STRAYS: usize = 10;
+
+/// What to do with a file in a folder that is neither YAML nor JSON, whatever its name says.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strays {
+    Refuse,
+    /// A repository has templates beside its manifests.
+    Skip,
+}
+
+pub struct File {
+    pub path: PathBuf,
+    /// It was found in a folder, and not named.
+    pub was_found: bool,
+    pub documents: Vec<Packed>,
+}
+
 /// Reads files, the YAML and JSON files below folders, and `-` for standard input.
-pub fn read(paths: &[PathBuf], console: &Console) -> Result<Vec<Document>> {
-    let mut documents = Vec::new();
-    for path in paths {
-        if path.is_dir() {
-            documents.extend(read(
-                &manifests_in(path).with_context(|| format!("cannot read {}", path.display()))?,
-                console,
-            )?);
-        } else if path == Path::new("-") {
-            documents.extend(read_stream("standard input", console.take_input()?)?);
-        } else {
-            let file = fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-            documents.extend(read_stream(&path.display().to_string(), file)?);
+pub fn read(paths: &[PathBuf], strays: Strays, console: &Console) -> Result<Vec<File>> {
+    let (mut files, mut skipped) = (Vec::new(), 0);
+    for named in paths {
+        let was_found = named.is_dir();
+        for path in if was_found { manifests_below(named)? } else { vec![named.clone()] } {
+            let (origin, bytes) = (origin(&path), bytes(&path, console)?);
+            match parse(&origin, &bytes) {
+                Ok(documents) => files.push(File { path, was_found, documents }),
+                Err(error) if was_found && strays == Strays::Skip && !is_meant_as_load_balancer(&bytes) => {
+                    skipped += 1;
+                    if skipped <= SHOWN_STRAYS {
+                        console.note(
+                            "warning",
+                            &format!("skipped {origin}, which is no manifest: {}", error.root_cause()),
+                        );
+                    }
+                }
+                Err(error) => return Err(error),
+            }
         }
     }
-    Ok(documents)
+    if skipped > SHOWN_STRAYS {
+        console.note("warning", &format!("skipped {} more files that are no manifests", skipped - SHOWN_STRAYS));
+    }
+    Ok(files)
+}
+
+pub fn origin(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}
+
+/// A LoadBalancer with a typo must not pass for somebody's template.
+fn is_meant_as_load_balancer(bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let is_template = text.contains("{{") || text.contains("{%");
+    text.lines().any(|line| line.trim_end() == "kind: Service") && text.contains("LoadBalancer") && !is_template
 }
 
 /// Links to folders are not followed, so there can be no loop.
-fn manifests_in(folder: &Path) -> Result<Vec<PathBuf>> {
+fn manifests_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let unreadable = || format!("cannot read {}", folder.display());
+    let mut entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).with_context(unreadable)?;
+    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    entries.sort_by_key(fs::DirEntry::path);
+
     let mut paths = Vec::new();
-    for entry in fs::read_dir(folder)? {
-        let (entry, known) = (entry?, ["yaml", "yml", "json"]);
-        let is_manifest = entry
-            .path()
-            .extension()
-            .is_some_and(|extension| known.iter().any(|known| extension.eq_ignore_ascii_case(known)));
-        if !entry.file_name().to_string_lossy().starts_with('.')
-            && (entry.file_type()?.is_dir() || (is_manifest && entry.path().is_file()))
-        {
-            paths.push(entry.path());
+    for entry in entries {
+        let path = entry.path();
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if entry.file_type().with_context(unreadable)?.is_dir() {
+            paths.extend(manifests_below(&path)?);
+        } else if matches!(extension.to_str(), Some("yaml" | "yml" | "json")) && path.is_file() {
+            paths.push(path);
         }
     }
-    paths.sort();
     Ok(paths)
 }
 
-fn read_stream(origin: &str, stream: impl Read) -> Result<Vec<Document>> {
+fn bytes(path: &Path, console: &Console) -> Result<Vec<u8>> {
+    let unreadable = || format!("cannot read {}", origin(path));
+    let stream = if path == Path::new("-") {
+        console.take_input()?
+    } else {
+        Box::new(fs::File::open(path).with_context(unreadable)?)
+    };
     let mut bytes = Vec::new();
-    stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {origin}"))?;
-    ensure!(bytes.len() <= MAX_BYTES, "{origin} is larger than {} MiB", MAX_BYTES >> 20);
-    parse(origin, &bytes)
+    stream.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(unreadable)?;
+    ensure!(bytes.len() <= MAX_BYTES, "{} is larger than {} MiB", origin(path), MAX_BYTES >> 20);
+    Ok(bytes)
 }

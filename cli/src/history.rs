@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use serde_json::Value;
 use vipam::names;
 
-use crate::documents::items;
+use crate::documents::{items, text};
 
 /// A change of any of these can give a Service an address.
 const ANNOTATIONS: [&str; 4] = [names::ADDRESSES, names::IGNORE, names::POOL, names::REASSIGN];
@@ -16,30 +16,31 @@ pub fn keep_only_history(entries: &mut Vec<ManagedFieldsEntry>) {
         // An entry without fields has been through here before.
         let Some(fields) = entry.fields_v1.take() else { return true };
         let owns = |parent: &Value, names: &[&str]| names.iter().any(|name| !parent[format!("f:{name}")].is_null());
-        owns(&fields.0["f:metadata"]["f:annotations"], &ANNOTATIONS) || owns(&fields.0["f:spec"], &SPEC_FIELDS)
+        let annotations = [&ANNOTATIONS[..], &names::PEER_ADDRESSES, &names::PEER_POOL].concat();
+        owns(&fields.0["f:metadata"]["f:annotations"], &annotations) || owns(&fields.0["f:spec"], &SPEC_FIELDS)
     });
 }
 
 /// RFC 3339 times in UTC, which sort as text. They count whole seconds.
-#[derive(Clone, Copy)]
-pub struct History<'a> {
-    pub created: Option<&'a str>,
+#[derive(Clone)]
+pub struct History {
+    pub created: Option<String>,
     /// The last write by any client that has set a field which bears on the address.
-    pub last_asked: Option<&'a str>,
+    pub last_asked: Option<String>,
 }
 
-impl<'a> History<'a> {
-    pub fn of(service: &'a Value) -> Self {
+impl History {
+    pub fn of(service: &Value) -> Self {
         let metadata = &service["metadata"];
         Self {
-            created: metadata["creationTimestamp"].as_str(),
-            last_asked: items(&metadata["managedFields"]).iter().filter_map(|entry| entry["time"].as_str()).max(),
+            created: text(&metadata["creationTimestamp"]),
+            last_asked: items(&metadata["managedFields"]).iter().filter_map(|entry| text(&entry["time"])).max(),
         }
     }
 
     /// Whether it had its address before `other` existed. Age alone proves nothing: an old Service can ask late.
-    pub fn precedes(self, other: Self) -> bool {
-        match (self.created, self.last_asked, other.created) {
+    pub fn precedes(&self, other: &Self) -> bool {
+        match (&self.created, &self.last_asked, &other.created) {
             (Some(created), Some(last_asked), Some(other)) => created.max(last_asked) < other,
             _ => false,
         }
@@ -66,6 +67,6 @@ mod tests {
         keep_only_history(&mut entries);
         keep_only_history(&mut entries);
         let service = json!({"metadata": {"managedFields": entries}});
-        assert_eq!(History::of(&service).last_asked, Some("2026-01-01T00:00:02Z"));
+        assert_eq!(History::of(&service).last_asked.as_deref(), Some("2026-01-01T00:00:02Z"));
     }
 }

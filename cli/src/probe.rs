@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use vipam::{Service, Settings, names};
+use vipam::{Settings, names};
 
 use crate::cluster::{Cluster, Kind, call};
 
@@ -12,9 +12,7 @@ const TOKEN: &str = "vipam.probe";
 
 /// The class to give a Service so that it is served: null for none.
 pub fn served_class(settings: &Settings) -> Value {
-    let classless =
-        Service::from_json(r#"{"spec": {"type": "LoadBalancer"}}"#).is_ok_and(|service| settings.serves(&service));
-    settings.classes().next().filter(|_| !classless).into()
+    if settings.serves_classless() { Value::Null } else { settings.classes().next().into() }
 }
 
 /// Asks, in a dry run, to make the one Service that every cluster has into a LoadBalancer that contradicts itself.

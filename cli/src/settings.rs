@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::Value;
-use vipam::Settings;
+use serde_json::{Value, json};
+use vipam::survey::Survey;
+use vipam::{Settings, Snapshot};
 
 use crate::console::Console;
-use crate::documents::{self, Document};
-use crate::files;
+use crate::documents::provider::{self, Provider};
+use crate::documents::{self, Document, Packed, strings};
+use crate::files::{self, Strays};
 
 /// The key under which the chart's ConfigMap holds the settings.
 const CHART_KEY: &str = "settings.yaml";
@@ -22,9 +24,23 @@ pub fn parse(origin: &str, settings: &Value) -> Result<Settings> {
         .map_err(|mistakes| anyhow!("the settings in {origin} are invalid: {mistakes}"))
 }
 
+/// What is legal but probably not meant.
+pub fn surprises(settings: &Settings) -> Vec<String> {
+    if settings.config_map().is_some() {
+        return Vec::new();
+    }
+    Survey::new(settings, &Snapshot::default()).map_or_else(|cause| vec![cause], |survey| survey.surprises())
+}
+
 pub fn read_unchecked(path: &Path, console: &Console) -> Result<Value> {
-    let documents = files::read(&[path.to_owned()], console)?;
+    let files = files::read(&[path.to_owned()], Strays::Skip, console)?;
+    let documents: Vec<_> = files.iter().flat_map(|file| &file.documents).map(Packed::unpack).collect();
     let ours: Vec<_> = documents.iter().filter(|document| is_ours(document)).collect();
+    if ours.iter().all(|document| !document.has_kind() && !looks_like_settings(&document.value))
+        && let Some(settings) = of_provider(&documents)?
+    {
+        return Ok(settings);
+    }
     let mut found = match (&documents[..], &ours[..]) {
         ([], _) => vec![Value::Null],
         ([only], _) => vec![extract(only)?],
@@ -40,6 +56,20 @@ pub fn read_unchecked(path: &Path, console: &Console) -> Result<Value> {
     }
 }
 
+/// kube-vip-cloud-provider's keys and class, as `vipam import` finds them.
+fn of_provider(documents: &[Document]) -> Result<Option<Value>> {
+    let Some(keys) = provider::keys(documents)? else { return Ok(None) };
+    let mut settings = json!(keys.data);
+    if let Some(class) = Provider::find(documents).and_then(|provider| provider.class) {
+        (settings["classes"], settings["classless"]) = (json!([class]), false.into());
+    }
+    Ok(Some(settings))
+}
+
+fn looks_like_settings(value: &Value) -> bool {
+    ["settings", "pools", "configMap"].iter().any(|key| !value[key].is_null())
+}
+
 /// Whether a document among others is the one with the settings.
 pub fn is_ours(document: &Document) -> bool {
     let value = &document.value;
@@ -49,7 +79,7 @@ pub fn is_ours(document: &Document) -> bool {
             || document.name().contains("vipam")
             || value["spec"]["module"].as_str().is_some_and(|module| module.contains("vipam"))
     } else if document.is("", "ConfigMap") {
-        (labelled && value["data"][CHART_KEY].is_string()) || document.name() == "kubevip"
+        labelled && value["data"][CHART_KEY].is_string()
     } else {
         value["kind"].is_null()
     }
@@ -61,9 +91,13 @@ pub fn extract(document: &Document) -> Result<Value> {
         Some("ClusterAdmissionPolicy") => value["spec"]["settings"].clone(),
         Some("ConfigMap") => match value["data"][CHART_KEY].as_str() {
             Some(text) => {
-                documents::parse(origin, text.as_bytes())?.pop().with_context(|| format!("{origin} is empty"))?.value
+                documents::parse(origin, text.as_bytes())?
+                    .pop()
+                    .with_context(|| format!("{origin} is empty"))?
+                    .unpack()
+                    .value
             }
-            None => value["data"].clone(),
+            None => json!(strings(&value["data"])),
         },
         Some(kind) => bail!("{origin} holds a {kind}, not settings; `vipam import` reads other allocators' objects"),
         // Helm values.

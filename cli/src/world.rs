@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
@@ -11,16 +12,22 @@ use vipam::{IpAddresses, Request, Service, ServiceCidr, ServiceKey, Settings, Sn
 use crate::cluster::{Cluster, Kind};
 use crate::common::Common;
 use crate::console::Console;
-use crate::documents::{Document, normalised, strings};
-use crate::{files, installation, output};
+use crate::documents::{Document, normalised, strings, text};
+use crate::files::{self, Strays};
+use crate::{installation, output};
 
 #[derive(Clone)]
 pub struct World {
     pub settings: Settings,
     pub snapshot: Snapshot,
-    /// Each Service whole.
-    pub objects: BTreeMap<ServiceKey, Value>,
+    objects: BTreeMap<ServiceKey, Arc<Object>>,
     ip_addresses: Vec<Value>,
+}
+
+/// A Service whole. As text, it takes a tenth of the memory.
+struct Object {
+    json: Box<str>,
+    created: Option<String>,
 }
 
 impl World {
@@ -35,12 +42,22 @@ impl World {
             world.read_surroundings(cluster).await?;
             world.add(cluster.all(Kind::SERVICE).await?)?;
         }
-        let stored = files::read(paths, &common.console)?;
-        // Skipping these would make every address look free.
-        if let Some(Document { origin, .. }) = stored.iter().find(|document| !document.value["kind"].is_string()) {
-            bail!("{origin} holds something that is no Kubernetes object; use `kubectl get services -A -o yaml`");
+        for file in files::read(paths, Strays::Refuse, &common.console)? {
+            let origin = files::origin(&file.path);
+            if file.documents.is_empty() {
+                common.console.note("warning", &format!("{origin} is empty, so no address in it counts as taken"));
+            }
+            for document in file.documents.into_iter().map(|packed| packed.unpack()) {
+                // Skipping these would make every address look free.
+                if !document.has_kind() {
+                    bail!(
+                        "{origin} holds something that is no Kubernetes object; use `kubectl get services -A -o yaml`"
+                    );
+                }
+                world.add_from_file(document, &common.console)?;
+            }
         }
-        world.add_files(stored, &common.console)?;
+        world.finish_adding()?;
         Ok(world)
     }
 
@@ -60,50 +77,64 @@ impl World {
         if self.settings.reads_namespaces() { self.add(cluster.all(Kind::NAMESPACE).await?) } else { Ok(()) }
     }
 
-    /// Like [`Self::add`], but warns of what looks like a Service with a mistake in its kind.
-    pub fn add_files(&mut self, documents: Vec<Document>, console: &Console) -> Result<()> {
-        for document in documents.iter().filter(|document| !document.is("", "Service")) {
-            if document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object() {
-                let (origin, name, kind) = (&document.origin, document.name(), document.kind());
-                console.note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));
-            }
+    /// Warns of what looks like a Service with a mistake in its kind. [`Self::finish_adding`] must follow.
+    pub fn add_from_file(&mut self, document: Document, console: &Console) -> Result<()> {
+        let looks_like_one = document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object();
+        if looks_like_one && !document.is("", "Service") {
+            let (origin, name, kind) = (&document.origin, document.name(), document.kind());
+            console.note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));
         }
-        self.add(documents)
+        self.add_one(document)
+    }
+
+    pub fn finish_adding(&mut self) -> Result<()> {
+        let list = json!({"items": self.ip_addresses}).to_string();
+        self.snapshot.set_ip_addresses(IpAddresses::from_list(&list).context("an IPAddress is malformed")?);
+        Ok(())
+    }
+
+    pub fn add(&mut self, documents: impl IntoIterator<Item = Document>) -> Result<()> {
+        documents.into_iter().try_for_each(|document| self.add_one(document))?;
+        self.finish_adding()
     }
 
     /// Skips kinds that do not matter.
-    pub fn add(&mut self, documents: impl IntoIterator<Item = Document>) -> Result<()> {
-        let known = self.ip_addresses.len();
-        for document in documents {
-            if document.is("", "Service") {
-                let context = format!("{}: Service {}", document.origin, document.name());
-                self.store(normalised(document, "default")).context(context)?;
-            } else if document.is("", "Namespace") {
-                let mut labels = strings(&document.value["metadata"]["labels"]);
-                labels.insert("kubernetes.io/metadata.name".into(), document.name());
-                self.snapshot.set_namespace(&document.name(), labels);
-            } else if document.is("", "ConfigMap") {
-                let namespace = document.namespace().unwrap_or_else(|| "default".into());
-                self.snapshot.set_config_map(&namespace, &document.name(), strings(&document.value["data"]));
-            } else if document.is("networking.k8s.io", "IPAddress") {
-                self.ip_addresses.push(document.value);
-            } else if document.is("networking.k8s.io", "ServiceCIDR") && document.name() == ServiceCidr::DEFAULT {
-                let parsed = ServiceCidr::from_json(&document.value.to_string());
-                self.snapshot.set_service_cidr(parsed.with_context(|| format!("{}: ServiceCIDR", document.origin))?);
-            }
-        }
-        if self.ip_addresses.len() > known {
-            let list = json!({"items": self.ip_addresses}).to_string();
-            self.snapshot.set_ip_addresses(IpAddresses::from_list(&list).context("an IPAddress is malformed")?);
+    fn add_one(&mut self, document: Document) -> Result<()> {
+        if document.is("", "Service") {
+            let context = format!("{}: Service {}", document.origin, document.name());
+            self.store(&normalised(document, "default")).context(context)?;
+        } else if document.is("", "Namespace") {
+            let mut labels = strings(&document.value["metadata"]["labels"]);
+            labels.insert("kubernetes.io/metadata.name".into(), document.name());
+            self.snapshot.set_namespace(&document.name(), labels);
+        } else if document.is("", "ConfigMap") {
+            let namespace = document.namespace().unwrap_or_else(|| "default".into());
+            self.snapshot.set_config_map(&namespace, &document.name(), strings(&document.value["data"]));
+        } else if document.is("networking.k8s.io", "IPAddress") {
+            self.ip_addresses.push(document.value);
+        } else if document.is("networking.k8s.io", "ServiceCIDR") && document.name() == ServiceCidr::DEFAULT {
+            let parsed = ServiceCidr::from_json(&document.value.to_string());
+            self.snapshot.set_service_cidr(parsed.with_context(|| format!("{}: ServiceCIDR", document.origin))?);
         }
         Ok(())
     }
 
-    pub fn store(&mut self, object: Value) -> Result<()> {
-        let service = Service::from_json(&object.to_string())?;
-        self.objects.insert(service.key().clone(), object);
+    pub fn store(&mut self, object: &Value) -> Result<()> {
+        let json: Box<str> = object.to_string().as_str().into();
+        let (service, created) = (Service::from_json(&json)?, text(&object["metadata"]["creationTimestamp"]));
+        self.objects.insert(service.key().clone(), Object { json, created }.into());
         self.snapshot.set_service(service);
         Ok(())
+    }
+
+    /// The Service of that name whole, or null.
+    pub fn object(&self, key: &ServiceKey) -> Value {
+        self.objects.get(key).and_then(|object| serde_json::from_str(&object.json).ok()).unwrap_or_default()
+    }
+
+    /// In the order of their names.
+    pub fn services(&self) -> impl Iterator<Item = &Service> {
+        self.objects.keys().filter_map(|key| self.snapshot.service(key))
     }
 
     pub fn survey(&self) -> Result<Survey<'_>> {
@@ -119,6 +150,6 @@ impl World {
 
     /// Sorts older Services first. RFC 3339 times in UTC sort as text.
     pub fn age<'a>(&'a self, key: &'a ServiceKey) -> (Option<&'a str>, &'a ServiceKey) {
-        (self.objects.get(key).and_then(|object| object["metadata"]["creationTimestamp"].as_str()), key)
+        (self.objects.get(key).and_then(|object| object.created.as_deref()), key)
     }
 }

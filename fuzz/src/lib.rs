@@ -4,8 +4,9 @@
 
 // These modules of the CLI do no I/O. Its library would bring a Kubernetes client into every fuzz build.
 #[allow(dead_code)]
-#[path = "../../cli/src/documents.rs"]
+#[path = "../../cli/src/documents/mod.rs"]
 mod documents;
+#[allow(dead_code)]
 #[path = "../../cli/src/import/translate/mod.rs"]
 mod translate;
 
@@ -186,8 +187,9 @@ pub fn list(input: &[u8]) {
 /// A file for `vipam import`, through the reader that every command uses.
 pub fn import(input: &[u8]) {
     let Ok(documents) = documents::parse("input", input) else { return };
+    let sources = documents.iter().map(documents::Packed::unpack).collect();
     for pin in [false, true] {
-        if let Ok(import) = translate::translate(&documents, pin) {
+        if let Ok(import) = translate::translate(&sources, pin) {
             assert!(!import.changes.is_empty());
             use_settings(&serde_json::to_string(&import.settings).expect("settings are JSON"));
         }

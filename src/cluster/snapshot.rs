@@ -27,13 +27,12 @@ impl Snapshot {
     /// Stores a Service in place of any with its name.
     pub fn set_service(&mut self, service: Service) {
         self.remove_service(&service.key);
-        let mut exposed_id = None;
-        if service.r#type != ServiceType::ClusterIp {
-            exposed_id = Some(self.exposed.next_id());
-            self.exposed.add(service.clone());
-        }
-        self.ids.insert(service.key.clone(), (self.all.next_id(), exposed_id));
+        let (id, is_exposed) = (self.all.next_id(), service.r#type != ServiceType::ClusterIp);
+        self.ids.insert(service.key.clone(), (id, is_exposed.then(|| self.exposed.next_id())));
         self.all.add(service);
+        if is_exposed {
+            self.exposed.add_from(&self.all, id);
+        }
     }
 
     /// Forgets a Service.

@@ -160,6 +160,11 @@ impl Service {
         &self.key
     }
 
+    /// Its `loadBalancerClass`.
+    pub fn class(&self) -> Option<&str> {
+        self.class.as_deref()
+    }
+
     /// Whether it is being deleted.
     pub fn is_terminating(&self) -> bool {
         self.terminating

@@ -149,9 +149,19 @@ impl<'a> Survey<'a> {
         holders
     }
 
+    /// Whether a pool excludes `address`, be it held or not.
+    pub fn is_excluded(&self, address: IpAddr) -> bool {
+        self.pools.excluded.contains(address)
+    }
+
+    /// The Services that a pool reserves `address` for.
+    pub fn owners(&self, address: IpAddr) -> &[ServiceKey] {
+        self.pools.reserved_for(address)
+    }
+
     /// Whether a pool reserves `address` for `service`.
     pub fn is_reserved_for(&self, address: IpAddr, service: &ServiceKey) -> bool {
-        self.pools.reserved_for(address).contains(service)
+        self.owners(address).contains(service)
     }
 
     /// Whether `address` can be had, and if not, why.

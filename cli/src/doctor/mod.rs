@@ -1,5 +1,6 @@
 //! `vipam doctor`
 
+mod announcer;
 mod policy;
 mod report;
 mod services;
@@ -9,9 +10,11 @@ mod tests;
 
 use anyhow::Result;
 
-use self::report::Report;
-use crate::cluster::Cluster;
+use self::report::{Finding, Report};
+use crate::cluster::{Cluster, code};
 use crate::common::{Common, Outcome};
+use crate::documents::Document;
+use crate::documents::kube_vip::KubeVip;
 use crate::output::{labelled, progress, safe};
 use crate::world::World;
 
@@ -23,8 +26,18 @@ pub async fn run(common: &Common) -> Result<Outcome> {
     policy::dry_run(&cluster, &world.settings, common, &mut report).await;
     let installation = policy::installation(&cluster, &world.settings, &mut report).await;
     report.ran("the installation", installation);
-    let allocators = surroundings::other_allocators(&cluster, &mut report).await;
-    report.ran("for other allocators", allocators);
+    let workloads = match workloads(&cluster).await {
+        Ok(workloads) => Some(workloads),
+        Err(error) => {
+            report.ran("for kube-vip and other allocators", Err(error));
+            None
+        }
+    };
+    let announcers = workloads.as_deref().map(KubeVip::all_in).unwrap_or_default();
+    if let Some(workloads) = &workloads {
+        surroundings::other_allocators(workloads, &mut report);
+        announcer::examine(&announcers, workloads, &world, &mut report);
+    }
     let service_cidr = surroundings::service_cidr(&cluster, &world.settings, &mut report).await;
     report.ran("the ClusterIP guard", service_cidr);
     let namespaces = world.read_namespaces(&cluster).await;
@@ -35,20 +48,40 @@ pub async fn run(common: &Common) -> Result<Outcome> {
         Ok(survey) => {
             let overlaps = surroundings::overlaps(&cluster, &survey, &mut report).await;
             report.ran("the pools against nodes and ServiceCIDRs", overlaps);
+            announcer::control_plane(&announcers, &survey, &mut report);
             surroundings::capacity(&survey, &mut report);
+            surroundings::scan(&world.settings, &survey, &mut report);
             surroundings::node_port_range(&world, &mut report);
+            let elects_apart = announcers.iter().any(|kube_vip| kube_vip.elects_for_each_service);
+            services::sharers(&survey, elects_apart, common, &mut report);
             let services = services::examine(&world, &survey, common, &mut report);
             report.ran("the Services", services);
         }
     }
 
     drop(spinner);
-    common.print(&report, |report| {
-        let lines = report
-            .findings
-            .iter()
-            .map(|each| format!("{}\n  remedy: {}\n", labelled(each.check, &each.problem), safe(&each.remedy)));
-        lines.reduce(|all, line| all + &line).unwrap_or_else(|| "The policy answers, and nothing is amiss.\n".into())
-    })?;
+    common.print(&report, render)?;
     Ok(Outcome::findings_if(!report.findings.is_empty()))
+}
+
+async fn workloads(cluster: &Cluster) -> Result<Vec<Document>> {
+    let mut workloads = cluster.workloads().await?;
+    match cluster.static_pods().await {
+        // The first release needed no right to list Pods.
+        Err(error) if code(&error) == Some(403) => {}
+        pods => workloads.extend(pods?),
+    }
+    Ok(workloads)
+}
+
+fn render(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for Finding { check, problem, remedy } in &report.findings {
+        lines.push(format!("{}\n  remedy: {}", labelled(check, problem), safe(remedy)));
+    }
+    if lines.is_empty() {
+        lines.push("The policy answers, and nothing is amiss.".into());
+    }
+    lines.extend(report.notes.iter().map(|note| format!("note: {}", safe(&note.text))));
+    lines.join("\n") + "\n"
 }

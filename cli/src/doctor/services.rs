@@ -19,12 +19,11 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
     let forecast = Forecast::new(world, &Repairs::default(), common)?;
     let afterwards = forecast.world.survey()?;
     let duplicated = duplicates(world, survey, &forecast, common, report)?;
-    sharers(survey, common, report);
 
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| service.key());
     for service in services {
-        let (key, object) = (service.key(), &world.objects[service.key()]);
+        let (key, object) = (service.key(), &world.object(service.key()));
         if has_leftover_finalizer(object) {
             let problem = format!("{key} has kube-vip-cloud-provider's finalizer, so deleting it hangs");
             report.add("finalizer", problem, "run `vipam reconcile --remove-finalizers`");
@@ -48,16 +47,19 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
             report.add(check, format!("{key} {problem}"), remedy);
         }
         for address in service.addresses().filter(|address| survey.pools_overlapping(*address..=*address).is_empty()) {
-            let remedy = format!("add the address to a pool, or leave it with {}={address}", names::REASSIGN);
-            report.add("outside-pools", format!("{key} holds {address}, which is in no pool"), remedy);
+            report.note("outside-pools", format!("{key} holds {address}, which is in no pool"));
+        }
+        for warning in survey.near_misses(service) {
+            report.note("annotation", format!("{key}: {warning}"));
         }
         if !duplicated.contains(key)
-            && service.addresses().next().is_some()
-            && let Some(denial) = denial_if_created_again(world, object)
+            && service.addresses().chain(service.status().iter().copied()).next().is_some()
+            && let Some(effect) =
+                denial_if_restored(world, service, object).or_else(|| survey.unfollowed_request(service))
         {
             report.add(
                 "recreate",
-                format!("{key} would be denied if it were created again: {denial}"),
+                format!("{key} {effect}"),
                 "change its manifest or the pools before you need to restore it",
             );
         }
@@ -99,13 +101,19 @@ fn duplicates<'a>(
     Ok(concerned)
 }
 
-fn sharers(survey: &Survey, common: &Common, report: &mut Report) {
+/// Lease names count only where kube-vip elects a node for each Service.
+pub fn sharers(survey: &Survey, elects_apart: bool, common: &Common, report: &mut Report) {
     let share =
         |pair: &Pair| format!("{} and {} share {}", pair.services[0].key(), pair.services[1].key(), pair.address);
     for pair in selected(survey.split_leases(), common) {
         let problem = format!("{} under different leases, so two nodes may announce it", share(&pair));
         let what = if pair.has_local_traffic() { "externalTrafficPolicy" } else { names::LEASE };
-        report.add("lease", problem, format!("if kube-vip elects a node for each Service, give both one {what}"));
+        report.add_if(
+            elects_apart,
+            "lease",
+            problem,
+            format!("if kube-vip elects a node for each Service, give both one {what}"),
+        );
     }
     for pair in selected(survey.split_selectors(), common) {
         let problem = format!("{} with Local traffic but select other pods, so one may get no traffic", share(&pair));
@@ -123,11 +131,12 @@ fn describe(gap: Gap) -> (&'static str, String) {
     }
 }
 
-fn denial_if_created_again(world: &World, stored: &Value) -> Option<String> {
+fn denial_if_restored(world: &World, service: &Service, stored: &Value) -> Option<String> {
+    service.addresses().next()?;
     let mut manifest = stored.clone();
     manifest["metadata"].as_object_mut()?.remove("uid");
     match world.review("doctor", &manifest, None) {
-        Verdict::Deny(denial) => Some(denial),
+        Verdict::Deny(denial) => Some(format!("would be denied if it were created again: {denial}")),
         Verdict::Admit(_) => None,
     }
 }

@@ -1,57 +1,46 @@
 //! The pools and settings against the rest of the cluster.
 
-use std::net::IpAddr;
-
 use anyhow::Result;
 use ipnet::IpNet;
-use vipam::survey::{Standing, Survey};
+use vipam::survey::{Survey, Usage};
 use vipam::{ServiceCidr, Settings};
 
 use super::report::Report;
 use crate::cluster::{Cluster, Kind};
-use crate::documents::items;
+use crate::documents::workloads::containers;
+use crate::documents::{Document, is_true, items};
+use crate::output::joined;
 use crate::world::World;
 
-const NODE: Kind = Kind::new("", "v1", "Node", "nodes");
+/// Parts of the images of programs that give out addresses.
+const ALLOCATORS: [&str; 5] =
+    ["kube-vip-cloud-provider", "metallb/controller", "metallb-controller", "purelb/allocator", "openelb-controller"];
 
-pub async fn other_allocators(cluster: &Cluster, report: &mut Report) -> Result<()> {
-    let mut service_lb = None;
-    for kind in Kind::WORKLOADS {
-        for workload in cluster.all(kind).await?.iter().filter(|workload| workload.value["spec"]["replicas"] != 0) {
-            let name = format!("{} {}/{}", kind.name, workload.namespace().unwrap_or_default(), workload.name());
-            let containers = items(&workload.value["spec"]["template"]["spec"]["containers"]);
-            let runs = |program: &str| {
-                containers.iter().any(|each| each["image"].as_str().is_some_and(|image| image.contains(program)))
-            };
-            if runs("kube-vip-cloud-provider") || runs("metallb/controller") {
-                report.add("other-allocator", format!("{name} also assigns addresses"), "scale it to 0 or delete it");
-            } else if runs("klipper-lb") {
-                service_lb.get_or_insert(name);
-            }
+pub fn other_allocators(workloads: &[Document], report: &mut Report) {
+    let running = || containers(workloads).filter(|container| !container.is_scaled_to_zero());
+    for container in running() {
+        let problem = format!("{} also assigns addresses", container.workload.title());
+        let allocates = container.flag("run-loadbalancer").pop().and_then(|value| is_true(&value.into())) == Some(true);
+        if ALLOCATORS.iter().any(|program| container.image().contains(program)) {
+            report.add("other-allocator", problem, "scale it to 0 or delete it");
+        } else if container.runs("kube-router") && allocates {
+            report.add("other-allocator", problem, "start it with --run-loadbalancer=false");
         }
     }
-    if let Some(name) = service_lb {
-        report.add(
-            "other-allocator",
-            format!("k3s ServiceLB is running ({name})"),
-            "start k3s with --disable=servicelb",
-        );
+    if let Some(container) = running().find(|container| container.image().contains("klipper-lb")) {
+        let problem = format!("k3s ServiceLB is running ({})", container.workload.title());
+        report.add("other-allocator", problem, "start k3s with --disable=servicelb");
     }
-    Ok(())
 }
 
 pub async fn overlaps(cluster: &Cluster, survey: &Survey<'_>, report: &mut Report) -> Result<()> {
-    for node in cluster.all(NODE).await? {
-        let addresses = items(&node.value["status"]["addresses"])
-            .iter()
-            .filter_map(|each| each["address"].as_str()?.parse::<IpAddr>().ok());
-        for address in addresses.filter(|address| survey.standing(*address) != Standing::Excluded) {
-            if let Some(pool) = survey.pools_overlapping(address..=address).first() {
-                report.add(
-                    "overlap",
-                    format!("pool {pool:?} has {address}, the address of node {}", node.name()),
-                    "add it to the pool's exclude",
-                );
+    for node in cluster.all(Kind::NODE).await? {
+        for address in node.node_addresses().filter(|address| !survey.is_excluded(*address)) {
+            let Some(pool) = survey.pools_overlapping(address..=address).first().copied() else { continue };
+            let problem = format!("pool {pool:?} has {address}, the address of node {}", node.name());
+            match survey.owners(address) {
+                [] => report.add("overlap", problem, "add it to the pool's exclude"),
+                owners => report.note("overlap", format!("{problem}, for {} alone", joined(owners, " and "))),
             }
         }
     }
@@ -88,23 +77,41 @@ pub async fn service_cidr(cluster: &Cluster, settings: &Settings, report: &mut R
 }
 
 pub fn capacity(survey: &Survey, report: &mut Report) {
-    for usage in survey
-        .usage()
-        .iter()
-        .filter(|usage| !usage.dhcp && !usage.draining && usage.used > 0 && usage.free <= usage.used / 9)
+    let all = survey.usage();
+    for usage in
+        all.iter().filter(|usage| !usage.dhcp && !usage.draining && usage.used > 0 && usage.free <= usage.used / 9)
     {
+        // A full pool that was made for one Service is as it should be.
+        let has_room =
+            |other: &Usage| other.family == usage.family && other.auto_assign && (other.dhcp || other.free > 0);
+        let is_out_of_addresses = usage.auto_assign && !all.iter().any(has_room);
         let problem =
             format!("pool {:?} has {} {} addresses free and {} used", usage.pool, usage.free, usage.family, usage.used);
-        report.add("nearly-full", problem, "add addresses or another pool");
+        report.add_if(is_out_of_addresses, "nearly-full", problem, "add addresses or another pool to make room");
     }
-    survey.surprises().into_iter().for_each(|surprise| report.add("settings", surprise, "correct or remove it"));
+    survey.surprises().into_iter().for_each(|surprise| report.note("settings", surprise));
+}
+
+pub fn scan(settings: &Settings, survey: &Survey, report: &mut Report) {
+    match (survey.hidden_by_exposed_scan().first(), settings.scans_exposed_only()) {
+        (Some((address, holder)), is_in_use) => {
+            let problem =
+                format!("scan: exposed is not safe here: it does not see that {} holds {address}", holder.key());
+            report.add_if(is_in_use, "scan", problem, "use scan: all, or exclude the address");
+        }
+        (None, false) => {
+            let text = "scan: exposed would be safe here, and faster: no ClusterIP Service holds an address of a pool";
+            report.note("scan", text.into());
+        }
+        (None, true) => {}
+    }
 }
 
 /// The API server does not publish its range, so the nodePorts in use are the only evidence.
 pub fn node_port_range(world: &World, report: &mut Report) {
     let Some(range) = world.settings.node_port_range() else { return };
-    let services = world.objects.keys().filter_map(|key| world.snapshot.service(key));
-    let mut strays = services
+    let mut strays = world
+        .services()
         .flat_map(|service| service.node_ports().map(move |port| (service, port)))
         .filter(|(_, port)| !range.contains(port));
     if let Some((service, port)) = strays.next() {

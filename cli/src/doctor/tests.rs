@@ -23,10 +23,10 @@ fn findings(world: &World) -> Vec<Finding> {
 fn reconciled(world: &World, include_unmarked: bool) -> World {
     let repairs = Repairs { include_unmarked, ..Repairs::default() };
     let mut world = Forecast::new(world, &repairs, &Common::default()).unwrap().world;
-    for mut service in world.objects.clone().into_values() {
+    for mut service in world.services().map(|service| world.object(service.key())).collect::<Vec<_>>() {
         if !service["metadata"]["annotations"][names::ADDRESSES].is_null() {
             service["status"] = Value::Null;
-            world.store(service).unwrap();
+            world.store(&service).unwrap();
         }
     }
     world
@@ -39,7 +39,7 @@ fn world(pools: Value, services: impl IntoIterator<Item = Value>) -> World {
             "managedFields": [{"time": age.to_string()}]});
         let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}});
         json_patch::merge(&mut service, &patch);
-        world.store(service).unwrap();
+        world.store(&service).unwrap();
     }
     world
 }

@@ -1,28 +1,24 @@
 //! `vipam import`
 
+mod cluster;
 mod translate;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use kube::api::ListParams;
 use vipam::Settings;
 
-use crate::cluster::{Cluster, Kind};
+use self::translate::Sources;
+use crate::cluster::Cluster;
 use crate::common::{Common, Outcome};
-use crate::documents::Document;
-use crate::files;
-use crate::output::{Format, progress};
-
-const METALLB: Kind = Kind::new("metallb.io", "v1beta1", "IPAddressPool", "ipaddresspools");
-const CILIUM: [Kind; 2] = [
-    Kind::new("cilium.io", "v2", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),
-    Kind::new("cilium.io", "v2alpha1", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),
-];
+use crate::files::{self, Strays};
+use crate::output::Format;
+use crate::settings::surprises;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// kube-vip's ConfigMap, MetalLB or Cilium pools, or kube-router's DaemonSet, and any Services; - for standard input
+    /// Files or folders with another allocator's objects or Helm values, and any Services, Nodes and kube-vip's
+    /// manifest; - for standard input
     #[arg(required_unless_present = "cluster", value_name = "FILE")]
     files: Vec<PathBuf>,
 
@@ -36,31 +32,28 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
-    let mut documents = files::read(&args.files, &common.console)?;
+    let console = &common.console;
+    let files = files::read(&args.files, Strays::Skip, console)?;
+    let mut sources: Sources =
+        files.into_iter().flat_map(|file| file.documents).map(|packed| packed.unpack()).collect();
     if args.cluster {
-        documents.extend(read_cluster(&Cluster::connect(common).await?).await?);
+        sources.extend(cluster::read(&Cluster::connect(common).await?, console).await?);
     }
-    let import = translate::translate(&documents, args.pin)?;
+    let import = translate::translate(&sources, args.pin)?;
     let format = if common.output == Format::Json { Format::Json } else { Format::Yaml };
-    common.console.print(&format.render(&import.settings, |_| String::new())?)?;
+    console.print(&format.render(&import.settings, |_| String::new())?)?;
 
-    let mistakes: Vec<_> =
-        Settings::parse(&serde_json::to_string(&import.settings)?).err().iter().flat_map(|all| all.iter()).collect();
-    for (label, texts) in [("changed", &import.changes), ("not carried over", &import.losses), ("error", &mistakes)] {
-        texts.iter().for_each(|text| common.console.note(label, text));
+    let (warnings, mistakes) = match Settings::parse(&serde_json::to_string(&import.settings)?) {
+        Ok(settings) => (surprises(&settings), Vec::new()),
+        Err(mistakes) => (Vec::new(), mistakes.iter().collect()),
+    };
+    for (label, texts) in [
+        ("changed", &import.changes),
+        ("not carried over", &import.losses),
+        ("warning", &warnings),
+        ("error", &mistakes),
+    ] {
+        texts.iter().for_each(|text| console.note(label, text));
     }
     Ok(Outcome::findings_if(!mistakes.is_empty()))
-}
-
-async fn read_cluster(cluster: &Cluster) -> Result<Vec<Document>> {
-    let _progress = progress("Reading", None);
-    let mut documents = cluster.all(CILIUM[0]).await?;
-    if documents.is_empty() {
-        documents = cluster.all(CILIUM[1]).await?;
-    }
-    documents.extend(cluster.list(Kind::CONFIG_MAP, ListParams::default().fields("metadata.name=kubevip")).await?);
-    for kind in [METALLB, Kind::SERVICE].into_iter().chain(Kind::WORKLOADS) {
-        documents.extend(cluster.all(kind).await?);
-    }
-    Ok(documents)
 }

@@ -1,20 +1,23 @@
 //! `vipam plan`
 
+mod manifests;
 mod races;
 
+use std::collections::BTreeSet;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::{Admission, Cluster as _, Service, ServiceCidr, Verdict, names};
+use vipam::{Admission, Cluster as _, Reason, Service, ServiceCidr, Verdict, names};
 
 use self::races::Races;
 use crate::cluster::{Cluster, Kind, code};
 use crate::common::{Common, Outcome};
 use crate::documents::{self, Document, normalised};
-use crate::files;
 use crate::output::{joined, labelled, progress, table};
+use crate::settings::surprises;
 use crate::world::World;
 
 /// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
@@ -68,14 +71,14 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     if !knows_service_cidr {
         world.snapshot.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
-    let (services, others): (Vec<_>, Vec<_>) =
-        files::read(&args.manifests, &common.console)?.into_iter().partition(|document| document.is("", "Service"));
-    world.add_files(others, &common.console)?;
+    surprises(&world.settings).iter().for_each(|surprise| common.console.note("warning", surprise));
+    let services = manifests::read(&args.manifests, &mut world, &common.console)?;
 
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
-    let mut planner = Planner { races: Races::new(world.clone()), world };
+    let mut planner = Planner { races: Races::new(world.clone()), world, assigned: BTreeSet::new() };
     let mut rows = Vec::new();
-    for (index, document) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
+    for (index, packed) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
+        let document = packed.unpack();
         let context = format!("{}: Service {}", document.origin, document.name());
         rows.extend(planner.plan(index, document, namespace.unwrap_or("default")).context(context)?);
     }
@@ -88,6 +91,8 @@ struct Planner {
     /// With each planned Service stored in turn.
     world: World,
     races: Races,
+    /// The addresses that this plan has picked for Services which asked for none.
+    assigned: BTreeSet<IpAddr>,
 }
 
 impl Planner {
@@ -100,7 +105,7 @@ impl Planner {
             // With one, an exported manifest would be taken for an audit.
             metadata.remove("uid");
         }
-        let (uid, old) = (format!("plan-{index}"), self.world.objects.get(service.key()).cloned());
+        let (uid, old) = (format!("plan-{index}"), Some(self.world.object(service.key())).filter(Value::is_object));
         let generated =
             object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty()).map(str::to_owned);
         let mut row =
@@ -108,17 +113,15 @@ impl Planner {
 
         let admission = match self.world.review(&uid, &object, old.as_ref()) {
             Verdict::Admit(admission) => admission,
-            Verdict::Deny(reason) => {
-                let namespace = &service.key().namespace;
-                if self.world.settings.reads_namespaces() && self.world.snapshot.namespace_labels(namespace) == Ok(None)
-                {
-                    row.warnings.push(format!("the Namespace {namespace} was not given, so it counts as unlabelled"));
-                }
-                return Ok(Some(Row { reason, ..row }));
-            }
+            Verdict::Deny(reason) => return Ok(Some(Row { reason, warnings: self.hints(&service), ..row })),
         };
+        self.assigned
+            .extend(admission.grants.iter().filter(|grant| grant.reason == Reason::Free).map(|grant| grant.address));
         let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
         self.describe(&mut row, &service, &admission, &stored);
+        if generated.is_none() && !is_dns_label(&service.key().name) {
+            row.warnings.push("the API server will refuse this name, unless a tool fills it in first".into());
+        }
         if old.is_none() && !admission.grants.is_empty() {
             row.warnings.extend(self.races.enter(&row.service, &uid, &object, &admission)?);
         }
@@ -128,8 +131,24 @@ impl Planner {
         } else if let Some(prefix) = generated {
             stored["metadata"]["name"] = format!("{prefix}{index}").into();
         }
-        self.world.store(stored)?;
+        self.world.store(&stored)?;
         Ok(is_load_balancer.then_some(row))
+    }
+
+    /// What may be behind a denial, other than the Service itself.
+    fn hints(&self, service: &Service) -> Vec<String> {
+        let (namespace, mut hints) = (&service.key().namespace, Vec::new());
+        if self.world.settings.reads_namespaces() && self.world.snapshot.namespace_labels(namespace) == Ok(None) {
+            hints.push(format!("the Namespace {namespace} was not given, so it counts as unlabelled"));
+        }
+        if let Some(address) =
+            service.addresses().chain(service.peer_addresses()).find(|asked| self.assigned.contains(asked))
+        {
+            hints.push(format!(
+                "{address} went to an earlier Service that asked for none; reserve it, as `vipam import --pin` does"
+            ));
+        }
+        hints
     }
 
     fn describe(&self, row: &mut Row, service: &Service, admission: &Admission, stored: &Value) {
@@ -146,13 +165,18 @@ impl Planner {
         row.pools.dedup();
         let mut reasons: Vec<_> = admission.grants.iter().map(|grant| grant.reason.to_string()).collect();
         reasons.dedup();
-        row.reason = match (annotation, self.world.objects.contains_key(service.key())) {
+        row.reason = match (annotation, self.world.snapshot.service(service.key()).is_some()) {
             _ if !reasons.is_empty() => reasons.join("; "),
             (None, _) => "pending".into(),
             (_, true) => "kept".into(),
             (_, false) => "left to DNS".into(),
         };
     }
+}
+
+fn is_dns_label(name: &str) -> bool {
+    let is_allowed = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
+    (1..=63).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name
 }
 
 /// What the API server keeps through an update that does not mention it.

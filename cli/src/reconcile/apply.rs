@@ -59,7 +59,7 @@ impl Patcher {
         if let Action::Report { advice, .. } = &task.action {
             return Ok(Applied::Failed(advice.clone()));
         }
-        let stored = world.objects[&task.key].clone();
+        let stored = world.object(&task.key);
         let mut patch = task.action.patch(&stored);
         patch["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
 
@@ -77,7 +77,7 @@ impl Patcher {
         // If a create took the same address meanwhile, the next round moves this Service again and not that one.
         self.granted.extend(gained(&before, &after).into_iter().map(|address| (task.key.clone(), address)));
         let unchanged = result["metadata"]["resourceVersion"] == stored["metadata"]["resourceVersion"];
-        world.store(result)?;
+        world.store(&result)?;
         Ok(match &task.action {
             Action::Publish(published) => Applied::Done(joined(published, ",")),
             Action::RemoveFinalizer => Applied::Done("removed".into()),
@@ -88,7 +88,7 @@ impl Patcher {
 
     /// Updates have no guard, so each is tried as a dry run first. Returns why it should not be sent.
     async fn rehearse(&self, world: &World, task: &Task, patch: &Value) -> Result<Option<Applied>> {
-        let stored = &world.objects[&task.key];
+        let stored = &world.object(&task.key);
         let (before, survey) = (parse(stored)?, world.survey()?);
         let mut problem = String::new();
         for attempt in 0..REHEARSALS {

@@ -19,6 +19,10 @@ pub struct Args {
     #[arg(long)]
     pub watch: bool,
 
+    /// As a controller, only serve the gauges; this needs no right to write anything
+    #[arg(long, requires = "watch", conflicts_with_all = ["lease", "Repairs"])]
+    pub read_only: bool,
+
     /// The Lease that elects one of several controllers [default: vipam-reconciler in the context's namespace]
     #[arg(long, value_name = "NAMESPACE/NAME", requires = "watch")]
     pub lease: Option<String>,

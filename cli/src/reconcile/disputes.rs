@@ -17,14 +17,14 @@ struct Contender<'a> {
     /// This process has just caused it to be given the address.
     just_granted: bool,
     assigned: bool,
-    history: History<'a>,
+    history: History,
 }
 
 impl<'a> Contender<'a> {
     /// The best guess of who came first, the earliest least.
     fn seniority(&self) -> impl Ord + use<'a> {
-        let History { created, last_asked } = self.history;
-        (!self.is_reserved, self.just_granted, created.max(last_asked), created, self.key)
+        let History { created, last_asked } = self.history.clone();
+        (!self.is_reserved, self.just_granted, created.clone().max(last_asked), created, self.key)
     }
 
     /// Whether it is known to have the better claim.
@@ -38,7 +38,7 @@ impl<'a> Contender<'a> {
         // vipam assigns only what it sees to be free, so a request that claims to be older than that is in doubt. A
         // tenant can rewrite its own Service's history, which matters only against a stranger.
         let is_in_doubt = !are_neighbours && !self.assigned && other.assigned;
-        self.history.precedes(other.history) && !is_in_doubt
+        self.history.precedes(&other.history) && !is_in_doubt
     }
 }
 
@@ -79,7 +79,7 @@ pub fn disputes(
             is_reserved: survey.is_reserved_for(address, service.key()),
             just_granted: is_granted(service, address),
             assigned: service.was_assigned(address),
-            history: History::of(&world.objects[service.key()]),
+            history: History::of(&world.object(service.key())),
         });
         let advice = match (reason_to_leave_alone(world, survey, &pair), settle(contenders, pair.are_neighbours())) {
             (None, Some(outcome)) => {
@@ -153,7 +153,7 @@ mod tests {
     fn outcome<const N: usize>(services: [Value; N]) -> Vec<String> {
         let pool = json!({"name": "lan", "addresses": "192.0.2.0/24", "reservations": {"reserved/x": "192.0.2.1"}});
         let mut world = World::new(vipam::Settings::parse(&json!({"pools": [pool]}).to_string()).unwrap());
-        services.into_iter().for_each(|service| world.store(service).unwrap());
+        services.into_iter().for_each(|service| world.store(&service).unwrap());
         let granted = (ServiceKey { namespace: "moved".into(), name: "x".into() }, [192, 0, 2, 1].into());
         let actions = disputes(&world, &world.survey().unwrap(), &[granted].into());
         actions.iter().flat_map(|(key, actions)| actions.iter().map(move |action| format!("{key}: {action}"))).collect()

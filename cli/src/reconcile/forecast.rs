@@ -26,7 +26,7 @@ pub fn predict(world: &World, task: &Task) -> Prediction {
     if let Action::Report { advice, .. } = &task.action {
         return Prediction::Fails(advice.clone());
     }
-    let stored = &world.objects[&task.key];
+    let stored = &world.object(&task.key);
     let mut sent = stored.clone();
     json_patch::merge(&mut sent, &task.action.patch(stored));
     let admission = match world.review(&task.key.to_string(), &sent, Some(stored)) {
@@ -66,12 +66,12 @@ impl Forecast {
             for task in tasks::list(&forecast.world, repairs, common, &granted)? {
                 match predict(&forecast.world, &task) {
                     Prediction::Changes(result) => {
-                        let new = gained(&parse(&forecast.world.objects[&task.key])?, &parse(&result)?);
+                        let new = gained(&parse(&forecast.world.object(&task.key))?, &parse(&result)?);
                         granted.extend(new.into_iter().map(|address| (task.key.clone(), address)));
                         if let Action::Yield { address, .. } = task.action {
                             forecast.yielded.insert((task.key, address));
                         }
-                        forecast.world.store(result)?;
+                        forecast.world.store(&result)?;
                         has_changed = true;
                     }
                     Prediction::Fails(cause) => {

@@ -26,6 +26,8 @@ pub struct Gauges {
     pub leader: Gauge,
     /// The Services have been listed.
     pub ready: AtomicBool,
+    /// The figures below are current. Those of a standby are not, and zeros would read as good news.
+    has_figures: AtomicBool,
     size: PerPool,
     used: PerPool,
     free: PerPool,
@@ -44,6 +46,12 @@ impl Gauges {
         }
         self.pending.set(survey.served().filter(|service| survey.gap(service) == Some(Gap::Pending)).count() as i64);
         self.duplicates.set(survey.duplicates().len() as i64);
+        self.has_figures.store(true, Ordering::Relaxed);
+    }
+
+    pub fn step_down(&self) {
+        self.leader.set(0);
+        self.has_figures.store(false, Ordering::Relaxed);
     }
 
     pub fn routes(self: Arc<Self>) -> Router {
@@ -67,8 +75,7 @@ impl Gauges {
     fn render(&self) -> String {
         let mut registry = Registry::with_prefix("vipam");
         registry.register("leader", "Whether this replica is the one at work", self.leader.clone());
-        // A standby has no figures, and zeros would read as good news.
-        if self.leader.get() == 1 {
+        if self.has_figures.load(Ordering::Relaxed) {
             registry.register("pool_size", "Addresses in the pool", self.size.clone());
             registry.register("pool_used", "Addresses that are held", self.used.clone());
             registry.register("pool_free", "Addresses that can still be assigned", self.free.clone());

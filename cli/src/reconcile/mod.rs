@@ -16,14 +16,17 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
+use vipam::names;
 
 use self::apply::{Applied, Patcher};
 pub use self::args::{Args, Repairs};
 pub use self::forecast::Forecast;
+use self::forecast::{Prediction, predict};
 pub use self::task::has_leftover_finalizer;
-use self::task::{Action, MAX_ROUNDS, Task};
+use self::task::{MAX_ROUNDS, Task};
 use crate::cluster::Cluster;
 use crate::common::{Common, Outcome};
+use crate::documents::text;
 use crate::output::{progress, table};
 use crate::world::World;
 use crate::{installation, probe};
@@ -39,6 +42,9 @@ struct Row {
     action: String,
     done: bool,
     result: String,
+    /// In a dry run, the address annotation that the Service would have afterwards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    addresses: Option<String>,
 }
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
@@ -58,25 +64,44 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     if result.is_ok() || !report.services.is_empty() {
         common.print(&report, |report| match &report.services[..] {
             [] => "Nothing to do.\n".into(),
-            rows => table(
-                ["SERVICE", "ACTION", "RESULT"],
-                rows.iter().map(|row| [&row.service, &row.action, &row.result].map(String::clone)),
-            ),
+            rows => table(["SERVICE", "ACTION", "RESULT"], rows.iter().map(cells)),
         })?;
     }
     result.map(|()| Outcome::findings_if(report.services.iter().any(|row| !row.done)))
 }
 
+fn cells(row: &Row) -> [String; 3] {
+    let result = match &row.addresses {
+        Some(addresses) => format!("{}: {addresses}", row.result),
+        None => row.result.clone(),
+    };
+    [row.service.clone(), row.action.clone(), result]
+}
+
 fn row(task: &Task, done: bool, result: String) -> Row {
-    Row { service: task.key.to_string(), action: task.action.to_string(), done, result }
+    Row { service: task.key.to_string(), action: task.action.to_string(), done, result, addresses: None }
 }
 
 async fn preview(cluster: &Cluster, args: &Args, common: &Common, report: &mut Report) -> Result<()> {
     let mut world = World::load(Some(cluster), &[], common).await?;
     world.read_namespaces(cluster).await?;
     for task in tasks::list(&world, &args.repairs, common, &BTreeSet::new())? {
-        let result = if let Action::Report { advice, .. } = &task.action { advice.clone() } else { "planned".into() };
-        report.services.push(row(&task, false, result));
+        let planned = row(&task, false, "planned".into());
+        if !task.action.needs_the_policy() {
+            report.services.push(planned);
+            continue;
+        }
+        match predict(&world, &task) {
+            Prediction::Changes(result) => {
+                // The next Service must see where this one went.
+                world.store(&result)?;
+                report
+                    .services
+                    .push(Row { addresses: text(&result["metadata"]["annotations"][names::ADDRESSES]), ..planned });
+            }
+            Prediction::Fails(cause) => report.services.push(Row { result: cause, ..planned }),
+            Prediction::Needless => {}
+        }
     }
     Ok(())
 }

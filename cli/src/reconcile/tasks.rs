@@ -44,7 +44,7 @@ pub fn list(
                 actions.splice(0..0, survey.gap(service).map(catch_up).into_iter().chain(publish));
             }
         }
-        if repairs.remove_finalizers && has_leftover_finalizer(&world.objects[service.key()]) {
+        if repairs.remove_finalizers && has_leftover_finalizer(&world.object(service.key())) {
             actions.push(Action::RemoveFinalizer);
         }
         tasks.extend(actions.into_iter().map(|action| Task { key: service.key().clone(), action }));

@@ -64,7 +64,7 @@ pub async fn run(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> 
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
-    if !matches!(timeout(Duration::from_secs(5), election.resign()).await, Ok(Ok(()))) {
+    if !args.read_only && !matches!(timeout(Duration::from_secs(5), election.resign()).await, Ok(Ok(()))) {
         tracing::warn!("could not hand over the lease, so a successor must wait for it to expire");
     }
     tracing::info!("stopped");
@@ -109,6 +109,9 @@ impl Controller<'_> {
     async fn campaign(&self, election: &mut Election) -> Result<()> {
         self.services.wait_until_ready().await?;
         self.gauges.ready.store(true, Ordering::Relaxed);
+        if self.args.read_only {
+            self.work().await;
+        }
         loop {
             let term = election.win().await;
             tracing::info!("leading");
@@ -117,7 +120,7 @@ impl Controller<'_> {
                 () = election.hold(term) => tracing::warn!("lost the lease"),
                 () = self.work() => {}
             }
-            self.gauges.leader.set(0);
+            self.gauges.step_down();
         }
     }
 
@@ -156,6 +159,9 @@ impl Controller<'_> {
     async fn pass(&self, mut world: World, patcher: &mut Patcher, memory: &mut Memory) -> Result<()> {
         let survey = world.survey()?;
         self.gauges.update(&survey);
+        if self.args.read_only {
+            return Ok(());
+        }
         let held = survey.held();
         if !memory.held.is_subset(&held) {
             memory.stuck.clear();
@@ -163,7 +169,7 @@ impl Controller<'_> {
         memory.held = held;
 
         for task in tasks::list(&world, &self.args.repairs, self.common, &patcher.granted)? {
-            let metadata = world.objects[&task.key]["metadata"].clone();
+            let metadata = world.object(&task.key)["metadata"].clone();
             let attempt = (task.clone(), metadata["resourceVersion"].to_string());
             if memory.stuck.contains(&attempt) {
                 continue;

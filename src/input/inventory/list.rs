@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::{Range, RangeInclusive};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::index::{Id, Index};
 use super::scan;
@@ -39,7 +39,7 @@ pub struct Inventory {
 struct Entry {
     /// Where it stands in [`Inventory::list`], until it is needed.
     text: Range<usize>,
-    parsed: OnceLock<Box<Parsed>>,
+    parsed: OnceLock<Arc<Parsed>>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,10 +50,10 @@ struct Parsed {
 }
 
 impl Parsed {
-    fn new(json: &[u8]) -> Box<Self> {
+    fn new(json: &[u8]) -> Arc<Self> {
         let unreadable =
             || Service { key: ServiceKey { namespace: "?".into(), name: "unreadable".into() }, ..Service::default() };
-        Box::new(match parse(json) {
+        Arc::new(match parse(json) {
             Ok(service) => Self { service, holds_all: false },
             Err(_) => Self { service: unreadable(), holds_all: true },
         })
@@ -138,12 +138,23 @@ impl Inventory {
     }
 
     pub(crate) fn add(&mut self, service: Service) {
-        let id = self.next_id();
+        self.add_parsed(Parsed { service, holds_all: true }.into());
+    }
+
+    /// Adds the Service that `other` has at `id`, without a copy of it.
+    pub(crate) fn add_from(&mut self, other: &Self, id: Id) {
+        other.parsed(id).into_iter().for_each(|parsed| self.add_parsed(Arc::clone(parsed)));
+    }
+
+    fn add_parsed(&mut self, parsed: Arc<Parsed>) {
+        let (id, service) = (self.next_id(), &parsed.service);
         self.by_address.add(id, service.holdings());
         self.by_node_port.add(id, service.node_ports());
-        self.by_namespace.add(&service.key.namespace, id);
+        if service.is_load_balancer() {
+            self.by_namespace.add(&service.key.namespace, id);
+        }
         service.consent(Peers::Honoured).key.into_iter().for_each(|key| self.by_sharing_key.add(key, id));
-        self.entries.push(Some(Entry { text: 0..0, parsed: Box::new(Parsed { service, holds_all: true }).into() }));
+        self.entries.push(Some(Entry { text: 0..0, parsed: parsed.into() }));
     }
 
     /// The position that the next Service will have, to pass to [`Self::get`] and [`Self::remove`].
@@ -159,7 +170,7 @@ impl Inventory {
         self.parsed(id).map(|parsed| &parsed.service)
     }
 
-    fn parsed(&self, id: Id) -> Option<&Parsed> {
+    fn parsed(&self, id: Id) -> Option<&Arc<Parsed>> {
         let entry = self.entries[id].as_ref()?;
         Some(entry.parsed.get_or_init(|| Parsed::new(&self.list[entry.text.clone()])))
     }
@@ -188,7 +199,7 @@ impl Inventory {
         found.sort_unstable();
         found.dedup();
         found.into_iter().filter_map(|(address, id)| {
-            let Parsed { service, holds_all } = self.parsed(id)?;
+            let Parsed { service, holds_all } = &**self.parsed(id)?;
             (*holds_all || service.holdings().any(|held| held == address)).then_some((address, service))
         })
     }

@@ -72,6 +72,11 @@ impl Settings {
         self.coverage.classes.iter().map(String::as_str)
     }
 
+    /// Whether Services without a class are served.
+    pub fn serves_classless(&self) -> bool {
+        self.coverage.classless
+    }
+
     /// The namespace and name of the ConfigMap that holds the pools.
     pub fn config_map(&self) -> Option<(&str, &str)> {
         match &self.source {

@@ -6,18 +6,34 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::result::{Import, Pool};
-use super::workloads::is_true;
-use crate::documents::{Document, items, strings, text};
+use crate::documents::{Document, helm, is_true, items, strings, text};
+
+pub const KIND: (&str, &str) = ("cilium.io", "CiliumLoadBalancerIPPool");
+pub const CONFIG_MAP: &str = "cilium-config";
 
 const NAMESPACE: &str = "io.kubernetes.service.namespace";
 const NAME: &str = "io.kubernetes.service.name";
 
 pub fn translate(documents: &[Document], import: &mut Import) {
-    for document in documents.iter().filter(|document| document.is("cilium.io", "CiliumLoadBalancerIPPool")) {
-        translate_pool(document, import);
-        import.leaves_status_allocator();
-        import.add_classes(&["io.cilium/bgp-control-plane", "io.cilium/l2-announcer"]);
+    let pools: Vec<_> = documents.iter().filter(|document| document.is(KIND.0, KIND.1)).collect();
+    if pools.is_empty() {
+        return;
     }
+    pools.into_iter().for_each(|pool| translate_pool(pool, import));
+    let other_default = default_allocator(documents).filter(|allocator| allocator != "lbipam");
+    if let Some(allocator) = &other_default {
+        import.change(&format!(
+            "Cilium's default-lb-service-ipam is {allocator:?}, so its pools were not for Services without a class"
+        ));
+    }
+    import.leaves_status_allocator(&["io.cilium/bgp-control-plane", "io.cilium/l2-announcer"], other_default.is_none());
+}
+
+/// What serves a Service without a class, by Cilium's ConfigMap or its chart's values.
+fn default_allocator(documents: &[Document]) -> Option<String> {
+    let in_config_map = documents.iter().find_map(|document| text(&document.value["data"]["default-lb-service-ipam"]));
+    let in_values = || documents.iter().flat_map(helm::values).find_map(|values| text(&values["defaultLBServiceIPAM"]));
+    in_config_map.or_else(in_values).map(|allocator| allocator.trim().to_owned())
 }
 
 fn translate_pool(document: &Document, import: &mut Import) {
@@ -32,12 +48,11 @@ fn translate_pool(document: &Document, import: &mut Import) {
             _ => import.losses.push(format!("pool {:?}: the block {block}", pool.name)),
         }
     }
-    pool.set("allowZeroAnd255", true);
     pool.set("draining", is_true(&spec["disabled"]).filter(|disabled| *disabled));
     // The releases that had only `cidrs` always kept the ends back.
     if !is_true(&spec["allowFirstLastIPs"]).unwrap_or(spec["cidrs"].is_null()) {
         pool.set("skipEnds", true);
-        pool.set("exclude", Some(ends_that_skip_ends_misses(&pool.addresses)).filter(|ends| !ends.is_empty()));
+        pool.exclude = ends_that_skip_ends_misses(&pool.addresses);
     }
     translate_selector(&spec["serviceSelector"], &mut pool, import);
     import.add_pool(pool);

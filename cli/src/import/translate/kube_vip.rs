@@ -2,33 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, bail};
 use serde_json::json;
 use vipam::Labels;
 
-use super::result::{Import, KUBE_VIP_CLASS, Pool};
-use super::workloads::{containers, is_true, split};
-use crate::documents::{Document, items, strings, text};
+use super::result::{Import, Pool};
+use crate::documents::kube_vip::DEFAULT_CLASS;
+use crate::documents::provider::{Keys, POOL_PREFIXES, Provider, has_pool_keys};
+use crate::documents::{Document, is_true, split};
 
-const POOL_PREFIXES: [&str; 2] = ["cidr-", "range-"];
 const OTHER_PREFIXES: [&str; 2] = ["allow-share-", "interface-"];
 const GLOBAL: &str = "global";
 
-/// Its keys are valid settings as they are, but only `pools` can have reservations or mix with other sources.
-pub fn translate(documents: &[Document], as_pools: bool, import: &mut Import) -> Result<bool> {
-    let data_of = |document: &Document| strings(&document.value["data"]);
-    let (with_pools, others): (Vec<_>, Vec<_>) = documents
-        .iter()
-        .filter(|document| document.is("", "ConfigMap"))
-        .partition(|document| data_of(document).keys().any(|key| scope(key, &POOL_PREFIXES).is_some()));
-    let unread =
-        |other: &&Document| format!("the ConfigMap {:?}, which has none of kube-vip's pool keys", other.name());
-    import.losses.extend(others.iter().map(unread));
-    let mut data = match with_pools[..] {
-        [] => return Ok(false),
-        [only] => data_of(only),
-        _ => bail!("several ConfigMaps have kube-vip's keys; import one at a time"),
-    };
+/// Its keys are valid settings as they are, but only `pools` can exclude, reserve or mix with other sources.
+pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &mut Import) {
+    for other in documents.iter().filter(|document| has_pool_keys(document)) {
+        if !keys.config_map.is_some_and(|read| std::ptr::eq(read, other)) {
+            import.losses.push(format!("the {}, which the provider does not read", other.title()));
+        }
+    }
+    let mut data = keys.data.clone();
     let known = |key: &str| {
         scope(key, &[POOL_PREFIXES, OTHER_PREFIXES].concat()).is_some()
             || ["search-order", "skip-end-ips-in-cidr"].contains(&key)
@@ -53,7 +45,6 @@ pub fn translate(documents: &[Document], as_pools: bool, import: &mut Import) ->
     import.change(
         "a requested address that another Service holds, or that lies in another namespace's pool, denies the Service",
     );
-    Ok(true)
 }
 
 fn scope<'a>(key: &'a str, prefixes: &[&str]) -> Option<&'a str> {
@@ -84,7 +75,11 @@ fn to_pools(data: &Labels, import: &mut Import) {
             let others = json!({"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": namespaces});
             pool.set("namespaceSelector", json!({"matchExpressions": [others]}));
         }
-        import.add_pool(pool);
+        if pool.addresses.is_empty() {
+            import.change(&format!("{key} is empty, so no pool is for the Services that it is for"));
+        } else {
+            import.add_pool(pool);
+        }
     }
     if let Some(order) = data.get("search-order") {
         import.set("order", if order.trim().eq_ignore_ascii_case("desc") { "descending" } else { "ascending" });
@@ -92,20 +87,12 @@ fn to_pools(data: &Labels, import: &mut Import) {
 }
 
 fn translate_environment(documents: &[Document], import: &mut Import) {
-    let Some(container) = containers(documents, "kube-vip-cloud-provider").next() else {
-        return import.change("no kube-vip-cloud-provider workload was read, so its KUBEVIP_*LOADBALANCERCLASS* variables are taken to be unset");
-    };
-    let mut variable = |name: &str| {
-        let entry = items(&container["env"]).iter().find(|entry| entry["name"] == name)?;
-        import.losses.extend(
-            entry.get("valueFrom").map(|_| format!("{name} comes from valueFrom; set classes and classless by hand")),
-        );
-        text(&entry["value"]).filter(|value| !value.is_empty())
-    };
-    let (enabled, class) =
-        (variable("KUBEVIP_ENABLE_LOADBALANCERCLASS"), variable("KUBEVIP_CUSTOM_LOADBALANCERCLASS_NAME"));
-    if is_true(&json!(enabled)) == Some(true) {
-        import.set("classless", false);
-        import.set("classes", [class.as_deref().unwrap_or(KUBE_VIP_CLASS)]);
+    let provider = Provider::find(documents).unwrap_or_else(|| {
+        import.change("no kube-vip-cloud-provider workload was read, so its KUBEVIP_*LOADBALANCERCLASS* variables are taken to be unset");
+        Provider::default()
+    });
+    for name in provider.hidden {
+        import.losses.push(format!("{name} may come from valueFrom or envFrom, and is taken to be unset"));
     }
+    import.serve(&[provider.class.as_deref().unwrap_or(DEFAULT_CLASS)], provider.class.is_none());
 }

@@ -1,35 +1,64 @@
-//! MetalLB's IPAddressPools.
+//! MetalLB's IPAddressPools, and its ConfigMap from before 0.13, whose format Cilium's old BGP mode has too.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::result::{Import, Pool};
-use super::workloads::{containers, flag, is_true};
-use crate::documents::{Document, items, text};
+use crate::documents::workloads::containers;
+use crate::documents::{Document, helm, is_true, items, split, text};
+
+pub const KIND: (&str, &str) = ("metallb.io", "IPAddressPool");
 
 /// A pool becomes one copy for each pair of its selectors.
 const MAX_COPIES: usize = 64;
 
 pub fn translate(documents: &[Document], import: &mut Import) {
-    let pools: Vec<_> = documents.iter().filter(|document| document.is("metallb.io", "IPAddressPool")).collect();
-
+    let current = documents.iter().filter(|document| document.is(KIND.0, KIND.1));
+    let mut pools: Vec<_> = current.map(|pool| (pool.name(), pool.value["spec"].clone())).collect();
+    let is_current = !pools.is_empty();
+    for document in documents {
+        let legacy = legacy_pools(document);
+        if is_current && !legacy.is_empty() {
+            import
+                .losses
+                .push(format!("the pools in {}, which MetalLB does not read beside IPAddressPools", document.title()));
+        } else {
+            pools.extend(legacy.iter().map(|pool| modernised(pool, import)));
+        }
+    }
     if pools.is_empty() {
         return;
     }
-    let priorities: BTreeSet<_> = pools.iter().filter_map(|pool| priority(&pool.value["spec"])).collect();
-    pools.iter().for_each(|pool| translate_pool(pool, &priorities, import));
+    let priorities: BTreeSet<_> = pools.iter().filter_map(|(_, spec)| priority(spec)).collect();
+    pools.into_iter().for_each(|(name, spec)| translate_pool(name, &spec, &priorities, import));
 
-    import.leaves_status_allocator();
+    let flags = containers(documents).filter(|each| each.runs("metallb")).flat_map(|each| each.flag("lb-class"));
+    match flags.into_iter().find(|class| !class.is_empty()) {
+        Some(class) => import.leaves_status_allocator(&[&class], false),
+        None => import.leaves_status_allocator(&[], true),
+    }
     import
         .change("L2Advertisements, BGPAdvertisements and peers are about announcing, which is kube-vip's to configure");
-    if let Some(class) = containers(documents, "metallb")
-        .flat_map(|container| flag(container, "lb-class"))
-        .find(|class| !class.is_empty())
-    {
-        import.add_classes(&[&class]);
-        import.set("classless", false);
+}
+
+/// The `address-pools` of a ConfigMap, of a file that is to become one, or of the chart's `configInline`.
+pub fn legacy_pools(document: &Document) -> Vec<Value> {
+    let mut configs = helm::values(document);
+    configs.extend(configs.clone().iter().filter_map(|values| helm::embedded(&values["configInline"])));
+    if document.is("", "ConfigMap") {
+        configs.extend(["config", "config.yaml"].iter().filter_map(|key| helm::embedded(&document.value["data"][key])));
     }
+    configs.iter().flat_map(|config| items(&config["address-pools"])).cloned().collect()
+}
+
+/// The name and the spec of the IPAddressPool that means the same.
+fn modernised(pool: &Value, import: &mut Import) -> (String, Value) {
+    let name = text(&pool["name"]).unwrap_or_else(|| "default".into());
+    let known = ["name", "protocol", "addresses", "cidr", "auto-assign", "avoid-buggy-ips", "bgp-advertisements"];
+    import.report_unknown(&name, pool, &known);
+    let addresses = if pool["addresses"].is_null() { &pool["cidr"] } else { &pool["addresses"] };
+    (name, json!({"addresses": addresses, "autoAssign": pool["auto-assign"]}))
 }
 
 /// In MetalLB, lower comes first and 0 means none.
@@ -37,16 +66,15 @@ fn priority(spec: &Value) -> Option<u64> {
     text(&spec["serviceAllocation"]["priority"])?.trim().parse().ok().filter(|priority| *priority > 0)
 }
 
-fn translate_pool(document: &Document, priorities: &BTreeSet<u64>, import: &mut Import) {
-    let (spec, name) = (&document.value["spec"], document.name());
+fn translate_pool(name: String, spec: &Value, priorities: &BTreeSet<u64>, import: &mut Import) {
     let allocation = &spec["serviceAllocation"];
     import.report_unknown(&name, spec, &["addresses", "autoAssign", "avoidBuggyIPs", "serviceAllocation"]);
     import.report_unknown(&name, allocation, &["priority", "namespaces", "namespaceSelectors", "serviceSelectors"]);
 
-    let mut pool =
-        Pool { name, addresses: items(&spec["addresses"]).iter().filter_map(text).collect(), ..Pool::default() };
+    let entries = items(&spec["addresses"]).iter().chain([&spec["addresses"]]).filter_map(text);
+    let addresses = entries.flat_map(|entry| split(&entry).collect::<Vec<_>>()).collect();
+    let mut pool = Pool { name, addresses, ..Pool::default() };
     pool.set("autoAssign", is_true(&spec["autoAssign"]).filter(|assigns| !assigns));
-    pool.set("allowZeroAnd255", (is_true(&spec["avoidBuggyIPs"]) != Some(true)).then_some(true));
     // Any pool with a serviceAllocation comes before those without.
     let rank = priority(spec).map_or(0, |own| priorities.range(own..).count());
     pool.set("priority", allocation.is_object().then_some(rank + 1));
@@ -63,7 +91,7 @@ fn translate_pool(document: &Document, priorities: &BTreeSet<u64>, import: &mut 
     }
     if copies > 1 {
         import.change(&format!(
-            "pool {:?} is now one pool for each of its selectors; vipam.io/pool must name the one that matches",
+            "pool {:?} is now one pool for each of its selectors; MetalLB's annotation finds the one that matches",
             pool.name
         ));
     }

@@ -1,31 +1,44 @@
 //! Turns other allocators' objects into settings. It does no I/O.
 
+mod annotations;
 mod cilium;
+mod classes;
+mod harvester;
 mod kube_router;
 mod kube_vip;
 mod metallb;
+mod openelb;
+mod protect;
+mod purelb;
+mod reserve;
 mod result;
-mod services;
-mod workloads;
+mod sources;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 
 use self::result::Import;
-use crate::documents::Document;
+pub use self::sources::Sources;
+use crate::documents::{Document, helm, provider, some_of};
 
-pub fn translate(documents: &[Document], pin: bool) -> Result<Import> {
-    let mut import = Import::default();
-    metallb::translate(documents, &mut import);
-    cilium::translate(documents, &mut import);
-    kube_router::translate(documents, &mut import);
-    let needs_pools = pin || !import.settings.pools.is_empty();
-    let found = kube_vip::translate(documents, needs_pools, &mut import)?;
-    ensure!(
-        found || !import.settings.pools.is_empty(),
-        "found no pools in kube-vip's ConfigMap, MetalLB's IPAddressPools, Cilium's pools or kube-router's flags"
-    );
+/// The usual names of MetalLB's and Cilium's ConfigMaps.
+pub const CONFIG_MAPS: [&str; 5] = ["config", "metallb", "metallb-config", "bgp-config", cilium::CONFIG_MAP];
+
+/// The API group and the kind of each allocator's pools.
+const POOL_KINDS: [(&str, &str); 5] = [metallb::KIND, cilium::KIND, purelb::KIND, openelb::KIND, harvester::KIND];
+
+pub fn translate(sources: &Sources, pin: bool) -> Result<Import> {
+    let documents = &sources.documents;
+    let mut import = pools(documents, pin)?;
+    // kube-vip's keys cannot exclude anything.
+    if import.settings.pools.is_empty() && protect::is_needed(documents, &import) {
+        import = pools(documents, true)?;
+    }
+    classes::settle(documents, &mut import);
+    reserve::and_exclude(sources, pin, &mut import);
+    annotations::report(sources, &mut import);
+    report_unread(documents, &mut import);
 
     import.change("a full pool denies the Service; set whenFull: pending to admit it without an address");
     if ["order", "search-order"].iter().any(|key| import.settings.keys.contains_key(*key)) {
@@ -33,25 +46,59 @@ pub fn translate(documents: &[Document], pin: bool) -> Result<Import> {
     } else {
         import.change("new addresses are spread over the pool, not taken lowest first, so that Services created at once do not collide");
     }
-    report_skipped(documents, &mut import);
-    services::report_annotations(documents, &mut import);
-    if pin {
-        services::pin(documents, &mut import);
-    }
     Ok(import)
 }
 
-/// A misspelt kind must not make a pool vanish in silence.
-fn report_skipped(documents: &[Document], import: &mut Import) {
-    let read = [
-        ("", "ConfigMap"),
-        ("", "Service"),
-        ("metallb.io", "IPAddressPool"),
-        ("cilium.io", "CiliumLoadBalancerIPPool"),
-    ];
-    let is_read = |document: &Document| {
-        document.value["spec"]["template"].is_object() || read.iter().any(|(group, kind)| document.is(group, kind))
+/// Unless `as_pools` is set, kube-vip's keys stay as they are where they are the only source.
+fn pools(documents: &[Document], as_pools: bool) -> Result<Import> {
+    let mut import = Import::default();
+    for translate in
+        [metallb::translate, cilium::translate, purelb::translate, openelb::translate, harvester::translate]
+    {
+        translate(documents, &mut import);
+    }
+    let keys = provider::keys(documents)?;
+    kube_router::translate(documents, keys.is_some(), &mut import);
+    if let Some(keys) = &keys {
+        kube_vip::translate(documents, keys, as_pools || !import.settings.pools.is_empty(), &mut import);
+    }
+    if keys.is_none() && import.settings.pools.is_empty() {
+        report_unread(documents, &mut import);
+    }
+    ensure!(
+        keys.is_some() || !import.settings.pools.is_empty(),
+        "found no pools of kube-vip-cloud-provider, MetalLB, Cilium, kube-router, PureLB, OpenELB or Harvester{}",
+        import.losses.iter().map(|loss| format!("; not carried over: {loss}")).collect::<String>()
+    );
+    Ok(import)
+}
+
+pub fn reads_config_map(document: &Document) -> bool {
+    provider::has_pool_keys(document)
+        || !metallb::legacy_pools(document).is_empty()
+        || document.name() == cilium::CONFIG_MAP
+}
+
+/// A misspelt kind or key must not make a pool vanish in silence.
+fn report_unread(documents: &[Document], import: &mut Import) {
+    let is_read = |document: &&Document| {
+        let mut kinds = POOL_KINDS.into_iter().chain([("", "ConfigMap"), ("", "Node"), ("", "Pod")]);
+        !document.has_kind()
+            || helm::is_release(document)
+            || document.value["spec"]["template"].is_object()
+            || kinds.any(|(group, kind)| document.is(group, kind))
     };
     let kinds: BTreeSet<_> = documents.iter().filter(|document| !is_read(document)).map(Document::kind).collect();
-    import.losses.extend(kinds.into_iter().map(|kind| format!("objects of the kind {kind}")));
+    let (like_pools, others): (Vec<_>, Vec<_>) =
+        kinds.into_iter().partition(|kind| kind.to_lowercase().contains("pool"));
+    import.losses.extend(like_pools.into_iter().map(|kind| format!("objects of the kind {kind}")));
+    if !others.is_empty() {
+        import.losses.push(format!("objects of the kind {}", some_of(others)));
+    }
+
+    let config_maps = documents.iter().filter(|document| document.is("", "ConfigMap") && !reads_config_map(document));
+    let names: BTreeSet<_> = config_maps.map(|document| format!("{:?}", document.name())).collect();
+    if !names.is_empty() {
+        import.losses.push(format!("the ConfigMap {}, in which no pool was found", some_of(names)));
+    }
 }

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::documents::items;
-
-pub const KUBE_VIP_CLASS: &str = "kube-vip.io/kube-vip-class";
+use crate::documents::kube_vip::DEFAULT_CLASS;
 
 #[derive(Default)]
 pub struct Import {
     pub settings: Settings,
+    /// The classes that the old allocators served, and whether one served Services without a class.
+    pub classes: Vec<String>,
+    pub classless: bool,
     /// What will behave differently.
     pub changes: Vec<String>,
     /// What the settings cannot express.
@@ -26,10 +27,12 @@ pub struct Settings {
     pub pools: Vec<Pool>,
 }
 
-#[derive(Clone, Default, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 pub struct Pool {
     pub name: String,
     pub addresses: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exclude: Vec<String>,
     #[serde(flatten)]
     pub keys: Map<String, Value>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -58,21 +61,50 @@ impl Import {
         if pool.addresses.is_empty() {
             return self.losses.push(format!("pool {:?} has no addresses", pool.name));
         }
+        // vipam skips .0 and .255, which many networks cannot use, unless a pool was made for just those.
+        if pool.addresses.iter().all(|entry| is_one_zero_or_255(entry)) {
+            pool.set("allowZeroAnd255", true);
+        }
+        // A repository can have one pool in several folders.
+        if self.settings.pools.contains(&pool) {
+            return;
+        }
         if self.settings.pools.iter().any(|known| known.name == pool.name) {
             pool.name = format!("{}-{}", pool.name, self.settings.pools.len() + 1);
         }
         self.settings.pools.push(pool);
     }
 
+    /// For allocators with pools that only serve on request. If none is a default, all become one.
+    pub fn add_pools_with_defaults(&mut self, pools: Vec<(Pool, bool)>) {
+        let has_default = pools.iter().any(|(_, is_default)| *is_default);
+        for (mut pool, is_default) in pools {
+            pool.set("autoAssign", (has_default && !is_default).then_some(false));
+            self.add_pool(pool);
+        }
+    }
+
+    /// `None` if the settings have mistakes.
+    pub fn parsed(&self) -> Option<vipam::Settings> {
+        vipam::Settings::parse(&serde_json::to_string(&self.settings).ok()?).ok()
+    }
+
     /// Serves Services of these classes as well.
-    pub fn add_classes(&mut self, classes: &[&str]) {
-        let known = self.settings.keys.entry("classes").or_insert_with(|| json!([KUBE_VIP_CLASS]));
-        let new = classes.iter().map(|class| json!(class)).filter(|class| !items(known).contains(class));
-        *known = items(known).iter().cloned().chain(new).collect();
+    pub fn serve(&mut self, classes: &[&str], classless: bool) {
+        for class in classes {
+            if self.classes.iter().all(|known| known != class) {
+                self.classes.push((*class).to_owned());
+            }
+        }
+        self.classless |= classless;
     }
 
     /// For allocators that write only the status.
-    pub fn leaves_status_allocator(&mut self) {
+    pub fn leaves_status_allocator(&mut self, classes: &[&str], classless: bool) {
+        self.serve(&[&[DEFAULT_CLASS], classes].concat(), classless);
+        self.change(
+            "addresses that end in .0 or .255 are given only on request; set allowZeroAnd255 on a pool to assign them",
+        );
         // They read spec.loadBalancerIP as a request, so writing it would get in the way of going back.
         self.set("writeLoadBalancerIP", false);
         self.set("outsidePools", "reject");
@@ -89,4 +121,10 @@ impl Import {
         let unknown = object.as_object().into_iter().flat_map(Map::keys).filter(|key| !known.contains(&key.as_str()));
         self.losses.extend(unknown.map(|key| format!("{owner}: the field {key:?}")));
     }
+}
+
+fn is_one_zero_or_255(entry: &str) -> bool {
+    let entry = entry.trim().trim_end_matches("/32");
+    let (first, last) = entry.split_once('-').unwrap_or((entry, entry));
+    first.trim() == last.trim() && (last.ends_with(".0") || last.ends_with(".255"))
 }

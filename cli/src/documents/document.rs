@@ -1,0 +1,123 @@
+//! One object from a file or a cluster.
+
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+/// One object, and the file that it came from.
+#[derive(Clone, Debug)]
+pub struct Document {
+    pub origin: String,
+    pub value: Value,
+}
+
+impl Document {
+    /// Whether it is of `kind` in the API group `group`, of any version.
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        let api_version = self.value["apiVersion"].as_str().unwrap_or_default();
+        self.value["kind"] == kind && api_version.rsplit_once('/').map_or("", |(group, _)| group) == group
+    }
+
+    /// Its API version and kind, for a message.
+    pub fn kind(&self) -> String {
+        let part = |name: &str| text(&self.value[name]).unwrap_or_else(|| "missing".into());
+        format!("{} (apiVersion {})", part("kind"), part("apiVersion"))
+    }
+
+    /// Whether it says what it is. Settings and Helm values do not.
+    pub fn has_kind(&self) -> bool {
+        self.value["kind"].is_string()
+    }
+
+    pub fn name(&self) -> String {
+        text(&self.value["metadata"]["name"]).unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<String> {
+        text(&self.value["metadata"]["namespace"]).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// The addresses of a Node.
+    pub fn node_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        items(&self.value["status"]["addresses"]).iter().filter_map(|each| each["address"].as_str()?.parse().ok())
+    }
+
+    /// Its kind, namespace and name, or where it has none its file, for a message.
+    pub fn title(&self) -> String {
+        match (self.value["kind"].as_str(), self.namespace()) {
+            (None, _) => self.origin.clone(),
+            (Some(kind), None) => format!("{kind} {}", self.name()),
+            (Some(kind), Some(namespace)) => format!("{kind} {namespace}/{}", self.name()),
+        }
+    }
+}
+
+/// A scalar as text, whatever type YAML took it for.
+pub fn text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// A boolean as Go programs and YAML 1.1 read it.
+pub fn is_true(value: &Value) -> Option<bool> {
+    match text(value)?.trim().to_ascii_lowercase().as_str() {
+        "true" | "t" | "1" | "yes" => Some(true),
+        "false" | "f" | "0" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+/// The parts of text that is split by commas or line ends.
+pub fn split(list: &str) -> impl Iterator<Item = String> {
+    list.split([',', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned)
+}
+
+/// The items of a list, or none.
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of a map, with their values as text.
+pub fn strings(value: &Value) -> vipam::Labels {
+    value.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value).unwrap_or_default())).collect()
+}
+
+/// A Service with its namespace filled in, and with the types that YAML's guessing or stray quotes got wrong put right.
+pub fn normalised(document: Document, default_namespace: &str) -> Value {
+    let namespace = document.namespace().unwrap_or_else(|| default_namespace.to_owned());
+    let mut service = document.value;
+    if let Some(Value::Object(metadata)) = service.get_mut("metadata") {
+        metadata.insert("namespace".into(), namespace.into());
+    }
+    for map in ["/metadata/labels", "/metadata/annotations", "/spec/selector"] {
+        for value in
+            service.pointer_mut(map).and_then(Value::as_object_mut).into_iter().flat_map(|map| map.values_mut())
+        {
+            *value = text(value).map_or_else(|| if value.is_null() { "".into() } else { value.clone() }, Value::from);
+        }
+    }
+    let ports = items(&service["spec"]["ports"]).len();
+    let in_ports =
+        (0..ports).flat_map(|index| ["port", "nodePort"].map(|field| format!("/spec/ports/{index}/{field}")));
+    for pointer in in_ports.chain(["/spec/healthCheckNodePort".into(), "/spec/allocateLoadBalancerNodePorts".into()]) {
+        if let Some(value) = service.pointer_mut(&pointer)
+            && let Some(unquoted) = value.as_str().and_then(|text| serde_json::from_str(text).ok())
+        {
+            *value = unquoted;
+        }
+    }
+    service
+}
+
+/// The first few of some names and the number of the others, for a message.
+pub fn some_of<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(5).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

@@ -1,0 +1,43 @@
+//! Helm values, in a file of their own or inside the object that installs a chart.
+
+use serde_json::Value;
+
+use super::document::{Document, items};
+use super::parse::parse;
+
+/// Whether it has Flux, k3s or Argo CD install a chart.
+pub fn is_release(document: &Document) -> bool {
+    let installs_chart = |source: &&Value| source["chart"].is_string() || source["helm"].is_object();
+    document.is("helm.toolkit.fluxcd.io", "HelmRelease")
+        || document.is("helm.cattle.io", "HelmChart")
+        || document.is("helm.cattle.io", "HelmChartConfig")
+        || (document.is("argoproj.io", "Application") && argo_sources(document).any(|source| installs_chart(&source)))
+}
+
+/// The sets of values that `document` is or has.
+pub fn values(document: &Document) -> Vec<Value> {
+    if !document.has_kind() {
+        return vec![document.value.clone()];
+    }
+    if !is_release(document) {
+        return Vec::new();
+    }
+    let spec = &document.value["spec"];
+    let in_argo =
+        argo_sources(document).flat_map(|source| [&source["helm"]["values"], &source["helm"]["valuesObject"]]);
+    [&spec["values"], &spec["valuesContent"]].into_iter().chain(in_argo).filter_map(embedded).collect()
+}
+
+/// A map, or the map that some YAML text holds.
+pub fn embedded(value: &Value) -> Option<Value> {
+    let value = match value.as_str() {
+        Some(text) => parse("", text.as_bytes()).ok()?.first()?.unpack().value,
+        None => value.clone(),
+    };
+    Some(value).filter(Value::is_object)
+}
+
+fn argo_sources(document: &Document) -> impl Iterator<Item = &Value> {
+    let spec = &document.value["spec"];
+    [&spec["source"]].into_iter().chain(items(&spec["sources"]))
+}

@@ -1,0 +1,13 @@
+//! Kubernetes objects and Helm values, and what they say about vipam's neighbours. Nothing here does I/O.
+
+mod document;
+pub mod helm;
+pub mod kube_vip;
+mod packed;
+mod parse;
+pub mod provider;
+pub mod workloads;
+
+pub use self::document::{Document, is_true, items, normalised, some_of, split, strings, text};
+pub use self::packed::Packed;
+pub use self::parse::parse;

@@ -1,0 +1,62 @@
+//! Harvester's IPPools.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use super::result::{Import, Pool};
+use crate::documents::{Document, items, text};
+
+pub const KIND: (&str, &str) = ("loadbalancer.harvesterhci.io", "IPPool");
+
+pub fn translate(documents: &[Document], import: &mut Import) {
+    for document in documents.iter().filter(|document| document.is(KIND.0, KIND.1)) {
+        let spec = &document.value["spec"];
+        let mut pool = Pool { name: document.name(), ..Pool::default() };
+        import.report_unknown(&pool.name, spec, &["description", "ranges", "selector"]);
+        for range in items(&spec["ranges"]) {
+            if add_range(range, &mut pool).is_none() {
+                import.losses.push(format!("pool {:?}: the range {range}", pool.name));
+            }
+        }
+        translate_selector(&spec["selector"], &mut pool, import);
+        import.add_pool(pool);
+        import.leaves_status_allocator(&[], true);
+    }
+}
+
+/// A range is all hosts of its subnet by default, and the first of those is the gateway.
+fn add_range(range: &Value, pool: &mut Pool) -> Option<()> {
+    let subnet: IpNet = text(&range["subnet"])?.trim().parse().ok()?;
+    let mut hosts = subnet.hosts().filter(|host| *host != subnet.network() || subnet.network() == subnet.broadcast());
+    let first = hosts.next()?;
+    let last = subnet.hosts().next_back()?;
+    let given = |key: &str, default: IpAddr| match text(&range[key]).filter(|text| !text.trim().is_empty()) {
+        Some(text) => text.trim().parse::<IpAddr>().ok(),
+        None => Some(default),
+    };
+    let (start, end, gateway) = (given("rangeStart", first)?, given("rangeEnd", last)?, given("gateway", first)?);
+    let (start, end) = (start.min(end), start.max(end));
+    pool.addresses.push(format!("{start}-{end}"));
+    if first != last && (start..=end).contains(&gateway) {
+        pool.exclude.push(gateway.to_string());
+    }
+    Some(())
+}
+
+fn translate_selector(selector: &Value, pool: &mut Pool, import: &mut Import) {
+    let narrowed = |value: &Value| text(value).filter(|name| !name.is_empty() && name != "*");
+    let scope = items(&selector["scope"]);
+    let namespaces: Option<Vec<_>> = scope.iter().map(|entry| narrowed(&entry["namespace"])).collect();
+    pool.set("namespaces", namespaces.filter(|names| !names.is_empty()));
+    pool.set("priority", selector["priority"].as_u64().filter(|priority| *priority > 0));
+
+    let others =
+        scope.iter().flat_map(|entry| [&entry["project"], &entry["guestCluster"]]).chain([&selector["network"]]);
+    if others.filter_map(narrowed).next().is_some() {
+        import
+            .losses
+            .push(format!("pool {:?}: its network, projects and guest clusters; use a serviceSelector", pool.name));
+    }
+}

@@ -1,0 +1,71 @@
+//! `vipam status`
+
+mod address;
+mod map;
+mod pools;
+mod service;
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use vipam::survey::Survey;
+
+use self::address::{AddressRow, address_row, addresses_table, sentence};
+use self::map::map;
+use self::pools::{PoolRow, QuotaRow, pool_row, pools_table, quota_row, quotas_table};
+use crate::cluster::Cluster;
+use crate::common::{Common, Outcome};
+use crate::output::joined;
+use crate::world::World;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Say who holds this address or why it cannot be had, or which addresses this Service has
+    #[arg(value_name = "ADDRESS|[NAMESPACE/]SERVICE")]
+    subject: Option<String>,
+
+    /// Draw each pool of up to 1,024 addresses as a grid
+    #[arg(long, conflicts_with = "subject")]
+    map: bool,
+
+    /// Read the Services from files in place of a cluster
+    #[arg(long, value_name = "FILE")]
+    services: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    pools: Vec<PoolRow>,
+    quotas: Vec<QuotaRow>,
+    addresses: Vec<AddressRow>,
+}
+
+pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
+    let cluster = if args.services.is_empty() { Some(Cluster::connect(common).await?) } else { None };
+    let world = World::load(cluster.as_ref(), &args.services, common).await?;
+    let survey = world.survey()?;
+    match args.subject.as_deref().map(|subject| (subject, subject.parse::<IpAddr>())) {
+        Some((_, Ok(address))) => common.print(&address_row(&survey, address.to_canonical()), sentence)?,
+        Some((name, Err(_))) => service::show(name, &world, &survey, common)?,
+        None => overview(args, &survey, common)?,
+    }
+    Ok(Outcome::Fine)
+}
+
+fn overview(args: &Args, survey: &Survey, common: &Common) -> Result<()> {
+    let (usage, mut quotas) = (survey.usage(), survey.quotas());
+    quotas.retain(|quota| common.namespace.as_ref().is_none_or(|namespace| namespace == quota.namespace));
+    let selected = |address: &IpAddr| survey.holders(*address).iter().any(|holder| common.selects(holder.key()));
+    let report = Report {
+        pools: usage.iter().map(pool_row).collect(),
+        quotas: quotas.iter().map(quota_row).collect(),
+        addresses: survey.held().into_iter().filter(selected).map(|address| address_row(survey, address)).collect(),
+    };
+    common.print(&report, |report| {
+        let maps = usage.iter().filter(|usage| args.map && usage.size > 0).map(|usage| map(survey, usage));
+        let sections = [pools_table(&report.pools)].into_iter().chain(maps);
+        joined(sections.chain(quotas_table(&report.quotas)).chain(addresses_table(&report.addresses)), "\n")
+    })
+}

@@ -1,0 +1,239 @@
+//! `vipam import`
+
+use serde_json::{Value, json};
+
+use crate::{Output, PLAN, planned, service, vipam};
+
+#[test]
+fn metallb_keeps_its_order_selectors_and_zero() {
+    let import = vipam("import tests/data/metallb.yaml", "");
+    import.has(0, "the field \"novelty\"").has(0, "a full pool denies");
+    let services = (0..5).map(|number| service(&format!("shop/s{number}"), 80, json!({"tier": "web"})));
+    assert_eq!(planned(&import.stdout, services), ["198.51.100.1", "192.0.2.2", "192.0.2.1", "192.0.2.0", "denied"]);
+
+    let pinned = vipam("import --pin tests/data/metallb.yaml", "").stdout;
+    assert_eq!(
+        planned(&pinned, ["other/first", "shop/dns"].map(|key| service(key, 53, json!({})))),
+        ["192.0.2.0", "192.0.2.1"]
+    );
+}
+
+#[test]
+fn cilium_keeps_back_each_cidrs_ends_and_its_pseudo_labels() {
+    let import = vipam("import tests/data/cilium.yaml", "");
+    import.has(0, "the selector on io.kubernetes.service.name");
+    let web = |key: String| service(&key, 80, json!({"tier": "web"}));
+    let mut addresses = planned(&import.stdout, (0..6).map(|number| web(format!("shop/s{number}"))));
+    addresses.sort();
+    assert_eq!(addresses, ["192.0.2.1", "192.0.2.2", "192.0.2.5", "192.0.2.6", "192.0.2.9", "denied"]);
+    assert_eq!(planned(&import.stdout, [web("other/s".into()), service("shop/s", 80, json!({}))]), ["denied"; 2]);
+}
+
+#[test]
+fn kube_router_keeps_its_ranges_and_class() {
+    let settings: Value =
+        serde_json::from_str(&vipam("import -o json tests/data/kube-router.yaml", "").stdout).unwrap();
+    assert_eq!(settings["pools"][0]["addresses"], json!(["192.0.2.0/31", "2001:db8::/64"]));
+    assert_eq!((&settings["classless"], &settings["classes"][1]), (&json!(false), &json!("kube-router")));
+}
+
+#[test]
+fn kube_vips_keys_mean_the_same_as_keys_and_as_pools() {
+    let services = [("qa/a", 80), ("shop/b", 22), ("dev/c", 80), ("dev/d", 22), ("qa/e", 25), ("qa/f", 21)]
+        .map(|(key, port)| service(key, port, json!({})));
+    for flag in ["", "--pin"] {
+        let import = vipam(&format!("import tests/data/kube-vip.yaml {flag}"), "");
+        let expected = ["192.0.2.10", "192.0.2.10", "198.51.100.1", "denied", "192.0.2.9", "denied"];
+        assert_eq!(planned(&import.has(0, "range-qa has no effect").stdout, services.clone()), expected);
+    }
+}
+
+#[test]
+fn a_misspelt_kind_is_not_skipped_in_silence() {
+    vipam("import tests/data/metallb.yaml -", "{apiVersion: metallb.io/v1beta1, kind: IpAddressPool}")
+        .has(0, "IpAddressPool");
+    vipam("import tests/data/metallb.yaml -", "{apiVersion: v1, kind: ConfigMap, metadata: {name: config}}")
+        .has(0, "the ConfigMap \"config\"");
+    vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: service, spec: {type: LoadBalancer}}").has(0, "skipped");
+}
+
+#[test]
+fn a_pin_goes_to_the_services_own_pool_or_is_reported() {
+    let import = |source: Value, namespace: &str| {
+        let mut holder = service(&format!("{namespace}/web"), 80, json!({}));
+        holder["status"] = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.7"}]}});
+        vipam("import --pin -o json -", json!([source, holder]).to_string())
+    };
+    let data = json!({"cidr-global": "192.0.2.0/24", "interface-global": "eth0", "interface-dev": "eth1"});
+    for (namespace, interface) in [("prod", "eth0"), ("dev", "eth1")] {
+        let output = import(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data}), namespace);
+        let settings: Value = serde_json::from_str(&output.stdout).unwrap();
+        let pinned = settings["pools"].as_array().unwrap().iter().find(|pool| pool["reservations"].is_object());
+        assert_eq!(pinned.unwrap()["interface"], interface);
+    }
+    let spec = json!({"disabled": true, "blocks": [{"cidr": "192.0.2.0/24"}]});
+    let disabled = json!({"apiVersion": "cilium.io/v2", "kind": "CiliumLoadBalancerIPPool", "metadata": {"name": "old"}, "spec": spec});
+    import(disabled, "prod").has(0, "prod/web is not pinned to 192.0.2.7, which is in a draining pool");
+}
+
+fn settings(import: &Output) -> Value {
+    serde_json::from_str(&import.stdout).unwrap_or_else(|_| panic!("{import:?}"))
+}
+
+fn import(documents: &[&str]) -> Output {
+    vipam("import -o json -", documents.join("\n---\n"))
+}
+
+fn pool(addresses: &str) -> String {
+    format!(
+        "{{apiVersion: metallb.io/v1beta1, kind: IPAddressPool, metadata: {{name: lan}}, spec: {{addresses: [{addresses}]}}}}"
+    )
+}
+
+fn workload(container: &str) -> String {
+    format!(
+        "{{apiVersion: apps/v1, kind: DaemonSet, metadata: {{name: it}}, spec: {{template: {{spec: {{containers: [{container}]}}}}}}}}"
+    )
+}
+
+fn holder(key: &str, port: u16, address: &str, annotations: Value) -> String {
+    let mut holder = service(key, port, json!({}));
+    holder["metadata"]["annotations"] = annotations;
+    holder["status"] = json!({"loadBalancer": {"ingress": [{"ip": address}]}});
+    holder.to_string()
+}
+
+#[test]
+fn the_providers_variables_name_its_config_map() {
+    let output = vipam("import -o json tests/data/provider.yaml", "");
+    output.has(0, "the ConfigMap kube-system/kubevip, which the provider does not read");
+    assert_eq!(settings(&output), json!({"range-global": "192.0.2.10-192.0.2.12", "cidr-closed": ""}));
+
+    let pinned = vipam("import --pin tests/data/provider.yaml", "").stdout;
+    assert_eq!(planned(&pinned, [service("closed/web", 80, json!({}))]), ["denied"]);
+    let elsewhere = std::fs::read_to_string("tests/data/provider.yaml").unwrap().replace("value: pools", "value: gone");
+    import(&[&elsewhere]).has(2, "reads the ConfigMap \"gone\"");
+}
+
+#[test]
+fn the_providers_values_are_read_wherever_they_are() {
+    let values = "{cm: {data: {cidr-global: 192.0.2.0/28}}, enableloadbalancerClass: true, extraEnv: {KUBEVIP_CUSTOM_LOADBALANCERCLASS_NAME: example.com/lb}}";
+    for document in [
+        values.to_owned(),
+        format!("{{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {{values: {values}}}}}"),
+        format!("{{apiVersion: helm.cattle.io/v1, kind: HelmChart, spec: {{valuesContent: '{values}'}}}}"),
+        format!(
+            "{{apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {{sources: [{{helm: {{valuesObject: {values}}}}}]}}}}"
+        ),
+    ] {
+        let output = import(&[&document]);
+        output.has(0, "kube-vip will not announce Services of the class example.com/lb");
+        assert_eq!(
+            settings(&output),
+            json!({"cidr-global": "192.0.2.0/28", "classes": ["example.com/lb"], "classless": false})
+        );
+    }
+    let kube_vip = workload("{name: kube-vip, args: [manager, --services, --lbClassName=example.com/lb]}");
+    assert!(!import(&[values, &kube_vip]).stderr.contains("announce"));
+}
+
+#[test]
+fn metallbs_legacy_format_is_read_wherever_it_is() {
+    let config = "{address-pools: [{name: lan, protocol: layer2, addresses: [192.0.2.8/30], auto-assign: false}]}";
+    let config_map =
+        |key| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: it}}, data: {{{key}: '{config}'}}}}");
+    for document in
+        [config.to_owned(), format!("configInline: {config}"), config_map("config"), config_map("config.yaml")]
+    {
+        let pools = settings(&import(&[&document]))["pools"].take();
+        assert_eq!(pools, json!([{"name": "lan", "addresses": ["192.0.2.8/30"], "autoAssign": false}]), "{document}");
+    }
+    let both = import(&[&config_map("config"), &pool("192.0.2.1/32")]);
+    assert_eq!(settings(both.has(0, "does not read beside IPAddressPools"))["pools"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn purelb_openelb_and_harvester_keep_their_pools() {
+    let output = vipam("import -o json tests/data/others.yaml", "");
+    output.has(0, "a/web: purelb.io/addresses is not read; write its value to kube-vip.io/loadbalancerIPs");
+    let expected = json!([
+        {"name": "default", "addresses": ["192.0.2.0/29", "2001:db8::/126"]},
+        {"name": "spare", "addresses": ["192.0.2.8-192.0.2.9"], "autoAssign": false},
+        {"name": "team", "addresses": ["198.51.100.10-198.51.100.20"], "interface": "eth1", "namespaces": ["team"]},
+        {"name": "guests", "addresses": ["203.0.113.1-203.0.113.6", "203.0.113.20-203.0.113.30"],
+         "exclude": ["203.0.113.1"], "namespaces": ["vms"], "priority": 5},
+    ]);
+    assert_eq!(settings(&output)["pools"], expected);
+}
+
+#[test]
+fn an_allocator_that_is_not_in_charge_is_minded() {
+    let router =
+        |flag| workload(&format!("{{name: kube-router, args: [--loadbalancer-ip-range=198.51.100.0/28, {flag}]}}"));
+    let count = |flag| settings(&import(&[&pool("192.0.2.0/28"), &router(flag)]))["pools"].as_array().unwrap().len();
+    assert_eq!(["--run-loadbalancer", "--run-loadbalancer=false", "--run-router"].map(count), [2, 1, 1]);
+
+    let classless =
+        |other: &str| settings(&vipam("import -o json tests/data/cilium.yaml -", other))["classless"].take();
+    let config_map = |ipam| format!("{{apiVersion: v1, kind: ConfigMap, data: {{default-lb-service-ipam: {ipam}}}}}");
+    assert_eq!(classless(&config_map("lbipam")), Value::Null);
+    assert_eq!([classless(&config_map("nodeipam")), classless("defaultLBServiceIPAM: none")], [false, false]);
+    assert_eq!(classless(&format!("{}\n---\n{}", config_map("none"), pool("198.18.0.0/28"))), Value::Null);
+}
+
+#[test]
+fn the_control_plane_and_the_nodes_keep_their_addresses() {
+    let keys = "{apiVersion: v1, kind: ConfigMap, data: {range-global: 192.0.2.1-192.0.2.3}}";
+    let node = "{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {addresses: [{address: 192.0.2.2}, {address: n1}]}}";
+    for kube_vip in [
+        workload(
+            "{name: vip, image: 'example.com/kube-vip:v1', env: [{name: cp_enable, value: 'true'}, {name: address, value: 192.0.2.1}]}",
+        ),
+        "{apiVersion: v1, kind: Pod, spec: {containers: [{name: kube-vip, args: [--controlplane, --vip, 192.0.2.1]}]}}"
+            .into(),
+        "{config: {address: 192.0.2.1}, env: {cp_enable: true}}".into(),
+    ] {
+        let output = import(&[keys, node, &kube_vip]);
+        output.has(0, "192.0.2.1 is excluded from the pools: kube-vip announces").has(0, "the address of node n1");
+        assert_eq!(
+            planned(&output.stdout, ["a/x", "a/y"].map(|key| service(key, 80, json!({})))),
+            ["192.0.2.3", "denied"]
+        );
+    }
+    // On a single node, a pool is often just that node's address.
+    let output = import(&[&pool("192.0.2.2/32"), node, &holder("a/web", 80, "192.0.2.2", json!({}))]);
+    assert_eq!(
+        planned(&output.stdout, ["b/x", "a/web"].map(|key| service(key, 80, json!({})))),
+        ["denied", "192.0.2.2"]
+    );
+}
+
+#[test]
+fn zero_and_255_stay_with_their_holders_and_go_to_nobody_else() {
+    let output = import(&[&pool("198.18.0.255-198.18.1.1"), &holder("a/old", 80, "198.18.1.0", json!({}))]);
+    let services = ["a/x", "a/y", "a/old"].map(|key| service(key, 80, json!({})));
+    assert_eq!(planned(&output.has(0, "reserved for a/old").stdout, services), ["198.18.1.1", "denied", "198.18.1.0"]);
+}
+
+#[test]
+fn metallbs_sharers_in_two_namespaces_stay_together() {
+    let sharer = |key, port| holder(key, port, "192.0.2.5", json!({"metallb.io/allow-shared-ip": "edge"}));
+    let output = import(&[&pool("192.0.2.0/28"), &sharer("a/web", 80), &sharer("b/ssh", 22)]);
+    assert_eq!(
+        planned(&output.stdout, [service("a/web", 80, json!({})), service("b/ssh", 22, json!({}))]),
+        ["192.0.2.5"; 2]
+    );
+}
+
+#[test]
+fn a_pin_follows_a_peers_annotation_unless_the_service_has_another_address() {
+    let mut asking = service("a/dns", 53, json!({}));
+    asking["metadata"]["annotations"] = json!({"lbipam.cilium.io/ips": "192.0.2.7,2001:db8::7"});
+    let live = holder("a/web", 80, "192.0.2.5", json!({"metallb.io/loadBalancerIPs": "192.0.2.6"}));
+    let output = vipam(
+        "import --pin -o json -",
+        [pool("192.0.2.0/28, '2001:db8::/64'"), asking.to_string(), live].join("\n---\n"),
+    );
+    let reservations = settings(output.has(0, "a/web asks for 192.0.2.6"))["pools"][0]["reservations"].take();
+    assert_eq!(reservations, json!({"a/dns": ["192.0.2.7", "2001:db8::7"], "a/web": ["192.0.2.5"]}));
+}

@@ -1,0 +1,114 @@
+//! `vipam plan`
+
+use serde_json::{Value, json};
+
+use crate::{PLAN, folder, planned, service, vipam};
+
+#[test]
+fn plan_reads_folders_and_lists_and_keeps_what_exists() {
+    vipam(&format!("{PLAN} ../examples/services"), "").has(1, "192.0.2.210 is held by default/denied");
+    let mut stored = service("default/plain", 80, json!({}));
+    stored["status"] = json!({"loadBalancer": {"ingress": [{"ip": "192.0.2.130"}]}});
+    stored.as_object_mut().unwrap().remove("kind");
+    let list = json!({"apiVersion": "v1", "kind": "ServiceList", "items": [stored]}).to_string();
+    vipam(&format!("{PLAN} --services - ../examples/services/plain.yaml"), &list).has(0, "192.0.2.130").has(0, "kept");
+    vipam(&format!("{PLAN} --services - -n other ../examples/services/plain.yaml"), &list)
+        .has(0, "other/plain")
+        .has(0, "free");
+}
+
+#[test]
+fn plan_sees_the_services_that_scan_exposed_lists() {
+    let external = |kind: &str, last: u8| {
+        let spec = json!({"type": kind, "externalIPs": [format!("192.0.2.{last}")], "ports": [{"port": 80, "nodePort": null}]});
+        let mut holder = service(&format!("other/s{last}"), 80, json!({}));
+        json_patch::merge(&mut holder["spec"], &spec);
+        holder
+    };
+    let mut former = external("ClusterIP", 2);
+    former["spec"]["ports"][0]["nodePort"] = 30_080.into();
+    let services = [external("NodePort", 1), former, service("a/web", 80, json!({}))];
+    assert_eq!(planned("{scan: exposed, order: ascending, cidr-global: 192.0.2.0/28}", services), ["192.0.2.2"]);
+}
+
+#[test]
+fn plan_warns_of_services_that_would_collide_but_not_of_sharers() {
+    let services = json!([service("a/x", 80, json!({})), service("a/y", 80, json!({}))]).to_string();
+    vipam("plan --settings tests/data/kube-vip.yaml -", services).has(0, "a/y: would collide with a/x on 192.0.2.10");
+    assert!(!vipam(&format!("{PLAN} tests/data/manifests.yaml"), "").stdout.contains("collide"));
+}
+
+#[test]
+fn plan_says_what_a_collision_would_do() {
+    let pair = |spec: Value, extra: &str| {
+        let mut services = [service("a/x", 80, json!({})), service("a/y", 80, json!({}))];
+        services.iter_mut().for_each(|service| json_patch::merge(&mut service["spec"], &spec));
+        let settings = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&settings, format!("{{order: ascending, cidr-global: 192.0.2.0/24, {extra}}}")).unwrap();
+        vipam(&format!("plan --settings {} -", settings.path().display()), json!(services).to_string())
+    };
+    let portless = || json!({"allocateLoadBalancerNodePorts": false});
+    pair(portless(), "").has(0, "one is refused, and is again after a rollback");
+    pair(portless(), "clusterIPGuard: false").has(0, "no guard would stop the duplicate");
+    pair(json!({"ports": [{"port": 80, "nodePort": 30080}]}), "").has(0, "nodePort 30080, which both set");
+}
+
+#[test]
+fn a_file_that_is_no_manifest_is_skipped_in_a_folder_and_refused_by_name() {
+    let web = service("a/web", 80, json!({})).to_string();
+    let template =
+        "apiVersion: v1\nkind: Service\nmetadata:\n  name: '{{ .Release.Name }}'\nspec: {type: LoadBalancer}";
+    let files =
+        [("app.yaml", "key: {{ read \"x\" | indent 4 }}\n  a: b"), ("chart/svc.yaml", template), ("web.json", &web)];
+    let folder = folder(&files);
+    let output = vipam(&format!("{PLAN} {}", folder.path().display()), "");
+    assert_eq!(output.has(0, "app.yaml, which is no manifest").has(0, "chart/svc.yaml").stdout.lines().count(), 2);
+    vipam(&format!("{PLAN} {}/app.yaml", folder.path().display()), "").has(2, "app.yaml");
+    vipam(&format!("{PLAN} --services {} -", folder.path().display()), &web).has(2, "app.yaml");
+
+    std::fs::write(folder.path().join("typo.yaml"), "kind: Service\nspec:\n  type: LoadBalancer\n   ports: []")
+        .unwrap();
+    vipam(&format!("{PLAN} {}", folder.path().display()), "").has(2, "typo.yaml");
+}
+
+#[test]
+fn a_kustomize_patch_is_not_planned() {
+    let [web, patch] = ["a/web", "a/placeholder"].map(|key| service(key, 80, json!({})).to_string());
+    let folder = folder(&[
+        ("base/kustomization.yaml", "resources: [web.yaml]"),
+        ("base/web.yaml", &web),
+        ("common/old.yaml", &patch),
+        (
+            "live/kustomization.yml",
+            "{resources: [../base], patches: [{path: patch.yaml}], patchesStrategicMerge: [../common/old.yaml]}",
+        ),
+        ("live/patch.yaml", &patch),
+    ]);
+    let output = vipam(&format!("{PLAN} {}", folder.path().display()), "");
+    output.has(0, "a/web").has(0, "/live | vipam plan -`");
+    assert!(!output.stdout.contains("placeholder") && !output.stderr.contains("base"), "{output:?}");
+}
+
+#[test]
+fn plan_says_what_it_cannot_see() {
+    let release = |name, values| {
+        format!(
+            "{{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {{name: {name}}}, spec: {{values: {values}}}}}\n---\n"
+        )
+    };
+    vipam(&format!("{PLAN} -"), release("dns", "{service: [{type: LoadBalancer}]}") + &release("edge", "{}"))
+        .has(0, "the Helm values of HelmRelease dns speak of a LoadBalancer")
+        .has(0, "by default, as in HelmRelease edge;");
+    for empty in ["", "{apiVersion: v1, kind: List, items: []}"] {
+        vipam(&format!("{PLAN} --services - tests/data/manifests.yaml"), empty).has(0, "standard input is empty");
+    }
+    vipam(&format!("{PLAN} -"), service("a/${APP}", 80, json!({})).to_string()).has(0, "will refuse this name");
+    vipam("plan --settings - tests/data/manifests.yaml", "cidr-global: 192.0.2.200/28").has(0, "host bits");
+}
+
+#[test]
+fn plan_says_when_a_pinned_address_went_to_an_earlier_service() {
+    let mut pinned = service("b/dns", 53, json!({}));
+    pinned["metadata"]["annotations"] = json!({"metallb.io/loadBalancerIPs": "192.0.2.191"});
+    vipam(&format!("{PLAN} ../examples/services/plain.yaml -"), pinned.to_string()).has(1, "`vipam import --pin`");
+}

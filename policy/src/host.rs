@@ -1,18 +1,18 @@
 //! The cluster, seen through Kubewarden's host calls.
 
 use std::cell::OnceCell;
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use k8s_openapi::Resource;
-use k8s_openapi::api::core::v1 as core;
-use kubewarden_policy_sdk::host_capabilities::kubernetes::{GetResourceRequest, ListAllResourcesRequest};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use vipam::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
 
 /// An API version and a kind.
 type Kind = (&'static str, &'static str);
 
+const SERVICE: Kind = ("v1", "Service");
+const NAMESPACE: Kind = ("v1", "Namespace");
+const CONFIG_MAP: Kind = ("v1", "ConfigMap");
 const IP_ADDRESS: Kind = ("networking.k8s.io/v1", "IPAddress");
 const SERVICE_CIDR: Kind = ("networking.k8s.io/v1", "ServiceCIDR");
 
@@ -21,10 +21,6 @@ const SERVICE_CIDR: Kind = ("networking.k8s.io/v1", "ServiceCIDR");
 enum Cache {
     Use,
     Bypass,
-}
-
-const fn kind<T: Resource>() -> Kind {
-    (T::API_VERSION, T::KIND)
 }
 
 /// Keeps the lists that it lends to the engine.
@@ -48,21 +44,21 @@ struct Metadata {
 
 impl Cluster for Host {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let json = list(kind::<core::Service>(), query.field_selector(), ServiceQuery::FIELD_MASKS)?;
+        let json = list(SERVICE, query.field_selector(), ServiceQuery::FIELD_MASKS)?;
         let inventory = Inventory::from_list(json).map_err(unreadable)?;
         Ok(self.services.get_or_init(|| inventory))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
-        parsed(get(kind::<core::Service>(), Some("default"), "kubernetes", Cache::Use)?, Service::from_json)
+        parsed(get(SERVICE, Some("default"), "kubernetes", Cache::Use)?, Service::from_json)
     }
 
     fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
-        Ok(get_object(kind::<core::Namespace>(), None, name)?.map(|object| object.metadata.labels.unwrap_or_default()))
+        Ok(get_object(NAMESPACE, None, name)?.map(|object| object.metadata.labels.unwrap_or_default()))
     }
 
     fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
-        Ok(get_object(kind::<core::ConfigMap>(), Some(namespace), name)?.map(|object| object.data.unwrap_or_default()))
+        Ok(get_object(CONFIG_MAP, Some(namespace), name)?.map(|object| object.data.unwrap_or_default()))
     }
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
@@ -82,36 +78,35 @@ impl Cluster for Host {
     }
 
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
-        parsed(get(kind::<core::Service>(), Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
+        parsed(get(SERVICE, Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
     }
 }
 
 pub fn log(level: &str, message: &str) {
     // A lost log line is no reason to change the verdict.
-    let _ = call("tracing", "log", &serde_json::json!({"level": level, "message": message}));
+    let _ = call("tracing", "log", &json!({"level": level, "message": message}));
 }
 
-/// The SDK's own list function would parse every field of every item.
 fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<Vec<u8>, String> {
-    let request = ListAllResourcesRequest {
-        api_version: api_version.into(),
-        kind: kind.into(),
-        label_selector: None,
-        field_selector: field_selector.map(str::to_owned),
-        field_masks: Some(masks.iter().map(|mask| mask.to_string()).collect::<BTreeSet<_>>()),
-    };
+    let request = json!({
+        "api_version": api_version,
+        "kind": kind,
+        "label_selector": null,
+        "field_selector": field_selector,
+        "field_masks": masks,
+    });
     call("kubernetes", "list_resources_all", &request)
 }
 
 fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str, cache: Cache) -> Result<Option<String>, String> {
-    let request = GetResourceRequest {
-        api_version: api_version.into(),
-        kind: kind.into(),
-        name: name.into(),
-        namespace: namespace.map(str::to_owned),
-        disable_cache: cache == Cache::Bypass,
-        field_masks: None,
-    };
+    let request = json!({
+        "api_version": api_version,
+        "kind": kind,
+        "name": name,
+        "namespace": namespace,
+        "disable_cache": cache == Cache::Bypass,
+        "field_masks": null,
+    });
     match call("kubernetes", "get_resource", &request) {
         // "Cannot find" alone is also what the host says of a kind that the cluster does not serve.
         Err(error) if error.contains("Cannot find") && error.contains(" named '") => Ok(None),
@@ -127,7 +122,7 @@ fn parsed<T>(json: Option<String>, parse: fn(&str) -> serde_json::Result<T>) -> 
     json.map(|json| parse(&json).map_err(unreadable)).transpose()
 }
 
-fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<Vec<u8>, String> {
+fn call(namespace: &str, operation: &str, request: &Value) -> Result<Vec<u8>, String> {
     let payload = serde_json::to_vec(request).map_err(|error| error.to_string())?;
     wapc_guest::host_call("kubewarden", namespace, operation, &payload).map_err(|error| error.to_string())
 }

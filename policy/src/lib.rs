@@ -3,15 +3,25 @@
 mod host;
 mod payload;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
-use kubewarden_policy_sdk::response::ValidationResponse;
-use kubewarden_policy_sdk::settings::SettingsValidationResponse;
+use serde::Serialize;
+use serde_json::{Value, json};
 use vipam::{Admission, Grant, Request, Settings};
 use wapc_guest::{CallResult, register_function};
 
 use crate::host::Host;
 use crate::payload::Payload;
+
+#[derive(Serialize)]
+struct ValidationResponse {
+    accepted: bool,
+    message: Option<String>,
+    code: Option<u16>,
+    mutated_object: Option<Value>,
+    audit_annotations: Option<BTreeMap<String, String>>,
+    warnings: Option<Vec<String>>,
+}
 
 /// Called by the host once for each instance.
 #[allow(unsafe_code)]
@@ -19,7 +29,7 @@ use crate::payload::Payload;
 pub extern "C" fn wapc_init() {
     register_function("validate", validate);
     register_function("validate_settings", validate_settings);
-    register_function("protocol_version", kubewarden_policy_sdk::protocol_version_guest);
+    register_function("protocol_version", |_| Ok(br#""v1""#.into()));
 }
 
 fn validate(payload: &[u8]) -> CallResult {
@@ -29,7 +39,7 @@ fn validate(payload: &[u8]) -> CallResult {
 
 fn validate_settings(settings: &[u8]) -> CallResult {
     let message = Settings::parse(&String::from_utf8_lossy(settings)).err().map(|mistakes| mistakes.to_string());
-    Ok(serde_json::to_vec(&SettingsValidationResponse { valid: message.is_none(), message })?)
+    Ok(serde_json::to_vec(&json!({"valid": message.is_none(), "message": message}))?)
 }
 
 /// A message, and the word for its kind.
@@ -53,7 +63,7 @@ fn decide(payload: &[u8]) -> Result<Admission, Denial> {
 
 fn admit(admission: Admission) -> ValidationResponse {
     let list = |grants: &[Grant]| grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
-    let (grants, mut audit_annotations) = (&admission.grants, HashMap::new());
+    let (grants, mut audit_annotations) = (&admission.grants, BTreeMap::new());
     if !grants.is_empty() {
         let addresses = list(grants);
         let pools = grants.iter().map(|grant| grant.pool.as_deref().unwrap_or("")).collect::<Vec<_>>().join(",");
@@ -75,11 +85,7 @@ fn admit(admission: Admission) -> ValidationResponse {
 
 fn deny((message, reason): Denial) -> ValidationResponse {
     host::log("warning", &format!("denied: {message}"));
-    ValidationResponse {
-        accepted: false,
-        message: Some(message),
-        code: Some(400),
-        audit_annotations: Some([("reason".to_owned(), reason.to_owned())].into()),
-        ..admit(Admission::default())
-    }
+    let mut response = admit(Admission::default());
+    response.audit_annotations.get_or_insert_default().insert("reason".to_owned(), reason.to_owned());
+    ValidationResponse { accepted: false, message: Some(message), code: Some(400), ..response }
 }

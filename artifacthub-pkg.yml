@@ -14,10 +14,12 @@ annotations:
   kubewarden/mutation: "true"
   kubewarden/questions-ui: |
     questions:
-    - group: Settings
+    - default: []
+      group: Settings
       label: pools
       sequence_questions:
-      - group: Settings
+      - default: []
+        group: Settings
         label: addresses
         tooltip: "CIDRs, ranges and single addresses of both families. 0.0.0.0 and :: mean DHCP."
         type: array[
@@ -40,7 +42,8 @@ annotations:
         tooltip: "Holders stay, and nothing new is given from this pool. Default: false."
         type: boolean
         variable: draining
-      - group: Settings
+      - default: []
+        group: Settings
         label: exclude
         tooltip: Addresses that are never assigned or granted, from any pool.
         type: array[
@@ -55,7 +58,8 @@ annotations:
         tooltip: A name that no other pool has.
         type: string
         variable: name
-      - group: Settings
+      - default: []
+        group: Settings
         label: namespaces
         tooltip: The namespaces that may use the pool.
         type: array[
@@ -88,7 +92,9 @@ annotations:
       tooltip: "Count an address that has an IPAddress object as taken. Default: false."
       type: boolean
       variable: checkIPAddresses
-    - group: Settings
+    - default:
+      - kube-vip.io/kube-vip-class
+      group: Settings
       label: classes
       tooltip: "The loadBalancerClass values served. Default: kube-vip.io/kube-vip-class."
       type: array[
@@ -99,7 +105,8 @@ annotations:
       tooltip: "Serve Services that have no class. Default: true."
       type: boolean
       variable: classless
-    - group: Settings
+    - default: []
+      group: Settings
       label: clusterIPFamilies
       tooltip: "The cluster's IP families, primary first. Default: inferred."
       type: array[
@@ -205,9 +212,9 @@ annotations:
       resources:
       - services/status
 containersImages:
-- image: registry.example.com/vipam/policy:v0.1.0
+- image: registry.example.com/vipam/policy:v0.2.0
   name: policy
-createdAt: "2026-12-25T06:50:01Z"
+createdAt: "2026-12-26T12:32:28Z"
 description: >-
   Gives each LoadBalancer Service its own IP address while the API server admits
   it
@@ -220,4 +227,4 @@ keywords:
 - bare-metal
 license: Apache-2.0
 name: vipam
-version: "0.1.0"
+version: "0.2.0"

@@ -38,7 +38,7 @@ fn every_mistake_is_listed_with_its_path_and_value() {
 
 #[test]
 fn pools_come_from_exactly_one_place() {
-    for none in ["{}", "null", "{pools: null}", "{search-order: asc}"] {
+    for none in ["{}", "null", "{pools: null}", "{pools: []}", "{search-order: asc}"] {
         assert!(mistakes(&yaml(none))[0].contains("no pools"), "{none}");
     }
     assert!(
@@ -71,6 +71,66 @@ fn the_policy_and_the_schema_accept_values_as_people_type_them() {
     }
     for wrong in [json!({"ordr": "spread"}), json!({"order": "sideways"}), json!({"pools": [{"name": "a"}]})] {
         assert!(!schema.is_valid(&wrong), "{wrong}");
+    }
+}
+
+#[test]
+fn the_schema_catches_the_usual_typos_in_a_pool() {
+    let schema = jsonschema::validator_for(&Settings::schema()).unwrap();
+    let with = |key: &str, value: Value| {
+        let mut pool = json!({"name": "lan", "addresses": "192.0.2.0/24"});
+        pool[key] = value;
+        json!({"pools": [pool]})
+    };
+    let typos = [
+        "192.0.2.300",
+        "192.0.2",
+        "192.0.2.0/33",
+        "192.0.2.10-20",
+        "192.0.2.01",
+        "192.0.2.1-2001:db8::1",
+        "::/129",
+        "${POOL}",
+    ];
+    let lists = typos.map(|typo| json!([typo])).into_iter().chain([json!([]), json!(""), json!("192.0.2.1;192.0.2.2")]);
+    let others = [
+        with("name", json!("")),
+        with("reservations", json!({"web": "192.0.2.1"})),
+        json!({"cidr-global": "192.0.2/24"}),
+    ];
+    for wrong in lists.map(|list| with("addresses", list)).chain(others) {
+        assert!(!schema.is_valid(&wrong) && Settings::parse(&wrong.to_string()).is_err(), "{wrong}");
+    }
+    for right in
+        ["0.0.0.0,::", "\u{a0}192.0.2.0 / +024\u{a0}", "192.0.2.1\n192.0.2.3\t-\t192.0.2.255", "64:ff9b::192.0.2.1/128"]
+    {
+        let right = with("addresses", json!(right));
+        assert!(schema.is_valid(&right) && Settings::parse(&right.to_string()).is_ok(), "{right}");
+    }
+}
+
+/// Kubewarden's UI fills in each question's default, and leaves what the user clears in a pool as empty text.
+#[test]
+fn the_defaults_of_the_form_mean_what_their_absence_means() {
+    let defaults = |questions: &Value| -> Value {
+        let questions = questions.as_array().unwrap().iter();
+        let lists = questions.clone().filter(|question| question["type"].as_str().unwrap().ends_with('['));
+        assert!(lists.clone().count() > 0 && lists.clone().all(|question| question["default"].is_array()));
+        questions.map(|question| (question["variable"].as_str().unwrap(), question["default"].clone())).collect()
+    };
+    let form = yaml(&std::fs::read_to_string("questions-ui.yml").unwrap());
+    let (mut settings, mut pool) =
+        (defaults(&form["questions"]), defaults(&form["questions"][0]["sequence_questions"]));
+    let mut with_keys = settings.clone();
+    with_keys["cidr-global"] = "192.0.2.0/24".into();
+    json_patch::merge(&mut pool, &json!({"name": "cidr-global", "addresses": ["192.0.2.0/24"], "interface": ""}));
+    settings["pools"] = json!([pool]);
+
+    for service in [lb("a/web"), lb("a/web").spec("loadBalancerClass: kube-vip.io/kube-vip-class")] {
+        let expected = World::new("cidr-global: 192.0.2.0/24").create(service.clone()).service;
+        for filled_in in [&settings, &with_keys] {
+            assert_eq!(World::new(&filled_in.to_string()).create(service.clone()).service, expected);
+        }
     }
 }
 

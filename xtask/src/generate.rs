@@ -71,6 +71,11 @@ fn questions() -> Value {
             _ => "string",
         }
         .into();
+        if question["type"] == "array[" {
+            // An empty list of classes means none, so that one starts with what it has by default.
+            let defaults = Settings::parse(r#"{"cidr-global": ""}"#).ok()?;
+            question["default"] = defaults.classes().filter(|_| key == "classes").collect();
+        }
         // A box left unticked would otherwise turn off what is on by default.
         if let Some((_, default)) =
             description.as_str()?.split_once("Default: ").filter(|_| question["type"] == "boolean")
@@ -83,8 +88,9 @@ fn questions() -> Value {
         let is_own = |(key, _): &(&String, &Value)| !key.contains('-') && *key != "pools";
         schema["properties"].as_object().into_iter().flatten().filter(is_own).filter_map(question).collect()
     };
+    // Without a default, the form's button adds no pool.
     let pools = json!({
-        "variable": "pools", "label": "pools", "group": "Settings", "type": "sequence[",
+        "variable": "pools", "label": "pools", "group": "Settings", "type": "sequence[", "default": [],
         "sequence_questions": of(&schema["properties"]["pools"]["anyOf"][0]["items"]),
     });
     json!({"questions": ([vec![pools], of(&schema)].concat())})

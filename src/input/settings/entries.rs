@@ -131,8 +131,19 @@ impl Setting for Entries {
     }
 
     fn schema() -> Value {
-        json!({"type": ["array", "string"], "items": {"type": "string"}})
+        json!({"type": ["array", "string"], "pattern": pattern(), "items": {"type": "string", "pattern": pattern()}})
     }
+}
+
+/// What a list of entries looks like as text. Helm checks it, so that a typo never reaches a policy-server.
+fn pattern() -> String {
+    // Whatever is not printable ASCII, since the regular expressions of Go and JavaScript disagree on `\s`.
+    let space = "[^!-~]*";
+    let octet = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])";
+    let (v4, v6) = (format!(r"({octet}\.){{3}}{octet}"), "[0-9a-fA-F]*:[0-9a-fA-F:.]*");
+    let entry = |address: &str, length| format!(r"{address}({space}(-{space}{address}|/{space}\+?0*({length})))?");
+    let (v4, v6) = (entry(&v4, "3[0-2]|[12]?[0-9]"), entry(v6, "12[0-8]|1[01][0-9]|[1-9]?[0-9]"));
+    format!(r"^(,|[^!-~])*(({v4}|{v6})((,|[^!-~])+|$))*$")
 }
 
 /// An address list with at least one entry.
@@ -150,6 +161,8 @@ impl Setting for Addresses {
     }
 
     fn schema() -> Value {
-        Entries::schema()
+        let mut schema = Entries::schema();
+        (schema["minItems"], schema["minLength"]) = (1.into(), 1.into());
+        schema
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
@@ -60,7 +60,7 @@ section! {
         /// Assign IPv4 addresses that end in .0 or .255. Default: false.
         "allowZeroAnd255" => allow_zero_and_255: bool = false,
         /// The network interface for kube-vip to announce on.
-        "interface" => interface: Option<Name> = None,
+        "interface" => interface: String = String::new(),
         /// When Services may hold one address. Default: key.
         "sharing" => sharing: Sharing = Sharing::Key,
         /// A limit on the addresses that one tenant takes from this pool.
@@ -83,7 +83,7 @@ impl Setting for Pool {
             auto_assign: settings.auto_assign,
             draining: settings.draining,
             allow_zero_and_255: settings.allow_zero_and_255,
-            interface: settings.interface.map(|name| name.0),
+            interface: Some(settings.interface).filter(|name| !name.is_empty()),
             sharing: settings.sharing,
             quota: settings.quota.map(|quota| Quota { max: quota.max, per_label: quota.per_label.map(|key| key.0) }),
             ..settings.addresses.0.pool(settings.name.0, settings.skip_ends)
@@ -100,7 +100,9 @@ impl Setting for Pool {
     }
 
     fn schema() -> Value {
-        PoolSettings::schema()
+        let mut schema = PoolSettings::schema();
+        schema["properties"]["reservations"]["anyOf"][0]["propertyNames"] = json!({"pattern": "^[^/]+/[^/]+$"});
+        schema
     }
 }
 
@@ -128,12 +130,8 @@ fn reservation(
 
 impl Setting for Pools {
     fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
-        match value.as_array().map(Vec::len) {
-            Some(0) => return reader.expected("at least one pool", value),
-            Some(count) if count > MAX_POOLS => {
-                return reader.refuse(format_args!("{count} pools, but the limit is {MAX_POOLS}"));
-            }
-            _ => {}
+        if let Some(count) = value.as_array().map(Vec::len).filter(|count| *count > MAX_POOLS) {
+            return reader.refuse(format_args!("{count} pools, but the limit is {MAX_POOLS}"));
         }
         let list = Vec::<Pool>::read(value, reader)?;
         let mut names = BTreeSet::new();

@@ -131,7 +131,7 @@ impl Settings {
             .ok()
             .or_else(|| reader.refuse(format_args!("expected a map, found {}", bare(json))))?
             .unwrap_or_default();
-        let list = top.remove(POOLS).filter(|raw| raw.get() != "null");
+        let list = top.remove(POOLS).filter(|raw| !is_null_or_empty_list(raw));
 
         let known = [Options::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
         let (mut own, mut kube_vip_keys) = (Map::new(), Map::new());
@@ -162,6 +162,11 @@ impl Settings {
         };
         Some(Self { options, coverage, source, pools: OnceLock::new() })
     }
+}
+
+/// Rancher's form starts with an empty list of pools.
+fn is_null_or_empty_list(raw: &RawValue) -> bool {
+    raw.get() == "null" || raw.get().strip_prefix('[').is_some_and(|rest| rest.trim_start() == "]")
 }
 
 fn to_value(raw: &RawValue, reader: &mut Reader) -> Option<Value> {

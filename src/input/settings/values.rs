@@ -135,7 +135,7 @@ impl Setting for Name {
     }
 
     fn schema() -> Value {
-        String::schema()
+        json!({"type": ["string", "number", "boolean"], "minLength": 1})
     }
 }
 

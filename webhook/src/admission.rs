@@ -15,8 +15,15 @@ pub struct Request {
     pub namespace: String,
     pub name: String,
     pub dry_run: bool,
+    pub user_info: User,
     pub object: Value,
     pub old_object: Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct User {
+    pub username: String,
 }
 
 impl Request {

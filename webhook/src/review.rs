@@ -28,7 +28,7 @@ pub struct Answer {
 pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_json::Result<Answer> {
     let started = Instant::now();
     let review = arbiter.policy.review(serde_json::from_slice::<AdmissionReview>(body)?.request.get().to_owned())?;
-    let Request { uid, operation, namespace, name, dry_run, .. } = &review.request;
+    let Request { uid, operation, namespace, name, dry_run, user_info, .. } = &review.request;
 
     let outcome = arbiter.decide(&review).await;
     let is_deferred = matches!(outcome, Err(Undecided::Later(_)));
@@ -51,7 +51,7 @@ pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_
     };
     metrics.reviewed(result, started.elapsed());
     let denial = response["status"]["message"].as_str();
-    tracing::info!(uid, operation, namespace, name, dry_run, result, denial, "reviewed");
+    tracing::info!(uid, operation, namespace, name, user = user_info.username, dry_run, result, denial, "reviewed");
     response["uid"] = uid.as_str().into();
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
     Ok(Answer { review, is_deferred })

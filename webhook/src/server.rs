@@ -1,5 +1,6 @@
 //! The HTTP side: routes, limits and a clean stop.
 
+use std::net::{Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -37,9 +38,7 @@ pub async fn run(args: &Args, arbiter: Arbiter, metrics: Arc<Metrics>, certifica
     let shared = Arc::new(Server { arbiter, metrics });
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let draining = Arc::new(AtomicBool::new(false));
-    let listener = TcpListener::bind(args.health_listen)
-        .await
-        .with_context(|| format!("cannot listen on {}", args.health_listen))?;
+    let listener = listen(args.health_listen).await?;
     tokio::spawn(axum::serve(listener, health(Arc::clone(&shared), Arc::clone(&draining))).into_future());
 
     let handle = Handle::new();
@@ -56,12 +55,18 @@ pub async fn run(args: &Args, arbiter: Arbiter, metrics: Arc<Metrics>, certifica
     });
 
     let acceptor = RustlsAcceptor::new(certificates).acceptor(NoDelayAcceptor::new());
-    let mut server = axum_server::bind(args.listen).acceptor(acceptor).handle(handle);
+    let mut server = axum_server::from_tcp(listen(args.listen).await?.into_std()?)?.acceptor(acceptor).handle(handle);
     // Longer than the API server keeps an idle connection, so that it is never the one surprised.
     server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(120));
     tracing::info!(address = %args.listen, "serving");
     let routes = Router::new().route("/mutate", post(mutate)).with_state(shared);
     server.serve(routes.into_make_service()).await.with_context(|| format!("cannot serve on {}", args.listen))
+}
+
+/// As in Go, 0.0.0.0 stands for every address of both families, where the kernel has IPv6.
+async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let wide = if address.ip().is_unspecified() { (Ipv6Addr::UNSPECIFIED, address.port()).into() } else { address };
+    TcpListener::bind(&[wide, address][..]).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {

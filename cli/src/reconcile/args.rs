@@ -15,6 +15,10 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 0, conflicts_with = "watch")]
     pub wait: u16,
 
+    /// Exit with 0 even if some Service could not be mended
+    #[arg(long, conflicts_with = "watch")]
+    pub exit_zero: bool,
+
     /// Keep running, as a controller
     #[arg(long)]
     pub watch: bool,

@@ -1,8 +1,10 @@
 //! The controller's health endpoints and Prometheus gauges.
 
+use std::net::{Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use anyhow::{Context, Result};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -11,7 +13,14 @@ use prometheus_client::encoding::EncodeLabelSet;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
 use vipam::survey::{Gap, Survey};
+
+/// 0.0.0.0 includes IPv6, as it does for the webhook.
+pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let wide = if address.ip().is_unspecified() { (Ipv6Addr::UNSPECIFIED, address.port()).into() } else { address };
+    TcpListener::bind(&[wide, address][..]).await.with_context(|| format!("cannot listen on {address}"))
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct PoolLabels {

@@ -67,7 +67,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
             rows => table(["SERVICE", "ACTION", "RESULT"], rows.iter().map(cells)),
         })?;
     }
-    result.map(|()| Outcome::findings_if(report.services.iter().any(|row| !row.done)))
+    result.map(|()| Outcome::findings_if(!args.exit_zero && report.services.iter().any(|row| !row.done)))
 }
 
 fn cells(row: &Row) -> [String; 3] {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::ResourceExt;
@@ -15,7 +15,6 @@ use kube::runtime::events::{Event, EventType, Recorder};
 use kube::runtime::reflector::Store;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::{WatchStreamExt, watcher};
-use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -23,7 +22,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::apply::{Applied, Patcher};
 use super::args::Args;
 use super::election::Election;
-use super::gauges::Gauges;
+use super::gauges::{self, Gauges};
 use super::task::Task;
 use super::tasks;
 use crate::cluster::{Cluster, Kind, call};
@@ -45,9 +44,7 @@ pub async fn run(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> 
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
 
     let gauges = Arc::new(Gauges::default());
-    let listener = TcpListener::bind(args.health_listen)
-        .await
-        .with_context(|| format!("cannot listen on {}", args.health_listen))?;
+    let listener = gauges::listen(args.health_listen).await?;
     tokio::spawn(axum::serve(listener, Arc::clone(&gauges).routes()).into_future());
 
     let (services, changed) = watch_services(cluster);

@@ -54,7 +54,7 @@ metadata:
     app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: policy
 spec:
-  module: "registry://registry.example.com/vipam/policy:v0.1.0"
+  module: "registry://registry.example.com/vipam/policy:v0.2.0"
   policyServer: "default"
   settings:
     pools:

@@ -163,9 +163,9 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: vipam
-        app.kubernetes.io/instance: "vipam"
         app.kubernetes.io/component: webhook
+        app.kubernetes.io/instance: vipam
+        app.kubernetes.io/name: vipam
     spec:
       serviceAccountName: "vipam-webhook"
       securityContext:
@@ -184,7 +184,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "registry.example.com/vipam/vipam:v0.1.0"
+          image: "registry.example.com/vipam/vipam:v0.2.0"
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

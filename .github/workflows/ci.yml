@@ -21,4 +21,7 @@ jobs:
             ~/.cache/vipam
             ~/.cargo/registry
           key: test-${{ hashFiles('Cargo.lock', 'scripts/tools.sh') }}
-      - run: .ci/run
+      - uses: kubewarden/github-actions/kwctl-installer@v7.0.1
+      # The tests with a node need root.
+      - run: sudo --preserve-env=HOME,CI env "PATH=$PATH" .ci/run
+      - run: sudo chown -R "$USER" ~/.cache/vipam ~/.cargo/registry

@@ -22,7 +22,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: sigstore/cosign-installer@v3
-      - uses: kubewarden/github-actions/kwctl-installer@v4
+      - uses: kubewarden/github-actions/kwctl-installer@v7.0.1
       - uses: docker/login-action@v3
         with:
           registry: ${{ vars.REGISTRY }}
@@ -48,7 +48,7 @@ jobs:
         run: |
           repository="$REGISTRY/${GITHUB_REPOSITORY,,}"
           make push OCI_URL="$repository/policy"
-          docker build --tag "$repository:$GITHUB_REF_NAME" .
+          make image IMAGE="$repository"
           docker push "$repository:$GITHUB_REF_NAME"
           for name in "$repository/policy" "$repository"; do
             digest=$(docker buildx imagetools inspect --raw "$name:$GITHUB_REF_NAME" | sha256sum | cut -d' ' -f1)

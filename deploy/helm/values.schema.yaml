@@ -16,11 +16,17 @@ properties:
       dedicatedServer:
         type: object
         additionalProperties: false
-        properties: {enabled: &switch {type: boolean}, image: *text, replicas: &replicas {type: integer, minimum: 1}}
+        properties:
+          enabled: &switch {type: boolean}
+          image: *text
+          replicas: &replicas {type: integer, minimum: 1}
+          imagePullSecret: *text
+          insecureSources: &texts {type: array, items: *text}
+          sourceAuthorities: {type: object, additionalProperties: *texts}
   image:
     type: object
     additionalProperties: false
-    properties: {repository: *text, tag: *text, pullSecrets: &texts {type: array, items: *text}}
+    properties: {repository: *text, tag: *text, pullSecrets: *texts}
   webhook:
     type: object
     additionalProperties: false
@@ -35,8 +41,19 @@ properties:
   reconciler:
     type: object
     additionalProperties: false
-    properties: {enabled: *switch, replicas: *replicas, extraArgs: *texts, resources: {type: object}}
+    properties: {enabled: *switch, readOnly: *switch, replicas: *replicas, extraArgs: *texts, resources: {type: object}}
   bootstrap: *feature
+  monitoring:
+    type: object
+    additionalProperties: false
+    properties: {enabled: *switch, labels: &labels {type: object, additionalProperties: *text}}
+  networkPolicy:
+    type: object
+    additionalProperties: false
+    properties: {enabled: *switch, apiServerFrom: {type: array}, metricsFrom: {type: array}}
+  podLabels: *labels
+  podAnnotations: *labels
+  affinity: {type: object}
   nodeSelector: {type: object}
   tolerations: {type: array}
   priorityClassName: *text

@@ -7,7 +7,7 @@ settings: {}
 # What runs the policy: kubewarden, or webhook for vipam's own server.
 runtime: kubewarden
 
-# Where Kubewarden gets the module, such as registry://registry.example.com/vipam/policy:v0.1.0.
+# Where Kubewarden gets the module, such as registry://registry.example.com/vipam/policy:v0.2.0.
 module: ""
 
 kubewarden:
@@ -24,8 +24,14 @@ kubewarden:
     # The policy-server image that your Kubewarden release uses.
     image: ""
     replicas: 2
+    # For a module in a private registry: a docker-registry Secret in Kubewarden's namespace.
+    imagePullSecret: ""
+    # For a registry with a CA of its own: from its host and port to a list of PEM certificates.
+    sourceAuthorities: {}
+    # The hosts and ports of registries without TLS.
+    insecureSources: []
 
-# The image built from the Dockerfile. The webhook, the reconciler and the bootstrap Job need it.
+# The image that `make image` builds. The webhook, the reconciler and the bootstrap Job need it.
 image:
   repository: ""
   # Default: v and the chart's appVersion.
@@ -51,6 +57,8 @@ webhook:
 # Runs `vipam reconcile --watch`.
 reconciler:
   enabled: false
+  # Only serve the pools' gauges, with no right to write anything.
+  readOnly: false
   replicas: 2
   # Such as --publish-status or --remove-finalizers.
   extraArgs: []
@@ -62,7 +70,24 @@ reconciler:
 bootstrap:
   enabled: false
 
-# For all of vipam's Pods.
+# A ServiceMonitor and alerts for the Prometheus Operator. The pools' gauges and alerts come from the reconciler.
+monitoring:
+  enabled: false
+  # Those by which your Prometheus picks its monitors and rules.
+  labels: {}
+
+# Limits who may connect to vipam's own Pods. Each list has a NetworkPolicy's peers, and an empty one admits all.
+networkPolicy:
+  enabled: false
+  # Who may send reviews, such as [{ipBlock: {cidr: 192.0.2.0/28}}] for the control-plane nodes.
+  apiServerFrom: []
+  # Who may read the metrics.
+  metricsFrom: []
+
+# For all of vipam's Pods, and but for nodeSelector, those of a dedicated PolicyServer.
+podLabels: {}
+podAnnotations: {}
+affinity: {}
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""

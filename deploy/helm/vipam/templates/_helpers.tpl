@@ -21,7 +21,26 @@ app.kubernetes.io/component: {{ index . 1 }}
 
 {{- define "vipam.settings" -}}
 {{- if not .Values.settings }}{{ fail "settings is empty: set settings.pools" }}{{ end -}}
+{{- include "vipam.checkSettings" .Values.settings -}}
 {{ toYaml .Values.settings }}
+{{- end }}
+
+{{/* The mistakes that the schema cannot see. Invalid settings stop a policy-server, with every policy on it. */}}
+{{- define "vipam.checkSettings" -}}
+{{- $sources := dict -}}
+{{- range $key, $value := . }}
+{{- if and (has $key (list "pools" "configMap")) $value }}{{ $_ := set $sources $key true }}{{ end }}
+{{- if and (regexMatch "^(cidr|range)-" $key) (not (kindIs "invalid" $value)) }}{{ $_ := set $sources "kube-vip's keys" true }}{{ end }}
+{{- end }}
+{{- if ne (len $sources) 1 }}
+{{- fail (printf "settings needs exactly one of pools, configMap and kube-vip's cidr- and range- keys, but has %d" (len $sources)) }}
+{{- end }}
+{{- $names := dict -}}
+{{- range .pools }}
+{{- $name := toString .name | trim }}
+{{- if hasKey $names $name }}{{ fail (printf "settings has two pools named %q" $name) }}{{ end }}
+{{- $_ := set $names $name true }}
+{{- end }}
 {{- end }}
 
 {{/* "true" if a value is true as the policy reads it, where " True" counts. */}}
@@ -40,93 +59,29 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 {{- end }}
 
-{{/* A ServiceAccount's right to read what the settings need. Takes (list $ component namespace account). */}}
-{{- define "vipam.readRights" -}}
-{{- $root := index . 0 -}}
-{{- $rules := list (dict "apiGroups" (list "") "resources" (list "services") "verbs" (list "get" "list" "watch")) -}}
-{{- if include "vipam.readsNamespaces" $root }}
-{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list (ternary "list" "get" (eq (index . 1) "reconciler")))) -}}
-{{- end }}
-{{- if include "vipam.isTrue" $root.Values.settings.checkIPAddresses }}
-{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get" "list" "watch")) -}}
-{{- end }}
-{{- if and (include "vipam.guardsClusterIPs" $root) (ne (index . 1) "reconciler") }}
-{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "get")) -}}
-{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (ternary (list "get" "list" "watch") (list "get") (eq (index . 1) "webhook"))) -}}
-{{- end }}
-{{- $grant := dict "root" $root "component" (index . 1) "namespace" (index . 2) "account" (index . 3) -}}
-{{ include "vipam.grant" (merge (dict "suffix" "read" "rules" $rules) $grant) }}
-{{- with $root.Values.settings.configMap }}
-{{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (toString .name | trim)) "verbs" (list "get") }}
-{{ include "vipam.grant" (merge (dict "suffix" "pools" "within" (toString .namespace | trim) "rules" (list $rule)) $grant) }}
-{{- end }}
+{{/* Kubewarden puts "kubewarden-policy-server-" and this name in a label, which leaves it 38 characters. */}}
+{{- define "vipam.serverName" -}}
+{{- $name := include "vipam.name" . -}}
+{{- if gt (len $name) 24 }}{{ $name = printf "%s-%s" (trunc 15 $name | trimAll "-.") (sha256sum .Release.Name | trunc 8) }}{{ end -}}
+{{ $name }}-policy-server
 {{- end }}
 
-{{/* A role and its binding: in the namespace .within, or for the whole cluster. */}}
-{{- define "vipam.grant" -}}
-{{- $kind := ternary "Role" "ClusterRole" (hasKey . "within") -}}
-{{- $name := printf "%s-%s-%s" (include "vipam.name" .root) .component .suffix -}}
-{{- $metadata := dict "name" $name "labels" (include "vipam.labels" (list .root .component) | fromYaml) -}}
-{{- with .within }}{{ $_ := set $metadata "namespace" . }}{{ end -}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}
-metadata: {{- toYaml $metadata | nindent 2 }}
-rules: {{- toYaml .rules | nindent 2 }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: {{ $kind }}Binding
-metadata: {{- toYaml $metadata | nindent 2 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $name }}}
-subjects:
-  - {kind: ServiceAccount, namespace: {{ quote .namespace }}, name: {{ quote .account }}}
-{{- end }}
-
-{{/* What all of vipam's Pods have in common. Takes (list $ component). */}}
-{{- define "vipam.pod" -}}
-{{- $root := index . 0 -}}
-serviceAccountName: {{ printf "%s-%s" (include "vipam.name" $root) (index . 1) | quote }}
-securityContext:
-  runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  seccompProfile: {type: RuntimeDefault}
-topologySpreadConstraints:
-  - maxSkew: 1
-    topologyKey: kubernetes.io/hostname
-    whenUnsatisfiable: ScheduleAnyway
-    labelSelector:
-      matchLabels: {{- include "vipam.labels" . | nindent 8 }}
-{{- with $root.Values.image.pullSecrets }}
-imagePullSecrets:
-{{- range . }}
-  - name: {{ quote . }}
+{{/*
+A policy cannot move to another PolicyServer, so it is replaced by one of another name. One that is on the right server
+keeps its name, because a new one is not in force at once. Takes (list $ server).
+*/}}
+{{- define "vipam.policyName" -}}
+{{- $root := index . 0 }}{{ $server := index . 1 -}}
+{{- $plain := include "vipam.name" $root -}}
+{{- $marked := printf "%s-%s" $plain (sha256sum $server | trunc 8) -}}
+{{- $installed := dict -}}
+{{- if $root.Capabilities.APIVersions.Has "policies.kubewarden.io/v1" }}
+{{- range list $plain $marked }}
+{{- with lookup "policies.kubewarden.io/v1" "ClusterAdmissionPolicy" "" . }}{{ $_ := set $installed .metadata.name .spec.policyServer }}{{ end }}
 {{- end }}
 {{- end }}
-{{- range $key, $value := pick $root.Values "nodeSelector" "tolerations" "priorityClassName" }}
-{{- with $value }}
-{{ $key }}: {{ toJson . }}
+{{- if eq (get $installed $plain) $server }}{{ $plain }}
+{{- else if or $installed $root.Values.kubewarden.dedicatedServer.enabled }}{{ $marked }}
+{{- else }}{{ $plain }}
 {{- end }}
-{{- end }}
-{{- end }}
-
-{{- define "vipam.container" -}}
-{{- $repository := required "image.repository is empty: build the Dockerfile and push the image" .Values.image.repository -}}
-image: {{ printf "%s:%s" $repository (.Values.image.tag | default (printf "v%s" .Chart.AppVersion)) | quote }}
-securityContext:
-  allowPrivilegeEscalation: false
-  readOnlyRootFilesystem: true
-  capabilities: {drop: [ALL]}
-{{- end }}
-
-{{- define "vipam.probes" -}}
-readinessProbe:
-  httpGet: {path: /readyz, port: health}
-  periodSeconds: 2
-livenessProbe:
-  httpGet: {path: /healthz, port: health}
-startupProbe:
-  httpGet: {path: /healthz, port: health}
-  periodSeconds: 2
-  failureThreshold: 60
 {{- end }}

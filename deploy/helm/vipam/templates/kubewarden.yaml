@@ -1,15 +1,16 @@
 {{- if eq .Values.runtime "kubewarden" }}
 {{- $kubewarden := .Values.kubewarden }}
-{{- $own := printf "%s-policy-server" (include "vipam.name" .) }}
-{{- $dedicated := $kubewarden.dedicatedServer.enabled -}}
+{{- $account := printf "%s-policy-server" (include "vipam.name" .) }}
+{{- $dedicated := $kubewarden.dedicatedServer.enabled }}
+{{- $server := ternary (include "vipam.serverName" .) $kubewarden.policyServer $dedicated -}}
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
 metadata:
-  name: {{ include "vipam.name" . | quote }}
+  name: {{ include "vipam.policyName" (list . $server) | quote }}
   labels: {{- include "vipam.labels" (list . "policy") | nindent 4 }}
 spec:
   module: {{ required "module is empty: push annotated-policy.wasm to a registry and name it here" .Values.module | quote }}
-  policyServer: {{ ternary $own $kubewarden.policyServer $dedicated | quote }}
+  policyServer: {{ quote $server }}
   settings: {{- include "vipam.settings" . | nindent 4 }}
   mode: protect
   mutating: true
@@ -32,7 +33,7 @@ spec:
     {{- end }}
   rules: {{- include "vipam.rules" . | nindent 4 }}
   matchConditions: {{- include "vipam.matchConditions" . | nindent 4 }}
-{{ include "vipam.readRights" (list . "policy" $kubewarden.namespace (ternary $own $kubewarden.serviceAccount $dedicated)) }}
+{{ include "vipam.readRights" (list . "policy" $kubewarden.namespace (ternary $account $kubewarden.serviceAccount $dedicated)) }}
 {{- if $dedicated }}
 ---
 apiVersion: v1
@@ -41,11 +42,20 @@ metadata: {{- include "vipam.metadata" (list . "policy-server" $kubewarden.names
 ---
 apiVersion: policies.kubewarden.io/v1
 kind: PolicyServer
-metadata: {{- include "vipam.metadata" (list . "policy-server" "") | nindent 2 }}
+metadata:
+  name: {{ quote $server }}
+  labels: {{- include "vipam.labels" (list . "policy-server") | nindent 4 }}
 spec:
   image: {{ required "kubewarden.dedicatedServer.image is empty" $kubewarden.dedicatedServer.image | quote }}
   replicas: {{ $kubewarden.dedicatedServer.replicas }}
   maxUnavailable: 1
-  serviceAccountName: {{ quote $own }}
+  serviceAccountName: {{ quote $account }}
+  {{- $pods := pick .Values "affinity" "tolerations" "priorityClassName" }}
+  {{- $_ := set $pods "labels" .Values.podLabels }}{{ $_ = set $pods "annotations" .Values.podAnnotations }}
+  {{- range $key, $value := merge $pods (pick $kubewarden.dedicatedServer "imagePullSecret" "insecureSources" "sourceAuthorities") }}
+  {{- with $value }}
+  {{ $key }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
 {{- end }}
 {{- end }}

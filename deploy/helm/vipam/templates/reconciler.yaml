@@ -14,10 +14,14 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {{- $metadata | nindent 2 }}
 {{ include "vipam.readRights" (list . "reconciler" .Release.Namespace $name) }}
+{{- if or .Values.bootstrap.enabled (not .Values.reconciler.readOnly) }}
 {{ include "vipam.grant" (merge (dict "suffix" "write" "rules" $rules) $grant) }}
+{{- end }}
 {{- if .Values.reconciler.enabled }}
 {{- $labels := include "vipam.labels" (list . "reconciler") }}
+{{- if not .Values.reconciler.readOnly }}
 {{ include "vipam.grant" (merge (dict "suffix" "lease" "within" .Release.Namespace "rules" $own) $grant) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -27,8 +31,7 @@ spec:
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:
-    metadata:
-      labels: {{- $labels | nindent 8 }}
+    metadata: {{- include "vipam.podMetadata" (list . "reconciler") | nindent 6 }}
     spec:
       {{- include "vipam.pod" (list . "reconciler") | nindent 6 }}
       containers:
@@ -38,7 +41,7 @@ spec:
           args:
             - --watch
             - --settings=/etc/vipam/settings.yaml
-            - {{ printf "--lease=%s/%s" .Release.Namespace $name | quote }}
+            - {{ ternary "--read-only" (printf "--lease=%s/%s" .Release.Namespace $name) (not (empty .Values.reconciler.readOnly)) | quote }}
             - --health-listen=0.0.0.0:8080
             {{- range .Values.reconciler.extraArgs }}
             - {{ quote . }}
@@ -64,16 +67,15 @@ metadata:
 spec:
   backoffLimit: 2
   template:
-    metadata:
-      labels: {{- include "vipam.labels" (list . "bootstrap") | nindent 8 }}
+    metadata: {{- include "vipam.podMetadata" (list . "bootstrap") | nindent 6 }}
     spec:
       {{- include "vipam.pod" (list . "reconciler") | nindent 6 }}
       restartPolicy: Never
       containers:
         - name: bootstrap
           {{- include "vipam.container" . | nindent 10 }}
-          # Exit code 1 means that some Service could not be mended, which is no reason to fail the install or to try again.
-          command: [sh, -c, "vipam reconcile --settings=/etc/vipam/settings.yaml --wait=280 || [ $? -eq 1 ]"]
+          # A Service that cannot be mended is no reason to fail the install, or to try again.
+          command: [vipam, reconcile, --settings=/etc/vipam/settings.yaml, --wait=280, --exit-zero]
           resources: {{- toYaml .Values.reconciler.resources | nindent 12 }}
           volumeMounts:
             - {name: settings, mountPath: /etc/vipam, readOnly: true}

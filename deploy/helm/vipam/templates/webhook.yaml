@@ -37,8 +37,7 @@ spec:
   selector:
     matchLabels: {{- $labels | nindent 6 }}
   template:
-    metadata:
-      labels: {{- $labels | nindent 8 }}
+    metadata: {{- include "vipam.podMetadata" (list . "webhook") | nindent 6 }}
     spec:
       {{- include "vipam.pod" (list . "webhook") | nindent 6 }}
       containers:

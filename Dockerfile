@@ -1,14 +1,21 @@
-# One image for the webhook, the reconciler and the bootstrap Job.
+# One image for the webhook, the reconciler and the bootstrap Job. It has no shell.
+#
+# `make image` builds the programs on your machine and hands them in as the stage `files`, so nothing is pulled.
+# A plain `docker build .` builds them here.
 FROM rust:1.96.0-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN rustup component add clippy rustfmt && rustup target add wasm32-unknown-unknown \
  && make annotated-policy.wasm \
- && cargo build --locked --release --package vipam-cli --package vipam-webhook
+ && cargo build --locked --release --package vipam-cli --package vipam-webhook \
+ && scripts/stage.sh /files target/release/vipam target/release/vipam-webhook \
+ && install -D -m 644 annotated-policy.wasm /files/usr/share/vipam/policy.wasm
 
-# The bootstrap Job needs a shell.
-FROM debian:bookworm-slim
-COPY --from=build /src/target/release/vipam /src/target/release/vipam-webhook /usr/local/bin/
-COPY --from=build /src/annotated-policy.wasm /usr/share/vipam/policy.wasm
+FROM scratch AS files
+COPY --from=build /files /
+
+FROM scratch
+COPY --from=files / /
+ENV PATH=/usr/local/bin
 USER 65532:65532
 ENTRYPOINT ["vipam"]

@@ -20,8 +20,8 @@ RELEASE := $(CARGO_TARGET_DIR)/release
 MODULES := $(CARGO_TARGET_DIR)/$(WASM)/module
 
 # Cargo knows when the modules are out of date, so it is always asked.
-.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests races soak \
-	lint fmt generate bench fuzz dist push clean
+.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests \
+	node-tests races soak lint fmt generate bench fuzz dist image push clean
 
 all: annotated-policy.wasm
 
@@ -38,13 +38,14 @@ policy.wasm: rust
 	$(WASM_OPT) $(MODULES)/vipam_policy.wasm -o $@
 
 annotated-policy.wasm: policy.wasm
-	cargo run --locked --quiet --package xtask -- annotate policy.wasm $@
+	cargo run --locked --quiet --profile demo --bin xtask -- annotate policy.wasm $@
 
-demo cluster: annotated-policy.wasm binaries
+demo cluster: annotated-policy.wasm
 	@$(TOOLS) $(CLUSTER_TOOLS)
-	@$(DEBUG)/vipam-lab $@ $(if $(SETTINGS),--settings $(SETTINGS))
+	cargo build --locked --profile demo --bin vipam --bin vipam-webhook --bin vipam-lab
+	@$(CARGO_TARGET_DIR)/demo/vipam-lab $@ $(if $(SETTINGS),--settings $(SETTINGS))
 
-test: lint unit-tests wasm-tests e2e-tests
+test: lint unit-tests wasm-tests e2e-tests node-tests
 
 lint: rust
 	@$(TOOLS) shellcheck actionlint
@@ -72,6 +73,9 @@ e2e-tests: annotated-policy.wasm binaries
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
 	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)
 
+node-tests: annotated-policy.wasm binaries
+	@scripts/node-tests.sh $(ONLY)
+
 races: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS)
 	cargo test --locked --test cluster -- --nocapture --ignored races::measure
@@ -85,8 +89,8 @@ bench: annotated-policy.wasm
 	cargo build --locked --package vipam-policy --examples --profile module --target $(WASM)
 	cargo build --locked --release
 	$(RELEASE)/vipam-bench --yardsticks $(MODULES)/examples --chart docs/performance.svg \
-		$(if $(CANDIDATE),--candidate $(CANDIDATE))
-	cargo bench --locked --package vipam --bench engine
+		$(if $(CANDIDATE),--candidate $(CANDIDATE)) $(if $(ONLY),--only $(ONLY))
+	$(if $(ONLY),,cargo bench --locked --package vipam --bench engine)
 
 fuzz: rust
 	@$(TOOLS) cargo-fuzz
@@ -101,10 +105,17 @@ dist: annotated-policy.wasm
 	cargo build --locked --release
 	scripts/dist.sh $(VERSION) $(RELEASE)
 
+# The programs are built here, so it needs Linux, and pulls nothing. BUILDER may be docker, podman or buildah.
+BUILDER ?= docker
+image: annotated-policy.wasm
+	@test -n "$(IMAGE)" || { echo "usage: make image IMAGE=registry.example.com/vipam/vipam" >&2; exit 2; }
+	cargo build --locked --release --package vipam-cli --package vipam-webhook
+	scripts/image.sh "$(IMAGE):v$(VERSION)" $(RELEASE) annotated-policy.wasm $(BUILDER)
+
 push: annotated-policy.wasm
-	@test -n "$(OCI_URL)" || { echo "usage: make push OCI_URL=registry.example.com/vipam/policy" >&2; exit 2; }
+	@test -n "$(OCI_URL)" || { echo "usage: make push OCI_URL=registry.example.com/vipam/policy [SOURCES=FILE]" >&2; exit 2; }
 	@command -v kwctl >/dev/null || { echo "missing: kwctl, from Kubewarden's releases" >&2; exit 1; }
-	kwctl push annotated-policy.wasm "registry://$(OCI_URL:registry://%=%):v$(VERSION)"
+	kwctl push $(if $(SOURCES),--sources-path "$(SOURCES)") annotated-policy.wasm "registry://$(OCI_URL:registry://%=%):v$(VERSION)"
 
 clean:
 	rm -rf $(CARGO_TARGET_DIR) dist policy.wasm annotated-policy.wasm

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: scripts/tools.sh TOOL...
 # Makes each tool runnable from PATH or $VIPAM_TOOLS/bin. It tries PATH, then rustup (for Rust), then conda-forge,
-# then the maker's own release.
+# then the maker's own release. What only a node needs comes from apt-get.
 set -euo pipefail
 
 RUST=1.96.0
@@ -69,6 +69,13 @@ from_release() {
   fi
 }
 
+# from_debian PACKAGE
+from_debian() {
+  have apt-get && [ "$(id -u)" -eq 0 ] || return 1
+  say "installing $1 with apt-get"
+  apt-get update -qq >&2 && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$1" >&2
+}
+
 rust_is_recent() {
   have cargo && have rustc && printf '%s\n' "$RUST" "$(rustc --version | cut -d' ' -f2)" | sort -VC
 }
@@ -97,6 +104,7 @@ is_ready() {
   case $1 in
     rust) rust_is_ready ;;
     wasm-bindgen-test-runner) have "$1" && [[ $("$1" --version) == *" $WASM_BINDGEN" ]] ;;
+    cni-plugins) [ -x /usr/lib/cni/ptp ] ;;
     *) have "$1" ;;
   esac
 }
@@ -106,6 +114,15 @@ install_tool() {
   case $1 in
     rust) install_rust ;;
     kube-apiserver) from_conda "$1" "kubernetes-server=$KUBERNETES" || from_release "$1" "$kubernetes/$1" ;;
+    kubelet | kube-proxy | kube-scheduler | kube-controller-manager)
+      link "$tools/conda/kube-apiserver/bin" "$1" || from_conda "$1" "kubernetes-server=$KUBERNETES" ||
+        from_release "$1" "$kubernetes/$1"
+      ;;
+    containerd | runc | buildah | docker-registry) from_debian "$1" ;;
+    cni-plugins) from_debian containernetworking-plugins ;;
+    ip) from_debian iproute2 ;;
+    nft) from_debian nftables ;;
+    strip) from_debian binutils ;;
     kubectl) from_conda "$1" "kubernetes-client=$KUBERNETES" || from_release "$1" "$kubernetes/$1" ;;
     etcd)
       from_conda "$1" "etcd=$ETCD" || from_release "$1" \
@@ -153,7 +170,8 @@ for tool in "$@"; do
     case $tool in
       rust) say "missing: Rust $RUST or later with $WASM, clippy and rustfmt. Install rustup or micromamba." ;;
       cc) say "missing: a C compiler (cc), which Rust needs to link. Install gcc or clang." ;;
-      *) say "missing: $tool. Put it on PATH, or install micromamba so that it can be fetched." ;;
+      cni-plugins) say "missing: the CNI plugins in /usr/lib/cni. Debian has them as containernetworking-plugins." ;;
+      *) say "missing: $tool. Put it on PATH, or install micromamba or apt-get so that it can be fetched." ;;
     esac
     exit 1
   }

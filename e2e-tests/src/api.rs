@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use futures::AsyncBufReadExt;
 use http::Method;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
@@ -81,6 +82,18 @@ impl Api {
 
     pub fn get(&self, path: &str) -> Reply {
         self.send(Method::GET, path, "application/json", Vec::new())
+    }
+
+    /// The object of each event of a watch, as it comes.
+    pub fn watch(&self, path: &str) -> impl Iterator<Item = Value> + use<> {
+        let request = http::Request::get(path).body(Vec::new()).unwrap();
+        let client = self.0.clone();
+        let mut lines = RUNTIME.block_on(async move { Box::pin(client.request_stream(request).await.unwrap()) });
+        std::iter::from_fn(move || {
+            let mut line = String::new();
+            RUNTIME.block_on(lines.read_line(&mut line)).ok()?;
+            Some(serde_json::from_str::<Value>(&line).ok()?["object"].take())
+        })
     }
 
     pub fn post(&self, path: &str, body: &Value) -> Reply {

@@ -10,6 +10,14 @@ use tempfile::TempDir;
 use crate::api::kubeconfig;
 use crate::{Api, Output, Pki, Process, eventually, free_port, run};
 
+const ON_LOOPBACK: [&str; 4] = [
+    "--bind-address=127.0.0.1",
+    "--advertise-address=127.0.0.1",
+    // The default reconciler refuses to advertise a loopback address.
+    "--endpoint-reconciler-type=none",
+    "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/108",
+];
+
 pub struct ApiServer {
     pub process: Process,
     pub port: u16,
@@ -38,6 +46,11 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub fn start(api_servers: usize) -> Self {
+        Self::start_with(api_servers, |_| ON_LOOPBACK.map(String::from).into())
+    }
+
+    /// `flags` say where the API server listens, and what its Services' ranges are.
+    pub fn start_with(api_servers: usize, flags: impl Fn(&Pki) -> Vec<String>) -> Self {
         let folder = tempfile::Builder::new().prefix("vipam-lab-").tempdir().unwrap();
         let (path, pki) = (folder.path(), Pki::new(folder.path()));
         let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
@@ -62,8 +75,9 @@ impl ControlPlane {
 
         let start = |index| {
             let port = free_port();
-            let process =
-                Process::spawn(api_server(path, &pki, &clients, port), &path.join(format!("apiserver-{index}.log")));
+            let mut command = api_server(path, &pki, &clients, port);
+            command.args(flags(&pki));
+            let process = Process::spawn(command, &path.join(format!("apiserver-{index}.log")));
             let mut server = ApiServer { process, port, api: Api::new(&url(port), &pki, json!({"token": token})) };
             server.wait_until_ready();
             server
@@ -159,11 +173,6 @@ fn api_server(folder: &Path, pki: &Pki, etcd: &str, port: u16) -> Command {
     command.args([
         &format!("--etcd-servers={etcd}"),
         &format!("--secure-port={port}"),
-        "--bind-address=127.0.0.1",
-        "--advertise-address=127.0.0.1",
-        // The default reconciler refuses to advertise a loopback address.
-        "--endpoint-reconciler-type=none",
-        "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/108",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://kubernetes.default.svc",
     ]);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::control_plane::url;
-use crate::{Api, ControlPlane, Process, binary, free_port, source, yaml};
+use crate::{Api, ControlPlane, Process, binary, free_port, program, source, yaml};
 
 #[derive(Clone, Debug)]
 pub enum HostKind {
@@ -20,7 +20,7 @@ impl HostKind {
     }
 
     pub fn policy_server() -> Option<Self> {
-        std::env::var_os("POLICY_SERVER").filter(|path| !path.is_empty()).map(|path| Self::PolicyServer(path.into()))
+        program("POLICY_SERVER").map(Self::PolicyServer)
     }
 
     /// policy-server if `POLICY_SERVER` names it, or else the webhook with `flags`.

@@ -1,6 +1,6 @@
 //! A real etcd and kube-apiserver on loopback, with the policy behind them: for the demo, the tests and the benchmarks.
 //!
-//! There is no kubelet, so nothing runs in the cluster. The policy's host is a local process.
+//! Only a [`Node`] has a kubelet. Elsewhere nothing runs in the cluster, and the policy's host is a local process.
 #![allow(missing_docs)] // Scaffolding that nothing outside this crate uses.
 
 mod api;
@@ -8,6 +8,9 @@ mod control_plane;
 mod fleet;
 mod host;
 mod lab;
+mod metallb;
+mod network;
+mod node;
 mod pki;
 mod process;
 mod proxy;
@@ -19,6 +22,9 @@ pub use control_plane::ControlPlane;
 pub use fleet::Fleet;
 pub use host::{Host, HostKind};
 pub use lab::Lab;
+pub use metallb::{MetalLb, has_status};
+pub use network::Network;
+pub use node::{Node, isolated};
 pub use pki::Pki;
 pub use process::{Output, Process, eventually, free_port, in_parallel, run};
 pub use proxy::Proxy;
@@ -26,6 +32,11 @@ pub use proxy::Proxy;
 /// A path in the repository.
 pub fn source(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+}
+
+/// The program or folder that an environment variable names.
+pub fn program(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 /// A file of the unpacked release that `VIPAM_ARTIFACTS` names, which takes the place of the one built here.

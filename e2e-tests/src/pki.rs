@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
+use crate::Network;
+
 /// An authority and one certificate from it, good for every loopback server and as a client's.
 #[derive(Clone)]
 pub struct Pki {
@@ -23,7 +25,13 @@ impl Pki {
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
 
         // Kubewarden's clients expect the second name, wherever the API server is.
-        let names = ["127.0.0.1", "kubernetes.default.svc"].map(String::from);
+        let on_a_node = [Network::IPV4, Network::IPV6].map(|network| [network.node, network.api_service]);
+        let names: Vec<_> = [["127.0.0.1", "kubernetes.default.svc"]]
+            .iter()
+            .chain(&on_a_node)
+            .flatten()
+            .map(|name| name.to_string())
+            .collect();
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &authority).unwrap();
 

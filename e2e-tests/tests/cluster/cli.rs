@@ -92,7 +92,6 @@ fn status_and_doctor_see_the_cluster() {
         ("overlap", "10.96.0.0/16"),
         ("nearly-full", "tiny"),
         ("node-port-range", "outside nodePortRange 20000-22767"),
-        ("outside-pools", "default/stray"),
         ("recreate", "default/stray"),
     ] {
         assert!(
@@ -100,4 +99,39 @@ fn status_and_doctor_see_the_cluster() {
             "{check}: {report:#}"
         );
     }
+    assert!(report["notes"].to_string().contains("default/stray holds 203.0.113.1, which is in no pool"), "{report:#}");
+}
+
+#[test]
+fn doctor_checks_kube_vip_and_the_requests_that_were_never_followed() {
+    let plane = ControlPlane::start(1);
+    let from_before =
+        "metadata: {labels: {implementation: kube-vip}, annotations: {kube-vip.io/loadbalancerIPs: 192.0.2.5,
+        vipam.io/assigned: 192.0.2.5, lbipam.cilium.io/ips: 192.0.2.6, vipam.io/sharing_key: k}}";
+    plane.api.create(&load_balancer("default/web", from_before)).ok();
+    let lab = Lab::install(plane, vipam_e2e::HostKind::from_environment(""), LAN);
+    lab.vipam("doctor", "").exits(1).says("default/web would get 192.0.2.6").says("did you mean vipam.io/sharing-key");
+    lab.api.patch("default/web", "metadata: {annotations: {lbipam.cilium.io/ips: null}}").ok();
+    lab.vipam("doctor", "").exits(0).says("the reconciler publishes the status").says("scan: exposed would be safe");
+
+    lab.kubectl("delete deployment -n vipam vipam-reconciler", "").ok();
+    lab.vipam("doctor", "").exits(1).says("kube-vip was not found");
+    let with = |version: &str, flags: &str| {
+        lab.kubectl("delete deployment kube-vip --ignore-not-found", "").ok();
+        lab.kubectl(
+            &format!("create deployment kube-vip --image=example.com/kube-vip:{version} -- manager {flags}"),
+            "",
+        )
+        .ok();
+        lab.vipam("doctor", "")
+    };
+    with("v1.2.3", "--controlplane --address=192.0.2.79").exits(1).says("announces no Services").says("has 192.0.2.79");
+    with("v1.2.3", "--services --lbClassOnly").exits(1).says("without a class, such as default/web");
+    with("v0.5.0", "--services").exits(1).says("does not read kube-vip.io/loadbalancerIPs");
+    with("v1.0.4", "--services").exits(0).says("upgrade it to v1.1.2");
+
+    lab.api.create(&load_balancer("default/inner", "spec: {type: ClusterIP, externalIPs: [192.0.2.9]}")).ok();
+    with("v1.2.3", "--services").exits(0).says("scan: exposed is not safe here");
+    lab.write("exposed.yaml", &format!("{{scan: exposed, {LAN}}}"));
+    lab.vipam("doctor --settings exposed.yaml", "").exits(1).says("default/inner holds 192.0.2.9");
 }

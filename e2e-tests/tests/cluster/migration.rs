@@ -87,32 +87,66 @@ fn from_metallb() {
     plane.stand_in_crd("metallb.io/v1beta1", "IPAddressPool", "ipaddresspools", "Namespaced");
     let pool = json!({"apiVersion": "metallb.io/v1beta1", "kind": "IPAddressPool", "metadata": {"name": "lan"}, "spec": {"addresses": ["192.0.2.0/28"]}});
     plane.api.post("/apis/metallb.io/v1beta1/namespaces/default/ipaddresspools", &pool).ok();
-    for (name, address, patch) in [
-        ("plain", "192.0.2.0", "metadata: {annotations: {metallb.io/ip-allocated-from-pool: lan}}"),
-        ("asked", "192.0.2.5", "metadata: {annotations: {metallb.universe.tf/loadBalancerIPs: 192.0.2.5}}"),
-        ("tcp", "192.0.2.1", "metadata: {annotations: {metallb.io/allow-shared-ip: dns}}"),
+    plane.api.create_namespace("other", json!({}));
+    for (key, address, patch) in [
+        ("default/plain", "192.0.2.0", "metadata: {annotations: {metallb.io/ip-allocated-from-pool: lan}}"),
         (
-            "udp",
+            "default/asked",
+            "192.0.2.5",
+            "metadata: {annotations: {metallb.universe.tf/loadBalancerIPs: 192.0.2.5, metallb.io/allow-shared-ip: edge}}",
+        ),
+        ("default/tcp", "192.0.2.1", "metadata: {annotations: {metallb.io/allow-shared-ip: dns}}"),
+        (
+            "other/ssh",
+            "192.0.2.5",
+            "metadata: {annotations: {metallb.io/allow-shared-ip: edge}}, spec: {ports: [{port: 22}]}",
+        ),
+        (
+            "default/udp",
             "192.0.2.1",
             "metadata: {annotations: {metallb.io/allow-shared-ip: dns}}, spec: {ports: [{port: 80, protocol: UDP}]}",
         ),
     ] {
-        plane.api.create(&load_balancer(&format!("default/{name}"), patch)).ok();
-        announce(&plane.api, &format!("default/{name}"), address);
+        plane.api.create(&load_balancer(key, patch)).ok();
+        announce(&plane.api, key, address);
     }
     let before = announced(&plane.api);
 
-    let import = plane
-        .vipam("import --cluster --pin", "")
-        .exits(0)
-        .says("rename metallb.universe.tf/loadBalancerIPs to kube-vip.io/loadbalancerIPs");
+    let import = plane.vipam("import --cluster --pin", "").exits(0);
+    assert!(!import.stderr.contains("not carried over"), "{}", import.stderr);
     let lab = Lab::install(plane, HostKind::from_environment(""), &import.stdout);
     lab.vipam("reconcile", "").exits(0).says("adopt the status address");
     assert_eq!((holdings(&lab.api), announced(&lab.api)), (before.clone(), before.clone()));
     assert!(lab.api.load_balancers().iter().all(|service| service["spec"]["loadBalancerIP"].is_null()));
-    lab.vipam("doctor", "").exits(1).says("under different leases");
+    lab.vipam("doctor", "").exits(0).says("nothing is amiss");
 
     lab.kubectl("delete service plain --timeout=20s", "").ok();
     eventually("it is created again", || lab.api.create(&load_balancer("default/plain", "")).succeeded().then_some(()));
     assert_eq!(holdings(&lab.api), before);
+}
+
+#[test]
+fn import_follows_the_providers_variables_and_finds_the_static_kube_vip() {
+    let plane = ControlPlane::start(1);
+    plane.kubectl("create configmap -n kube-system kubevip --from-literal=cidr-global=198.51.100.0/28", "").ok();
+    plane.kubectl("create configmap pools --from-literal=range-global=192.0.2.10-192.0.2.19", "").ok();
+    deploy(&plane, "example.com/kube-vip-cloud-provider:v0");
+    plane
+        .kubectl("set env -n kube-system deployment/allocator KUBEVIP_NAMESPACE=default KUBEVIP_CONFIG_MAP=pools", "")
+        .ok();
+    plane.kubectl("create serviceaccount -n kube-system default", "").ok();
+    plane
+        .kubectl(
+            "run -n kube-system vip --image=example.com/kube-vip:v1.2.3 -- --controlplane --address=192.0.2.10",
+            "",
+        )
+        .ok();
+    let node =
+        json!({"metadata": {"name": "n1"}, "status": {"addresses": [{"type": "InternalIP", "address": "192.0.2.11"}]}});
+    plane.api.post("/api/v1/nodes", &node).ok();
+
+    let settings: Value = serde_json::from_str(&plane.vipam("import --cluster -o json", "").ok()).unwrap();
+    let pool =
+        json!({"name": "global", "addresses": ["192.0.2.10-192.0.2.19"], "exclude": ["192.0.2.10", "192.0.2.11"]});
+    assert_eq!(settings, json!({"pools": [pool]}));
 }

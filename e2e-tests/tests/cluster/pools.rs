@@ -49,11 +49,12 @@ fn a_pool_is_drained_under_running_services() {
         "pools: [{name: old, addresses: 192.0.2.0/28, draining: true}, {name: new, addresses: 198.51.100.0/28}]",
     );
     lab.api.patch("default/app-a", "spec: {ports: [{name: main, port: 8080}]}").ok();
-    lab.vipam("reconcile --drain old --dry-run", "").exits(1).says("default/app-a");
+    let forecast = lab.vipam("reconcile --drain old --dry-run", "").exits(1).says("pass --include-unmarked").stdout;
     assert_eq!(holdings(&lab.api), before);
     assert!(addresses(&lab.api.dry_run(&load_balancer("default/new", "")).ok()).starts_with("198.51.100."));
 
     lab.vipam("reconcile --drain old", "").exits(1).says("--include-unmarked");
+    assert!(forecast.contains(&format!("planned: {}\n", lab.api.addresses("default/app-a"))), "{forecast}");
     let after = holdings(&lab.api);
     assert_eq!(after["default/asks"], "192.0.2.0");
     assert_eq!(after["default/app-b"], after["default/app-c"]);

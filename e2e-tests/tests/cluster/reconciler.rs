@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::json;
 use vipam_e2e::{
-    Api, ControlPlane, HostKind, Lab, Process, addresses, binary, eventually, free_port, load_balancer, run,
+    Api, ControlPlane, HostKind, Lab, Process, addresses, binary, eventually, free_port, load_balancer, run, source,
 };
 
 use crate::{duplicates, holdings};
@@ -135,4 +135,28 @@ fn across_namespaces_only_a_known_latecomer_moves() {
     run(&mut reconcile(&lab, "--include-unmarked --wait=5"), "").exits(1).says("nothing shows who had it first");
     let held = ["default/first", "other/second", "default/victim", "other/old"].map(|key| lab.api.addresses(key));
     assert_eq!(held, ["192.0.2.1", "192.0.2.3", "192.0.2.2", "192.0.2.2"]);
+}
+
+#[test]
+fn the_gauges_need_no_right_to_write() {
+    let plane = ControlPlane::start(1);
+    plane.api.create(&load_balancer("default/pending", "")).ok();
+    let lab = install(plane, "192.0.2.1-192.0.2.9");
+    let chart = source("deploy/helm/vipam").display().to_string();
+    let read_only = "--set-json=reconciler={\"readOnly\": true, \"extraArgs\": []}";
+    lab.helm(&["upgrade", "vipam", &chart, "--namespace=vipam", "--reuse-values", read_only], "").ok();
+    let rights = lab.kubectl("auth can-i --list -n vipam --as=system:serviceaccount:vipam:vipam-reconciler", "").ok();
+    assert!(!rights.contains("patch") && !rights.contains("leases"), "{rights}");
+
+    let port = free_port();
+    let command = reconcile(&lab, &format!("--watch --read-only --health-listen=127.0.0.1:{port}"));
+    let (watcher, health) = (
+        Process::spawn(command, &lab.path("gauges.log")),
+        Api::new(&format!("http://127.0.0.1:{port}"), &lab.pki, json!({})),
+    );
+    let shows = |line: &str| eventually(line, || health.get("/metrics").message().contains(line).then_some(()));
+    shows("vipam_pending_services 1");
+    lab.api.create(&load_balancer("default/web", "")).ok();
+    shows("vipam_pool_used{pool=\"lan\",family=\"IPv4\"} 1");
+    assert_eq!((lab.api.addresses("default/pending"), watcher.log()), (String::new(), String::new()));
 }

@@ -43,6 +43,13 @@ fn it_reloads_remembers_and_drains() {
     assert_eq!(client.send(Method::POST, "/mutate", "application/json", vec![b' '; (2 << 20) + 1]).code, 413);
     client.post("/mutate", &json!({})).fails("not an AdmissionReview");
     assert!(host.health.get("/metrics").message().contains("vipam_webhook_reviews_total{result=\"mutated\"}"));
+    let contradiction =
+        "metadata: {annotations: {kube-vip.io/loadbalancerIPs: 192.0.2.1}}, spec: {loadBalancerIP: 192.0.2.2}";
+    let request = json!({"operation": "CREATE", "object": load_balancer("default/odd", contradiction)});
+    client.post("/mutate", &json!({"request": request})).ok();
+    assert!(
+        host.health.get("/metrics").message().contains("vipam_webhook_denials_total{reason=\"invalid-request\"} 1")
+    );
     assert!(host.process.log().lines().all(|line| serde_json::from_str::<Value>(line).is_ok()));
 
     let renewed = Pki::new(&plane.path("renewed"));

@@ -1,10 +1,10 @@
 //! 500 creates from 16 clients, until every Service has its address.
 
-use vipam_e2e::{Api, HostKind, in_parallel};
+use vipam_e2e::{Api, HostKind, MetalLb, eventually, has_status, in_parallel};
 
 use crate::rig::{Rig, routed};
 use crate::workload::{new_service, settings};
-use crate::{metallb, table, timed};
+use crate::{table, timed};
 
 const CREATES: usize = 500;
 const ROUNDS: usize = 3;
@@ -28,19 +28,31 @@ fn rate(api: &Api, host: Option<usize>, all_served: impl Fn()) -> f64 {
     CREATES as f64 / times[ROUNDS / 2].as_secs_f64()
 }
 
-pub fn measure(rig: &Rig, kinds: &[HostKind]) {
-    let api = &rig.plane.api;
-    let metallb =
-        metallb::start(&rig.plane).map(|_controller| rate(api, None, || metallb::wait_for_addresses(api, CREATES)));
-    let mut rates = vec![("bare create", rate(api, None, || {}))];
-    for kind in kinds {
-        let hosts = rig.hosts([(kind, "vipam", settings("all"))]);
-        rig.register(&hosts);
-        rates.push((kind.name(), rate(api, Some(0), || {})));
-    }
-    rates.extend(metallb.map(|rate| ("MetalLB's controller", rate)));
+/// Polls the last Service before it lists them all, so that waiting takes little from the controller.
+fn wait_for_statuses(api: &Api) {
+    let last = format!("default/burst-{}", CREATES - 1);
+    eventually("MetalLB reaches the last", || has_status(&api.service(&last).body).then_some(()));
+    eventually("MetalLB has served all", || api.load_balancers().iter().all(has_status).then_some(()));
+}
 
-    let row = |(name, rate): &(&str, f64)| {
+pub fn measure(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
+    let api = &rig.plane.api;
+    let metallb = metallb.map(|metallb| {
+        let _controller = metallb.start(&rig.plane, None);
+        rate(api, None, || wait_for_statuses(api))
+    });
+    let mut rates = vec![("bare create".to_owned(), rate(api, None, || {}))];
+    for kind in kinds {
+        let is_kubewarden = matches!(kind, HostKind::PolicyServer(_));
+        for module in if is_kubewarden { &["vipam", "guard_floor", "floor"][..] } else { &["vipam"] } {
+            let hosts = rig.hosts([(kind, *module, settings("exposed"))]);
+            rig.register(&hosts);
+            rates.push((format!("{}, {module}", kind.name()), rate(api, Some(0), || {})));
+        }
+    }
+    rates.extend(metallb.map(|rate| ("MetalLB's controller".to_owned(), rate)));
+
+    let row = |(name, rate): &(String, f64)| {
         let against_metallb = metallb.map_or("not measured".into(), |theirs| format!("{:.2}", rate / theirs));
         vec![name.to_string(), format!("{rate:.0}"), format!("{:.2}", rate / rates[0].1), against_metallb]
     };

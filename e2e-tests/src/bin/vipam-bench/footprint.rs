@@ -1,4 +1,4 @@
-//! Memory, size, and how the CLI grows.
+//! Memory and size.
 
 use std::fs;
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use vipam_e2e::{HostKind, module};
 use vipam_webhook::Module;
 
 use crate::rig::{Rig, review};
-use crate::workload::{new_service, settings, stored_service};
-use crate::{medians, table, timed};
+use crate::workload::{new_service, settings};
+use crate::{peak_mebibytes, table};
 
 pub fn measure(rig: &Rig) {
     let (wasm, size) = (fs::read(module()).unwrap(), rig.size.get());
@@ -32,15 +32,11 @@ pub fn measure(rig: &Rig) {
     let hosts = rig.hosts([(&HostKind::webhook(""), "vipam", settings("all"))]);
     let (client, review) = (hosts[0].client(&rig.plane), review(&new_service("default", "new")));
     vipam_e2e::in_parallel(16, 200, |_| client.post("/mutate", &review).ok());
-    let status = fs::read_to_string(format!("/proc/{}/status", hosts[0].process.id())).unwrap_or_default();
-    let peak =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<usize>().ok());
     rows.push(vec![
         format!("vipam-webhook's peak resident memory, {size} Services, 16 clients"),
-        peak.map_or("not measured".into(), |peak| format!("{} MiB", peak >> 10)),
+        peak_mebibytes(hosts[0].process.id()).map_or("not measured".into(), |peak| format!("{peak:.0} MiB")),
     ]);
     table(&["Footprint", ""], rows);
-    cli(rig);
 }
 
 /// The least limit under which the module allocates, given whole Services: more than any host sends.
@@ -59,29 +55,4 @@ fn guest_memory(rig: &Rig, wasm: &[u8], count: usize, pools: Value) -> usize {
         !reply.is_ok_and(|reply| reply.starts_with(br#"{"accepted":true"#))
     };
     (0..64).collect::<Vec<_>>().partition_point(fails)
-}
-
-fn cli(rig: &Rig) {
-    let plane = &rig.plane;
-    plane.write("bench.json", &settings("all").to_string());
-    let cases = [(0, 1_000), (0, 10_000), (100, 1_000), (100, 10_000), (1_000, 1_000), (1_000, 10_000)];
-    for (new, stored) in cases {
-        plane.write(&format!("stored-{stored}.json"), &(0..stored).map(stored_service).collect::<Value>().to_string());
-        plane.write(
-            &format!("new-{new}.json"),
-            &(0..new).map(|number| new_service("default", &format!("s{number}"))).collect::<Value>().to_string(),
-        );
-    }
-    let times = medians(cases.len(), 3, |case| {
-        let (new, stored) = cases[case];
-        let command = if new == 0 { "status".into() } else { format!("plan new-{new}.json") };
-        timed(|| _ = plane.vipam(&format!("{command} --settings=bench.json --services=stored-{stored}.json"), "").ok())
-    });
-    let row = |(name, times): (&str, &[f64])| {
-        vec![name.to_owned(), format!("{:.0} ms", times[0]), format!("{:.0} ms", times[1])]
-    };
-    table(
-        &["The CLI, from files", "1,000 stored", "10,000 stored"],
-        ["status", "plan of 100", "plan of 1,000"].into_iter().zip(times.chunks(2)).map(row),
-    );
 }

@@ -1,12 +1,14 @@
 //! One request at a time.
 
 use serde_json::{Value, json};
-use vipam_e2e::{Host, HostKind};
+use vipam_e2e::{Host, HostKind, MetalLb, has_status};
 
 use crate::chart::Point;
 use crate::rig::{Rig, review, routed};
 use crate::workload::{new_service, settings, stored_service};
 use crate::{medians, table, timed};
+
+const METALLB_CLASS: &str = "example.com/metallb";
 
 /// The median time that each host takes to answer `review`, sent straight to it.
 fn answer_times(rig: &Rig, hosts: &[Host], review: &Value, rounds: usize) -> Vec<f64> {
@@ -53,33 +55,47 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
         .collect()
 }
 
-pub fn creates(rig: &Rig, kinds: &[HostKind]) {
-    let modules = [("vipam", "all"), ("vipam", "exposed"), ("accept", "all")];
-    let cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
+/// From a create until the client knows the address.
+pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
+    let modules = [("vipam", "all"), ("vipam", "exposed"), ("guard_floor", "exposed"), ("accept", "all")];
+    let mut cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
+    cases.retain(|(kind, module, _)| *module != "guard_floor" || matches!(kind, HostKind::PolicyServer(_)));
     let hosts = rig.hosts(cases.iter().map(|(kind, module, scan)| (*kind, *module, settings(scan))));
     rig.register(&hosts);
-    let (api, mut number) = (&rig.plane.api, 0);
-    let times = medians(hosts.len() + 1, 61, |case| {
+    // With a class of its own, MetalLB leaves the other cases' Services and the stored ones alone.
+    let controller = metallb.map(|metallb| metallb.start(&rig.plane, Some(METALLB_CLASS)));
+    let api = &rig.plane.api;
+    let mut changes = api.watch("/api/v1/namespaces/default/services?watch=true&labelSelector=bench%3Dmetallb");
+
+    let mut names = vec!["bare create".to_owned()];
+    names.extend(cases.iter().map(|(kind, module, scan)| format!("{}, {module}, scan: {scan}", kind.name())));
+    names.extend(controller.as_ref().map(|_| "MetalLB's controller".to_owned()));
+    let mut number = 0;
+    let times = medians(names.len(), 101, |case| {
         number += 1;
-        let (service, key) = (
-            routed(new_service("default", &format!("timed-{number}")), case.checked_sub(1)),
-            format!("default/timed-{number}"),
-        );
-        let allocates = case > 0 && cases[case - 1].1 == "vipam";
-        let time = timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), allocates));
-        api.delete(&key).ok();
+        let name = format!("timed-{number}x");
+        let mut service = routed(new_service("default", &name), case.checked_sub(1));
+        let time = if case > hosts.len() {
+            service["spec"]["loadBalancerClass"] = METALLB_CLASS.into();
+            service["metadata"]["labels"]["bench"] = "metallb".into();
+            timed(|| {
+                api.create(&service).ok();
+                changes.find(|changed| changed["metadata"]["name"] == name && has_status(changed)).unwrap();
+            })
+        } else {
+            let allocates = case > 0 && cases[case - 1].1 == "vipam";
+            timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), allocates))
+        };
+        api.delete(&format!("default/{name}")).ok();
         // Every host hears of the delete, and that must not be charged to the next case.
         std::thread::sleep(std::time::Duration::from_millis(15));
         time
     });
-    let name = |(kind, module, scan): &(&HostKind, &str, &str)| match *module {
-        "vipam" => format!("{}, scan: {scan}", kind.name()),
-        _ => format!("{}, accept everything", kind.name()),
-    };
-    let names = ["bare create".to_owned()].into_iter().chain(cases.iter().map(name));
-    let rows =
-        names.zip(&times).map(|(name, time)| vec![name, format!("{time:.2}"), format!("{:.2}", time / times[0])]);
-    table(&["A create through the API server", "ms", "times bare"], rows);
+    let rows = names
+        .into_iter()
+        .zip(&times)
+        .map(|(name, time)| vec![name, format!("{time:.2}"), format!("{:.2}", time / times[0])]);
+    table(&["From a create to its address", "ms", "times bare"], rows);
 }
 
 /// Both modules get the same settings, so the host's cost of sending them is on both sides.

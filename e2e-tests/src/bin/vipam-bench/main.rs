@@ -3,8 +3,8 @@
 mod burst;
 mod chart;
 mod footprint;
+mod growth;
 mod latency;
-mod metallb;
 mod rig;
 mod workload;
 
@@ -12,13 +12,13 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use vipam_e2e::HostKind;
+use vipam_e2e::{HostKind, MetalLb};
 
 use crate::rig::Rig;
 
 #[derive(Parser)]
 struct Args {
-    /// The folder with accept.wasm, floor.wasm and first_free.wasm
+    /// The folder with the modules of policy/examples
     #[arg(long)]
     yardsticks: PathBuf,
 
@@ -33,31 +33,72 @@ struct Args {
     /// The cluster sizes, ascending
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000")]
     sizes: Vec<usize>,
+
+    /// Measure only these
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Part {
+    Growth,
+    Burst,
+    Allocation,
+    Creates,
+    NoLookup,
+    Footprint,
 }
 
 fn main() -> anyhow::Result<()> {
     let args = Args::parse();
-    let yardsticks = args.yardsticks.canonicalize()?;
+    let wants = |part| args.only.is_empty() || args.only.contains(&part);
+    if wants(Part::Growth) {
+        growth::measure();
+    }
+    if args.only == [Part::Growth] {
+        return Ok(());
+    }
     let hosts: Vec<_> = [HostKind::webhook("")].into_iter().chain(HostKind::policy_server()).collect();
     if hosts.len() == 1 {
         println!("NOT MEASURED: Kubewarden. Set POLICY_SERVER to its policy-server binary.");
     }
-
-    let rig = Rig::start(&yardsticks, args.candidate.map(std::fs::canonicalize).transpose()?);
-    burst::measure(&rig, &hosts);
+    let rig =
+        Rig::start(&args.yardsticks.canonicalize()?, args.candidate.as_ref().map(std::fs::canonicalize).transpose()?);
+    let metallb = MetalLb::prepare(&rig.plane, workload::METALLB_POOL);
+    if metallb.is_none() {
+        println!("NOT MEASURED: MetalLB. Set METALLB_CONTROLLER to its controller binary.");
+    }
+    if wants(Part::Burst) {
+        burst::measure(&rig, &hosts, metallb.as_ref());
+    }
     let mut series = Vec::new();
     for &size in &args.sizes {
         rig.grow_to(size);
         println!("\n## {size} Services");
-        for host in &hosts {
-            series.extend(latency::allocation(&rig, host, size));
+        if wants(Part::Allocation) {
+            series.extend(hosts.iter().flat_map(|host| latency::allocation(&rig, host, size)));
         }
-        latency::creates(&rig, &hosts);
+        if wants(Part::Creates) {
+            latency::creates(&rig, &hosts, metallb.as_ref());
+        }
     }
-    hosts.iter().for_each(|host| latency::without_lookup(&rig, host));
-    footprint::measure(&rig);
-    args.chart.map_or(Ok(()), |path| std::fs::write(path, chart::svg(&args.sizes, &series)))?;
+    if wants(Part::NoLookup) {
+        hosts.iter().for_each(|host| latency::without_lookup(&rig, host));
+    }
+    if wants(Part::Footprint) {
+        footprint::measure(&rig);
+    }
+    if let Some(path) = args.chart.as_ref().filter(|_| wants(Part::Allocation)) {
+        std::fs::write(path, chart::svg(&args.sizes, &series))?;
+    }
     Ok(())
+}
+
+/// The most resident memory that a running process has had.
+fn peak_mebibytes(process: u32) -> Option<f64> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB"))?;
+    Some(peak.parse::<f64>().ok()? / 1024.0)
 }
 
 fn timed(work: impl FnOnce()) -> Duration {

@@ -25,7 +25,8 @@ impl Rig {
             .kubectl("create clusterrolebinding hosts --clusterrole=cluster-admin --group=system:serviceaccounts", "")
             .ok();
         let has_candidate = candidate.is_some();
-        let modules = ["accept.wasm", "floor.wasm", "first_free.wasm"].map(|name| (name, yardsticks.join(name)));
+        let modules = ["accept.wasm", "floor.wasm", "guard_floor.wasm", "first_free.wasm"]
+            .map(|name| (name, yardsticks.join(name)));
         for (name, module) in modules.into_iter().chain(candidate.map(|path| ("candidate.wasm", path))) {
             let mut annotate = Command::new(binary("xtask"));
             run(annotate.current_dir(source("")).arg("annotate").arg(module).arg(plane.path(name)), "").ok();
@@ -73,12 +74,14 @@ impl Rig {
             })
         };
         self.plane.kubectl("delete mutatingwebhookconfiguration --all", "").ok();
-        let webhooks: Value = hosts.iter().enumerate().map(webhook).collect();
+        let mut webhooks: Vec<_> = hosts.iter().enumerate().map(webhook).collect();
+        // A yardstick leaves no trace, so one more webhook, which nothing answers, shows that these are in force.
+        let (mut unanswered, mark) = (webhook((hosts.len(), &hosts[0])), format!("https://127.0.0.1:{}/", free_port()));
+        unanswered["clientConfig"]["url"] = mark.as_str().into();
+        webhooks.push(unanswered);
         self.plane.api.post(REGISTRATIONS, &json!({"metadata": {"name": "bench"}, "webhooks": webhooks})).ok();
-        let probe = routed(new_service("default", "probe"), Some(0));
-        eventually("it is registered", || {
-            self.plane.api.dry_run(&probe).body["spec"]["loadBalancerIP"].is_string().then_some(())
-        });
+        let probe = routed(new_service("default", "probe"), Some(hosts.len()));
+        eventually("it is registered", || self.plane.api.dry_run(&probe).message().contains(&mark).then_some(()));
     }
 }
 

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use vipam::names;
 use vipam_e2e::load_balancer;
 
-pub const POOL: &str = "198.18.0.0/16";
+const POOL: &str = "198.18.0.0/16";
+pub const METALLB_POOL: &str = "198.19.0.0/16";
 pub const NAMESPACES: usize = 20;
 
 pub fn settings(scan: &str) -> Value {
@@ -30,11 +31,17 @@ pub fn new_service(namespace: &str, name: &str) -> Value {
     service
 }
 
-/// Every fifth is a LoadBalancer with its address.
+/// A stored Service of the benchmark's cluster, in which one in fifty is a LoadBalancer.
 pub fn stored_service(number: usize) -> Value {
-    let mut service = new_service(&format!("team-{}", number / 5 % NAMESPACES), &format!("release-{number}"));
-    if number.is_multiple_of(5) {
-        let address = Ipv4Addr::new(198, 18, (number / 5 / 250) as u8, (number / 5 % 250 + 1) as u8).to_string();
+    stored(number, 50)
+}
+
+/// One in `every` is a LoadBalancer with its address.
+pub fn stored(number: usize, every: usize) -> Value {
+    let (nth, name) = (number / every, format!("release-{number}"));
+    let mut service = new_service(&format!("team-{}", nth % NAMESPACES), &name);
+    if number.is_multiple_of(every) {
+        let address = Ipv4Addr::new(198, 18, (nth / 250) as u8, (nth % 250 + 1) as u8).to_string();
         let annotations = json!({names::ADDRESSES: address, names::ASSIGNED: address});
         let patch = json!({"metadata": {"annotations": annotations, "labels": {"implementation": "kube-vip"}}, "spec": {"loadBalancerIP": address}});
         json_patch::merge(&mut service, &patch);

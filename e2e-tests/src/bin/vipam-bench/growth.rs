@@ -1,0 +1,101 @@
+//! How the CLI's time and memory grow with its input.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use vipam_e2e::binary;
+
+use crate::workload::{new_service, settings, stored};
+use crate::{medians, peak_mebibytes, table, timed};
+
+/// The largest file that the CLI reads.
+const LIMIT: usize = 128 << 20;
+
+/// A command, and what it reads.
+#[derive(Clone, Copy)]
+struct Case {
+    command: &'static str,
+    manifests: usize,
+    pools: usize,
+    stored: usize,
+}
+
+pub fn measure() {
+    let folder = tempfile::tempdir().unwrap();
+    tenfold(folder.path());
+    at_the_limit(folder.path());
+}
+
+fn tenfold(folder: &Path) {
+    let plan = Case { command: "plan manifests.json", manifests: 100, pools: 1, stored: 1_000 };
+    let status = Case { command: "status", ..plan };
+    let rows = [
+        ("plan, 1,000 to 10,000 manifests", [1_000, 10_000].map(|manifests| Case { manifests, ..plan })),
+        ("plan, 400 to 4,000 pools", [400, 4_000].map(|pools| Case { pools, ..plan })),
+        ("plan, 3,000 to 30,000 stored", [3_000, 30_000].map(|stored| Case { stored, ..plan })),
+        ("status, 400 to 4,000 pools", [400, 4_000].map(|pools| Case { pools, ..status })),
+        ("status, 3,000 to 30,000 stored", [3_000, 30_000].map(|stored| Case { stored, ..status })),
+    ];
+    let row = |(name, cases): (&str, [Case; 2])| {
+        let (folders, mut peaks) = (["small", "large"].map(|name| folder.join(name)), [0.0; 2]);
+        cases.iter().zip(&folders).for_each(|(case, folder)| write_inputs(*case, folder));
+        let times =
+            medians(2, 5, |index| timed(|| peaks[index] = run(&folders[index], cases[index].command, "stored.json")));
+        let growth =
+            |[small, large]: [f64; 2], unit| format!("{small:.0} to {large:.0} {unit}: {:.1} times", large / small);
+        vec![name.to_owned(), growth([times[0], times[1]], "ms"), growth(peaks, "MiB")]
+    };
+    table(&["The CLI, with ten times the input", "Time", "Peak memory"], rows.map(row));
+}
+
+fn write_inputs(case: Case, folder: &Path) {
+    let write = |name: &str, content: Value| fs::write(folder.join(name), content.to_string()).unwrap();
+    // They come first, and are for other namespaces, so that each is looked at.
+    let team =
+        |number| json!({"name": number, "addresses": format!("2001:db8:{number:x}::/64"), "namespaces": ["other"]});
+    let mut settings = settings("all");
+    settings["pools"].as_array_mut().unwrap().extend((1..case.pools).map(team));
+    fs::create_dir_all(folder).unwrap();
+    write("settings.json", settings);
+    write("stored.json", (0..case.stored).map(|number| stored(number, 5)).collect());
+    write("manifests.json", (0..case.manifests).map(|number| new_service("default", &format!("s{number}x"))).collect());
+}
+
+/// Exports without `managedFields`, which have the most Services for their size.
+fn at_the_limit(folder: &Path) {
+    write_inputs(Case { command: "", manifests: 100, pools: 1, stored: 0 }, folder);
+    let json = |service: &Value| format!("{service},");
+    let yaml = |service: &Value| serde_saphyr::to_string(&[service]).unwrap();
+    let formats: [(_, _, &dyn Fn(&Value) -> String, _); 2] =
+        [("JSON", "{\"items\": [", &json, "null], \"kind\": \"List\"}"), ("YAML", "items:\n", &yaml, "kind: List\n")];
+    let row = |(name, start, item, end): (&str, &str, &dyn Fn(&Value) -> String, &str)| {
+        let (mut text, mut count) = (start.to_owned(), 0);
+        while text.len() < LIMIT - 4_096 {
+            text += &item(&stored(count, 5));
+            count += 1;
+        }
+        fs::write(folder.join("export"), text + end).unwrap();
+        let peaks =
+            ["status", "plan manifests.json"].map(|command| format!("{:.0} MiB", run(folder, command, "export")));
+        [format!("{name}, {count} Services")].into_iter().chain(peaks).collect()
+    };
+    table(&["An export of 128 MiB", "Peak memory of status", "of plan"], formats.map(row));
+}
+
+/// Returns the peak resident memory in MiB.
+fn run(folder: &Path, command: &str, export: &str) -> f64 {
+    let mut vipam = Command::new(binary("vipam"));
+    vipam.current_dir(folder).args(command.split(' ')).args(["--settings=settings.json", "--services", export]);
+    let (mut child, mut peak) = (vipam.stdout(Stdio::null()).spawn().unwrap(), 0.0);
+    loop {
+        peak = peak_mebibytes(child.id()).unwrap_or(peak);
+        if let Some(status) = child.try_wait().unwrap() {
+            assert!(status.success(), "vipam {command}: {status}");
+            return peak;
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}

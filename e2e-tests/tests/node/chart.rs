@@ -1,0 +1,87 @@
+//! vipam's own Pods.
+
+use serde_json::json;
+use vipam_e2e::{Network, Node, addresses, eventually, isolated, load_balancer, source};
+
+use crate::load::{holdings, moves_and_duplicates_nothing};
+use crate::workloads::{backend, in_front_of};
+use crate::{IMAGE, follow_notes, helm_upgrade, install_webhook, load_image, required, settings};
+
+fn runs_on(network: Network) {
+    let node = Node::start(&[network]);
+    backend(&node, "web");
+    node.api.create(&in_front_of("web", "early", 80, "")).ok();
+    load_image(&node);
+    let values = "bootstrap: {enabled: true}, reconciler: {enabled: true, extraArgs: [--publish-status]}";
+    let install = install_webhook(&node, &settings(&node), values);
+    let in_pool = |address: &str| address.starts_with(&network.pool[..network.pool.find('-').unwrap() - 2]);
+    assert!(in_pool(&follow_notes(&node, &install)) && in_pool(&node.api.addresses("default/early")));
+
+    // With the status published, kube-proxy takes the address's traffic. The client only has to be sent there.
+    let address = addresses(&node.api.create(&in_front_of("web", "late", 80, "")).ok());
+    let route = ["route", "add", &address, "via", network.node];
+    vipam_e2e::run(Network::as_client("ip".as_ref()).args(route), "").ok();
+    eventually("the Pod is reached", || (Network::probe(&address, 80).stdout == "web").then_some(()));
+    node.vipam("doctor", "").exits(0);
+
+    let before = holdings(&node.api);
+    let mut changed = settings(&node);
+    changed["outsidePools"] = "reject".into();
+    install_webhook(&node, &changed, values);
+    let outside = load_balancer("default/outside", "spec: {loadBalancerIP: 203.0.113.1}");
+    eventually("the Pods have the new settings", || {
+        node.api.dry_run(&outside).message().contains("outsidePools").then_some(())
+    });
+
+    let restarts =
+        node.kubectl("get pods -n vipam -o jsonpath={.items[*].status.containerStatuses[*].restartCount}", "").ok();
+    assert_eq!(restarts, "0 0 0 0");
+    node.helm(&["uninstall", "vipam", "-n", "vipam", "--wait"], "").ok();
+    assert_eq!(holdings(&node.api), before);
+}
+
+#[test]
+fn runs_on_ipv4() {
+    isolated(|| runs_on(Network::IPV4));
+}
+
+#[test]
+fn runs_on_ipv6_alone() {
+    isolated(|| runs_on(Network::IPV6));
+}
+
+#[test]
+fn the_released_webhook_is_upgraded_and_rolled_back_under_load() {
+    isolated(|| {
+        let (node, released) = (Node::start(&[Network::IPV4]), required("RELEASED_CHECKOUT"));
+        node.load_vipam(
+            &format!("{IMAGE}:v0.1.0"),
+            &released.join("target/debug"),
+            &released.join("annotated-policy.wasm"),
+        );
+        load_image(&node);
+        let values = format!("runtime: webhook, image: {{repository: {IMAGE}}}, reconciler: {{enabled: true}}");
+        helm_upgrade(&node, &released.join("deploy/helm/vipam"), &settings(&node), &values).ok();
+        node.wait_until_policy_answers();
+        (0..8).for_each(|number| _ = node.api.create(&load_balancer(&format!("default/old-{number}x"), "")).ok());
+
+        let runs = |version: &str| {
+            let images = || node.kubectl("get pods -n vipam -o jsonpath={.items[*].spec.containers[0].image}", "").ok();
+            eventually("the other Pods are gone", || {
+                images().split(' ').all(|image| image.ends_with(version)).then_some(())
+            });
+        };
+        moves_and_duplicates_nothing(&node.api, "the upgrade", || {
+            // The old values have none of the new keys.
+            let chart = source("deploy/helm/vipam").display().to_string();
+            node.helm(&["upgrade", "vipam", &chart, "-n", "vipam", "--reuse-values", "--wait"], "").ok();
+            runs(env!("CARGO_PKG_VERSION"));
+        });
+        let pinned = json!({"metadata": {"annotations": {"metallb.io/loadBalancerIPs": "192.0.2.250"}}});
+        node.api.merge("/api/v1/namespaces/default/services/old-0x", &pinned).ok();
+        moves_and_duplicates_nothing(&node.api, "the rollback", || {
+            node.helm(&["rollback", "vipam", "1", "-n", "vipam", "--wait"], "").ok();
+            runs("0.1.0");
+        });
+    });
+}

@@ -46,11 +46,11 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub fn start(api_servers: usize) -> Self {
-        Self::start_with(api_servers, |_| ON_LOOPBACK.map(String::from).into())
+        Self::start_with(api_servers, &ON_LOOPBACK.map(String::from))
     }
 
     /// `flags` say where the API server listens, and what its Services' ranges are.
-    pub fn start_with(api_servers: usize, flags: impl Fn(&Pki) -> Vec<String>) -> Self {
+    pub fn start_with(api_servers: usize, flags: &[String]) -> Self {
         let folder = tempfile::Builder::new().prefix("vipam-lab-").tempdir().unwrap();
         let (path, pki) = (folder.path(), Pki::new(folder.path()));
         let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
@@ -76,7 +76,7 @@ impl ControlPlane {
         let start = |index| {
             let port = free_port();
             let mut command = api_server(path, &pki, &clients, port);
-            command.args(flags(&pki));
+            command.args(flags);
             let process = Process::spawn(command, &path.join(format!("apiserver-{index}.log")));
             let mut server = ApiServer { process, port, api: Api::new(&url(port), &pki, json!({"token": token})) };
             server.wait_until_ready();

@@ -50,15 +50,18 @@ impl Node {
         assert!(std::env::var_os(ISOLATED).is_some(), "a node runs only inside `isolated`");
         Network::set_up(networks);
         let all = |part: fn(&Network) -> &str| networks.iter().map(part).collect::<Vec<_>>().join(",");
-        let plane = ControlPlane::start_with(1, |_| {
-            vec![
+        let plane = ControlPlane::start_with(
+            1,
+            &[
                 "--bind-address=::".into(),
                 format!("--advertise-address={}", networks[0].node),
                 format!("--service-cluster-ip-range={}", all(|network| network.services)),
+                // With this etcd, the cache cannot start a watch at the newest version, as kube-vip asks it to.
+                "--watch-cache=false".into(),
                 "--allow-privileged".into(),
                 "--kubelet-preferred-address-types=InternalIP".into(),
-            ]
-        });
+            ],
+        );
         let spawn = |program: &str, flags: &[String]| {
             let mut command = plane.command(program);
             command.args(flags);
@@ -118,7 +121,7 @@ impl Node {
 }
 
 impl Drop for Node {
-    /// The namespaces take every log with them, so a failed test shows them first.
+    /// The namespaces take every log with them, so a failed test copies them out first.
     fn drop(&mut self) {
         if !std::thread::panicking() {
             return;
@@ -126,8 +129,10 @@ impl Drop for Node {
         for command in ["get pods,services -A -o wide", "get events -A --field-selector type=Warning"] {
             eprintln!("{}", self.kubectl(command, "").stdout);
         }
-        let tail = "tail -n 15 /var/log/pods/*/*/*.log kube*.log containerd.log | cut -c 1-400";
-        eprintln!("{}", run(self.command("sh").args(["-c", tail]), "").stdout);
+        let kept = binary("vipam").with_file_name("node-logs").join(std::thread::current().name().unwrap_or_default());
+        let keep = r#"rm -rf "$0" && mkdir -p "$0" && cp -r *.log /var/log/pods "$0""#;
+        run(self.command("sh").args(["-c", keep]).arg(&kept), "");
+        eprintln!("The logs are in {}.", kept.display());
     }
 }
 
@@ -136,6 +141,11 @@ fn load_program(tag: &str, program: &Path, path: &str) {
     let files = folder.path().join("files");
     run(Command::new(source("scripts/stage.sh")).arg(&files).arg(program), "").ok();
     fs::rename(files.join("usr/local/bin").join(program.file_name().unwrap()), files.join(&path[1..])).unwrap();
+    // policy-server wants some system authority, and this one has signed nothing.
+    let (authority, certificates) = (Pki::new(&folder.path().join("pki")).ca, files.join("etc/ssl/certs"));
+    fs::create_dir_all(&certificates)
+        .and_then(|()| fs::copy(authority, certificates.join("ca-certificates.crt")))
+        .unwrap();
     fs::write(
         folder.path().join("Dockerfile"),
         format!("FROM scratch\nCOPY files /\nUSER 65532\nENTRYPOINT [{path:?}]\n"),

@@ -47,7 +47,12 @@ fn announces(node: &Node) {
 
     // It has a lease name of vipam's, on which some releases of kube-vip exit once its traffic is Local.
     let first = create("web", "moved", 80, "metadata: {annotations: {vipam.io/sharing-key: alone}}");
-    reaches(&node.api.patch("default/moved", "spec: {externalTrafficPolicy: Local}").ok(), "web");
+    let local = node.api.patch("default/moved", "spec: {externalTrafficPolicy: Local}").ok();
+    let own_lease = "/apis/coordination.k8s.io/v1/namespaces/default/leases/kubevip-moved";
+    eventually("it is elected for anew", || {
+        (node.api.get(own_lease).body["spec"]["holderIdentity"] == "node").then_some(())
+    });
+    reaches(&local, "web");
     let old = addresses(&first);
     let moved =
         node.api.patch("default/moved", &format!("metadata: {{annotations: {{vipam.io/reassign: {old}}}}}")).ok();

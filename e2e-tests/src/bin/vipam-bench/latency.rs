@@ -65,7 +65,8 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
     // With a class of its own, MetalLB leaves the other cases' Services and the stored ones alone.
     let controller = metallb.map(|metallb| metallb.start(&rig.plane, Some(METALLB_CLASS)));
     let api = &rig.plane.api;
-    let mut changes = api.watch("/api/v1/namespaces/default/services?watch=true&labelSelector=bench%3Dmetallb");
+    let mut changes =
+        api.watch("/api/v1/namespaces/default/services?watch=true&resourceVersion=0&labelSelector=bench%3Dmetallb");
 
     let mut names = vec!["bare create".to_owned()];
     names.extend(cases.iter().map(|(kind, module, scan)| format!("{}, {module}, scan: {scan}", kind.name())));

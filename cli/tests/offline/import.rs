@@ -52,6 +52,11 @@ fn kube_vips_keys_mean_the_same_as_keys_and_as_pools() {
 fn a_misspelt_kind_is_not_skipped_in_silence() {
     vipam("import tests/data/metallb.yaml -", "{apiVersion: metallb.io/v1beta1, kind: IpAddressPool}")
         .has(0, "IpAddressPool");
+    vipam("import tests/data/metallb.yaml -", "{apiVersion: metallb.io/v1beta1, Kind: IPAddressPool}")
+        .has(0, "missing (apiVersion metallb.io/v1beta1)");
+    let crowd: String = ('A'..'G').map(|kind| format!("{{apiVersion: v1, kind: {kind}}}\n---\n")).collect();
+    vipam("import tests/data/metallb.yaml -", crowd + "{apiVersion: purelb.io/v1, kind: Servicegroup}")
+        .has(0, "Servicegroup");
     vipam("import tests/data/metallb.yaml -", "{apiVersion: v1, kind: ConfigMap, metadata: {name: config}}")
         .has(0, "the ConfigMap \"config\"");
     vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: service, spec: {type: LoadBalancer}}").has(0, "skipped");

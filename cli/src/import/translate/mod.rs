@@ -83,14 +83,17 @@ pub fn reads_config_map(document: &Document) -> bool {
 fn report_unread(documents: &[Document], import: &mut Import) {
     let is_read = |document: &&Document| {
         let mut kinds = POOL_KINDS.into_iter().chain([("", "ConfigMap"), ("", "Node"), ("", "Pod")]);
-        !document.has_kind()
+        let is_values = !document.has_kind() && document.value["apiVersion"].is_null();
+        is_values
             || helm::is_release(document)
             || document.value["spec"]["template"].is_object()
             || kinds.any(|(group, kind)| document.is(group, kind))
     };
     let kinds: BTreeSet<_> = documents.iter().filter(|document| !is_read(document)).map(Document::kind).collect();
-    let (like_pools, others): (Vec<_>, Vec<_>) =
+    let (like_pools, mut others): (Vec<_>, Vec<_>) =
         kinds.into_iter().partition(|kind| kind.to_lowercase().contains("pool"));
+    // Only the first few are named.
+    others.sort_by_key(|kind| !POOL_KINDS.iter().any(|(group, _)| kind.contains(group)));
     import.losses.extend(like_pools.into_iter().map(|kind| format!("objects of the kind {kind}")));
     if !others.is_empty() {
         import.losses.push(format!("objects of the kind {}", some_of(others)));

@@ -72,6 +72,7 @@ e2e-tests: annotated-policy.wasm binaries
 	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
 	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)
+	$(if $(PROMTOOL),cargo test --locked --test cluster -- --ignored values::the_alerts)
 
 node-tests: annotated-policy.wasm binaries
 	@scripts/node-tests.sh $(ONLY)

@@ -24,7 +24,9 @@ pub fn kubewarden_crds(plane: &ControlPlane) {
 fn every_mode_passes_a_strict_server_dry_run() {
     let plane = ControlPlane::start(1);
     kubewarden_crds(&plane);
-    println!("NOT CHECKED: the spec of cert-manager's kinds.");
+    println!("NOT CHECKED: the spec of cert-manager's and the Prometheus Operator's kinds.");
+    plane.stand_in_crd("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors", "Namespaced");
+    plane.stand_in_crd("monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules", "Namespaced");
     plane.stand_in_crd("cert-manager.io/v1", "Issuer", "issuers", "Namespaced");
     plane.stand_in_crd("cert-manager.io/v1", "Certificate", "certificates", "Namespaced");
     ["kubewarden", "vipam"].into_iter().for_each(|name| plane.api.create_namespace(name, json!({})));
@@ -33,11 +35,15 @@ fn every_mode_passes_a_strict_server_dry_run() {
     let everything = "{checkIPAddresses: 'True', classless: false, classes: ['a\"b'], pools: [{name: 'x: {{y}}', addresses: 192.0.2.1, namespaceSelector: {}}]}";
     let image = "image: {repository: registry.example.com/vipam, pullSecrets: [pull]}, nodeSelector: {a: b}, tolerations: [{operator: Exists}]";
     let jobs = "reconciler: {enabled: true, extraArgs: [--publish-status]}, bootstrap: {enabled: true}";
+    let extras = "monitoring: {enabled: true}, networkPolicy: {enabled: true, metricsFrom: [{podSelector: {}}]}, \
+        podLabels: {team: '1'}, podAnnotations: {note: 'a: b'}, affinity: {podAntiAffinity: {}}";
+    let server = "enabled: true, image: i, imagePullSecret: pull, insecureSources: ['registry.example.com:5000'], \
+        sourceAuthorities: {registry.example.com: [pem]}";
     for settings in [&format!("{{{LAN}}}"), everything, "{configMap: {namespace: kube-system, name: kubevip}}"] {
         for mode in [
             "module: m".to_owned(),
-            format!("module: m, kubewarden: {{dedicatedServer: {{enabled: true, image: i}}}}, {image}, {jobs}"),
-            format!("runtime: webhook, {image}, {jobs}"),
+            format!("module: m, kubewarden: {{dedicatedServer: {{{server}}}}}, {image}, {jobs}, {extras}"),
+            format!("runtime: webhook, {image}, {jobs}, {extras}"),
             format!("runtime: webhook, webhook: {{certManager: {{enabled: true}}, clientCASecret: ca}}, {image}"),
         ] {
             dry_run(&template(&plane, &format!("{{settings: {settings}, {mode}}}")).ok());
@@ -67,8 +73,6 @@ fn every_mode_passes_a_strict_server_dry_run() {
         assert_eq!(kinds(&format!("{{{LAN}, {unguarded}}}")), ["Service"]);
     }
     assert_eq!(kinds(&format!("{{{LAN}, raceGuard: 'off', clusterIPGuard: true}}")).len(), 3);
-    template(&plane, "module: m").exits(1).says("settings is empty");
-    template(&plane, "{module: m, settings: {ordr: spread}}").exits(1).says("ordr");
 }
 
 #[test]

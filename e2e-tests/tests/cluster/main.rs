@@ -14,6 +14,7 @@ mod replicas;
 mod shapes;
 mod soak;
 mod tenants;
+mod values;
 mod webhook;
 
 use std::collections::BTreeMap;

@@ -12,7 +12,9 @@ fn runs_on(network: Network) {
     backend(&node, "web");
     node.api.create(&in_front_of("web", "early", 80, "")).ok();
     load_image(&node);
-    let values = "bootstrap: {enabled: true}, reconciler: {enabled: true, extraArgs: [--publish-status]}";
+    node.stand_in_crd("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors", "Namespaced");
+    node.stand_in_crd("monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules", "Namespaced");
+    let values = "bootstrap: {enabled: true}, monitoring: {enabled: true}, reconciler: {enabled: true, extraArgs: [--publish-status]}";
     let install = install_webhook(&node, &settings(&node), values);
     let in_pool = |address: &str| address.starts_with(&network.pool[..network.pool.find('-').unwrap() - 2]);
     assert!(in_pool(&follow_notes(&node, &install)) && in_pool(&node.api.addresses("default/early")));
@@ -23,6 +25,7 @@ fn runs_on(network: Network) {
     vipam_e2e::run(Network::as_client("ip".as_ref()).args(route), "").ok();
     eventually("the Pod is reached", || (Network::probe(&address, 80).stdout == "web").then_some(()));
     node.vipam("doctor", "").exits(0);
+    serves_what_the_alerts_read(&node);
 
     let before = holdings(&node.api);
     let mut changed = settings(&node);
@@ -38,6 +41,19 @@ fn runs_on(network: Network) {
     assert_eq!(restarts, "0 0 0 0");
     node.helm(&["uninstall", "vipam", "-n", "vipam", "--wait"], "").ok();
     assert_eq!(holdings(&node.api), before);
+}
+
+fn serves_what_the_alerts_read(node: &Node) {
+    let alerts = node.kubectl("get prometheusrules -n vipam -o jsonpath={..expr}", "").ok();
+    let words = alerts.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let metrics: Vec<_> = words.filter(|word| word.starts_with("vipam_")).collect();
+    assert!(!metrics.is_empty());
+    let scrape = |pod| node.kubectl(&format!("get --raw /api/v1/namespaces/vipam/pods/{pod}:8080/proxy/metrics"), "");
+    let pods = node.kubectl("get endpointslices -n vipam -o jsonpath={..targetRef.name}", "").ok();
+    eventually("the Pods behind the Services have every metric", || {
+        let text: String = pods.split(' ').map(|pod| scrape(pod).ok()).collect();
+        metrics.iter().all(|metric| text.contains(&format!("\n{metric}"))).then_some(())
+    });
 }
 
 #[test]

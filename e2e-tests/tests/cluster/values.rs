@@ -1,0 +1,93 @@
+//! What the chart makes of its values. No cluster is needed.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use vipam_e2e::{Output, program, run, source};
+
+use crate::LAN;
+
+const ALL_PODS: &str =
+    "runtime: webhook, image: {repository: i}, reconciler: {enabled: true}, bootstrap: {enabled: true}";
+const DEDICATED: &str = "module: m, kubewarden: {dedicatedServer: {enabled: true, image: i}}";
+
+fn template(release: &str, values: &str) -> Output {
+    let mut helm = Command::new("helm");
+    run(helm.args(["template", release, "--namespace=vipam", "--values=-"]).arg(source("deploy/helm/vipam")), values)
+}
+
+/// The rendered objects of these kinds.
+fn objects(release: &str, values: &str, kinds: &[&str]) -> Vec<Value> {
+    let text = template(release, &format!("{{settings: {{{LAN}}}, {values}}}")).ok();
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
+    objects.retain(|object| kinds.iter().any(|kind| object["kind"] == *kind));
+    objects
+}
+
+#[test]
+fn common_mistakes_stop_the_chart_before_they_stop_a_policy_server() {
+    for (settings, message) in [
+        ("{}", "settings is empty"),
+        ("{ordr: spread}", "ordr"),
+        ("{pools: []}", "exactly one of"),
+        ("{cidr-global: 192.0.2.0/24, pools: [{name: a, addresses: 192.0.2.1}]}", "exactly one of"),
+        ("{pools: [{name: a, addresses: 192.0.2.1}, {name: a, addresses: 192.0.2.2}]}", "two pools named \"a\""),
+        ("{pools: [{name: a, addresses: [192.0.2.10-50]}]}", "/addresses"),
+        ("{pools: [{name: a, addresses: [192.0.2.300]}]}", "/addresses"),
+        ("{pools: [{name: a, addresses: 192.0.2.1, sharing: port}]}", "/sharing"),
+    ] {
+        template("vipam", &format!("{{module: m, settings: {settings}}}")).exits(1).says(message);
+    }
+}
+
+#[test]
+fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
+    let extras = "podLabels: {team: '1', app.kubernetes.io/name: x}, podAnnotations: {note: '{{ a: b }}'}, affinity: {nodeAffinity: {}}";
+    let workloads = objects("vipam", &format!("{ALL_PODS}, {extras}"), &["Deployment", "Job"]);
+    assert_eq!(workloads.len(), 3);
+    for pod in workloads.iter().map(|workload| &workload["spec"]["template"]) {
+        let labels = &pod["metadata"]["labels"];
+        assert_eq!([&labels["team"], &labels["app.kubernetes.io/name"]], ["1", "vipam"]);
+        assert_eq!(pod["metadata"]["annotations"], json!({"note": "{{ a: b }}"}));
+        assert_eq!(pod["spec"]["affinity"], json!({"nodeAffinity": {}}));
+    }
+    let server = &objects("vipam", &format!("{DEDICATED}, {extras}"), &["PolicyServer"])[0]["spec"];
+    assert_eq!([&server["labels"]["team"], &server["annotations"]["note"]], ["1", "{{ a: b }}"]);
+}
+
+#[test]
+fn a_long_release_name_gives_a_server_name_that_fits_a_label() {
+    let name = |release: String| {
+        let found = objects(&release, DEDICATED, &["ClusterAdmissionPolicy", "PolicyServer"]);
+        assert_eq!(found[0]["spec"]["policyServer"], found[1]["metadata"]["name"]);
+        let name = found[1]["metadata"]["name"].as_str().unwrap().to_owned();
+        assert!(format!("kubewarden-policy-server-{name}").len() <= 63, "{name}");
+        name
+    };
+    assert_eq!(name("a".repeat(24)), "a".repeat(24) + "-policy-server");
+    assert_ne!(name("a".repeat(53)), name("a".repeat(52) + "b"));
+}
+
+#[test]
+fn the_network_policy_limits_each_port_that_it_has_peers_for() {
+    let policy = "networkPolicy: {enabled: true, apiServerFrom: [{ipBlock: {cidr: 192.0.2.0/28}}]}";
+    assert_eq!(
+        objects("vipam", &format!("{ALL_PODS}, {policy}"), &["NetworkPolicy"])[0]["spec"]["ingress"],
+        json!([
+            {"ports": [{"port": "https"}], "from": [{"ipBlock": {"cidr": "192.0.2.0/28"}}]},
+            {"ports": [{"port": "health"}]},
+        ])
+    );
+}
+
+#[test]
+#[ignore = "`make e2e-tests` runs it if PROMTOOL names Prometheus's promtool"]
+fn the_alerts_fire_when_they_should() {
+    let promtool = program("PROMTOOL").expect("PROMTOOL is set");
+    let rules = &objects("vipam", &format!("{ALL_PODS}, monitoring: {{enabled: true}}"), &["PrometheusRule"])[0];
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("rules.json"), rules["spec"].to_string()).unwrap();
+    fs::copy(source("e2e-tests/alerts.yaml"), folder.path().join("alerts.yaml")).unwrap();
+    run(Command::new(promtool).current_dir(&folder).args(["test", "rules", "alerts.yaml"]), "").ok();
+}

@@ -90,3 +90,32 @@ fn the_kubevirt_example_limits_each_tenant() {
 fn the_dhcp_example_leaves_the_choice_to_the_network() {
     example("dhcp").create(lb("a/web")).gets("0.0.0.0");
 }
+
+/// The settings under a heading of the recipes.
+fn recipe(heading: &str) -> World {
+    let page = fs::read_to_string("docs/recipes.md").unwrap();
+    let (_, section) = page.split_once(&format!("## {heading}\n")).unwrap();
+    let (_, block) = section.split_once("```yaml\n").unwrap();
+    World::new(block.split_once("```").unwrap().0)
+}
+
+#[test]
+fn the_recipes_do_what_they_say() {
+    assert!(recipe("A home lab").create(lb("a/web")).address().starts_with("192.0.2.2"));
+
+    let mut world = recipe("A pinned ingress address");
+    world.create(lb("a/web").ips("192.0.2.200")).denied("reserved");
+    world.create(lb("ingress-nginx/ingress-nginx-controller")).gets("192.0.2.200");
+
+    let mut world = recipe("DNS on TCP and UDP");
+    world.create(lb("dns/pihole-dns-tcp").ports("53")).gets("192.0.2.53");
+    world.create(lb("dns/pihole-dns-udp").ports("53/UDP")).gets("192.0.2.53").quietly();
+
+    let mut world = recipe("Tenants with quotas");
+    world.snapshot.set_namespace("shop", [("tenant".into(), "red".into())].into());
+    (0..3).for_each(|n| _ = world.create(lb(&format!("shop/a{n}"))).admitted());
+    world.create(lb("shop/a3")).denied("quota");
+    world.create(lb("shop/a4").ips("192.0.2.1")).denied("no pool");
+
+    assert!(recipe("Renumbering a network").create(lb("a/web")).address().starts_with("198.51.100."));
+}

@@ -67,11 +67,7 @@ fn write_inputs(case: Case, folder: &Path) {
 /// Exports without `managedFields`, which have the most Services for their size.
 fn at_the_limit(folder: &Path) {
     write_inputs(Case { command: "", manifests: 100, pools: 1, stored: 0 }, folder);
-    let json = |service: &Value| format!("{service},");
-    let yaml = |service: &Value| serde_saphyr::to_string(&[service]).unwrap();
-    let formats: [(_, _, &dyn Fn(&Value) -> String, _); 2] =
-        [("JSON", "{\"items\": [", &json, "null], \"kind\": \"List\"}"), ("YAML", "items:\n", &yaml, "kind: List\n")];
-    let row = |(name, start, item, end): (&str, &str, &dyn Fn(&Value) -> String, &str)| {
+    let row = |name: &str, start: &str, item: fn(&Value) -> String, end: &str| {
         let (mut text, mut count) = (start.to_owned(), 0);
         while text.len() < LIMIT - 4_096 {
             text += &item(&stored(count, 5));
@@ -82,7 +78,11 @@ fn at_the_limit(folder: &Path) {
             ["status", "plan manifests.json"].map(|command| format!("{:.0} MiB", run(folder, command, "export")));
         [format!("{name}, {count} Services")].into_iter().chain(peaks).collect()
     };
-    table(&["An export of 128 MiB", "Peak memory of status", "of plan"], formats.map(row));
+    let rows = [
+        row("JSON", "{\"items\": [", |service| format!("{service},"), "null], \"kind\": \"List\"}"),
+        row("YAML", "items:\n", |service| serde_saphyr::to_string(&[service]).unwrap(), "kind: List\n"),
+    ];
+    table(&["An export of 128 MiB", "Peak memory of status", "of plan"], rows);
 }
 
 /// Returns the peak resident memory in MiB.

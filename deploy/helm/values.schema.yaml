@@ -54,6 +54,6 @@ properties:
   podLabels: *labels
   podAnnotations: *labels
   affinity: {type: object}
-  nodeSelector: {type: object}
+  nodeSelector: *labels
   tolerations: {type: array}
   priorityClassName: *text

@@ -57,7 +57,7 @@ webhook:
 # Runs `vipam reconcile --watch`.
 reconciler:
   enabled: false
-  # Only serve the pools' gauges, with no right to write anything.
+  # Only serve the pools' gauges. It then has no right to write, unless the bootstrap Job is on and shares its account.
   readOnly: false
   replicas: 2
   # Such as --publish-status or --remove-finalizers.
@@ -84,7 +84,7 @@ networkPolicy:
   # Who may read the metrics.
   metricsFrom: []
 
-# For all of vipam's Pods, and but for nodeSelector, those of a dedicated PolicyServer.
+# For all of vipam's Pods. A dedicated PolicyServer takes no nodeSelector, and podLabels only from Kubewarden 1.36.
 podLabels: {}
 podAnnotations: {}
 affinity: {}

@@ -42,6 +42,17 @@ fn common_mistakes_stop_the_chart_before_they_stop_a_policy_server() {
 }
 
 #[test]
+fn values_whose_pods_could_not_run_stop_the_chart() {
+    for (values, message) in [
+        ("nodeSelector: {edge: true}", "/nodeSelector/edge"),
+        ("reconciler: {enabled: true, readOnly: true, extraArgs: [--publish-status]}", "readOnly cannot go with"),
+    ] {
+        let values = format!("{{module: m, image: {{repository: i}}, settings: {{{LAN}}}, {values}}}");
+        template("vipam", &values).exits(1).says(message);
+    }
+}
+
+#[test]
 fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
     let extras = "podLabels: {team: '1', app.kubernetes.io/name: x}, podAnnotations: {note: '{{ a: b }}'}, affinity: {nodeAffinity: {}}";
     let workloads = objects("vipam", &format!("{ALL_PODS}, {extras}"), &["Deployment", "Job"]);

@@ -7,6 +7,7 @@
   (dict "apiGroups" (list "") "resources" (list "services") "verbs" (list "patch"))
   (dict "apiGroups" (list "events.k8s.io") "resources" (list "events") "verbs" (list "create" "patch")) }}
 {{- if has "--publish-status" .Values.reconciler.extraArgs }}
+{{- if .Values.reconciler.readOnly }}{{ fail "reconciler.readOnly cannot go with --publish-status, which writes" }}{{ end }}
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "services/status") "verbs" (list "patch")) }}
 {{- end }}
 {{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update")) }}

@@ -297,7 +297,7 @@ impl<'a> Wire<'a> {
             health_check_node_port: set(spec.health_check_node_port),
             forgoes_node_ports: spec.allocate_load_balancer_node_ports == Some(false),
             local_traffic: spec.external_traffic_policy.as_deref() == Some("Local"),
-            selector: read("spec.selector", spec.selector)?,
+            selector: read::<Labels>("spec.selector", spec.selector)?.into_iter().collect(),
 
             pool: owned(annotations.take(names::POOL)),
             reassign: annotations.take_addresses(names::REASSIGN, &mut unreadable),

@@ -139,7 +139,8 @@ pub struct Service {
     pub(crate) health_check_node_port: Option<i32>,
     pub(crate) forgoes_node_ports: bool,
     pub(crate) local_traffic: bool,
-    pub(crate) selector: Labels,
+    /// In the order of its keys. It is only compared, and a map would take several times the memory.
+    pub(crate) selector: Box<[(String, String)]>,
 
     pub(crate) pool: Option<String>,
     pub(crate) reassign: Option<BTreeSet<IpAddr>>,

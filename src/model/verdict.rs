@@ -38,6 +38,8 @@ pub struct Admission {
     pub grants: Vec<Grant>,
     /// The new entries of `spec.externalIPs` that lie in a pool.
     pub external_grants: Vec<Grant>,
+    /// Whether the guard found every nodePort taken.
+    pub found_no_node_port: bool,
 }
 
 /// An address given to a Service.

@@ -23,6 +23,9 @@ use crate::world::World;
 /// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
 const ASSUMED_SERVICE_CIDR: &str = r#"{"metadata": {}, "spec": {"cidrs": ["240.0.0.0/16", "100::/108"]}}"#;
 
+/// The most nodePorts that the API server has left when the guard finds none: its band for hand-picked ones.
+const SPARE_NODE_PORTS: usize = 128;
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Files or folders of manifests; - for standard input
@@ -75,12 +78,18 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let services = manifests::read(&args.manifests, &mut world, &common.console)?;
 
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
-    let mut planner = Planner { races: Races::new(world.clone()), world, assigned: BTreeSet::new() };
+    let mut planner =
+        Planner { races: Races::new(world.clone()), world, assigned: BTreeSet::new(), without_node_port: 0 };
     let mut rows = Vec::new();
     for (index, packed) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
         let document = packed.unpack();
         let context = format!("{}: Service {}", document.origin, document.name());
         rows.extend(planner.plan(index, document, namespace.unwrap_or("default")).context(context)?);
+    }
+    if planner.has_outgrown_node_ports() {
+        let advice = "these Services need more nodePorts than nodePortRange has, so the API server would refuse the \
+                      last of them; widen the range or set allocateLoadBalancerNodePorts: false";
+        common.console.note("warning", advice);
     }
     let report = Report { services: rows };
     common.print(&report, render)?;
@@ -93,6 +102,8 @@ struct Planner {
     races: Races,
     /// The addresses that this plan has picked for Services which asked for none.
     assigned: BTreeSet<IpAddr>,
+    /// How many Services found every nodePort taken.
+    without_node_port: usize,
 }
 
 impl Planner {
@@ -117,6 +128,11 @@ impl Planner {
         };
         self.assigned
             .extend(admission.grants.iter().filter(|grant| grant.reason == Reason::Free).map(|grant| grant.address));
+        self.without_node_port += usize::from(admission.found_no_node_port);
+        if self.has_outgrown_node_ports() {
+            // No real pick is left to foresee, and each search for a nodePort would visit every Service.
+            self.world.settings.drop_node_port_guard();
+        }
         let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
         self.describe(&mut row, &service, &admission, &stored);
         if generated.is_none() && !is_dns_label(&service.key().name) {
@@ -133,6 +149,10 @@ impl Planner {
         }
         self.world.store(&stored)?;
         Ok(is_load_balancer.then_some(row))
+    }
+
+    fn has_outgrown_node_ports(&self) -> bool {
+        self.without_node_port > SPARE_NODE_PORTS
     }
 
     /// What may be behind a denial, other than the Service itself.

@@ -54,6 +54,22 @@ fn plan_says_what_a_collision_would_do() {
 }
 
 #[test]
+fn plan_says_when_the_node_ports_run_out_and_stops_searching_for_one() {
+    let settings = folder(&[("s.yaml", "{cidr-global: 198.18.0.0/16, nodePortRange: 30000-30035}")]);
+    let plan = |count| {
+        let services: Value = (0..count).map(|number| service(&format!("a/s{number}x"), 80, json!({}))).collect();
+        vipam(&format!("plan --settings {}/s.yaml -", settings.path().display()), services.to_string())
+    };
+    // The guard has 20 of these nodePorts.
+    for (count, searches_in_vain, has_run_out) in [(20, 0, false), (148, 128, false), (300, 129, true)] {
+        let output = plan(count);
+        assert_eq!(output.code, Some(0));
+        assert_eq!(output.stdout.matches("every nodePort in nodePortRange is taken").count(), searches_in_vain);
+        assert_eq!(output.stderr.contains("need more nodePorts than nodePortRange has"), has_run_out);
+    }
+}
+
+#[test]
 fn a_file_that_is_no_manifest_is_skipped_in_a_folder_and_refused_by_name() {
     let web = service("a/web", 80, json!({})).to_string();
     let template =

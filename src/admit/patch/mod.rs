@@ -18,6 +18,7 @@ use crate::model::warning::Warning;
 
 pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decision) -> Result<Admission, Denial> {
     let Decision { service, guards, warnings, grants, external_grants } = decision;
+    let found_no_node_port = warnings.iter().any(|warning| matches!(warning, Warning::NoNodePortLeft));
     let warnings = warnings.iter().map(Warning::to_string).collect();
     let Some(service) = service else { return Ok(Admission { warnings, ..Admission::default() }) };
 
@@ -27,7 +28,7 @@ pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decisio
         editor.set_node_port(slot, number);
     }
     editor.set_cluster_ips(&guards.cluster_ips);
-    Ok(Admission { object: editor.finish(), warnings, grants, external_grants })
+    Ok(Admission { object: editor.finish(), warnings, grants, external_grants, found_no_node_port })
 }
 
 /// Every field that vipam may write.

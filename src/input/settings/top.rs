@@ -111,6 +111,12 @@ impl Settings {
         (self.options.race_guard != RaceGuard::Off).then_some(first..=last)
     }
 
+    /// Turns the nodePort guard off, and leaves the ClusterIP guard as it is.
+    pub fn drop_node_port_guard(&mut self) {
+        self.options.cluster_ip_guard = Some(self.guards_cluster_ips());
+        self.options.race_guard = RaceGuard::Off;
+    }
+
     /// The pools that stand in the settings themselves: none if they come from a ConfigMap.
     pub(crate) fn pools(&self) -> Result<&Pools, &Mistakes> {
         let read = || {

@@ -89,11 +89,13 @@ fn at_the_limit(folder: &Path) {
 fn run(folder: &Path, command: &str, export: &str) -> f64 {
     let mut vipam = Command::new(binary("vipam"));
     vipam.current_dir(folder).args(command.split(' ')).args(["--settings=settings.json", "--services", export]);
-    let (mut child, mut peak) = (vipam.stdout(Stdio::null()).spawn().unwrap(), 0.0);
+    let log = folder.join("stderr");
+    vipam.stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap());
+    let (mut child, mut peak) = (vipam.spawn().unwrap(), 0.0);
     loop {
         peak = peak_mebibytes(child.id()).unwrap_or(peak);
         if let Some(status) = child.try_wait().unwrap() {
-            assert!(status.success(), "vipam {command}: {status}");
+            assert!(status.success(), "vipam {command}: {status}\n{}", fs::read_to_string(log).unwrap());
             return peak;
         }
         std::thread::sleep(Duration::from_millis(1));

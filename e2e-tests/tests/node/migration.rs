@@ -36,8 +36,8 @@ fn come_over(node: &Node, allocator: &str) {
     scale(node, "kube-system", allocator, 0);
     let values = run(node.command("sh").args(["-c", "echo settings:; sed 's/^/  /' settings.yaml"]), "").ok();
     install_webhook(node, &yaml(&values)["settings"], "webhook: {replicas: 1}");
-    node.vipam("reconcile --wait 300 --dry-run --remove-finalizers", "").exits(1);
-    node.vipam("reconcile --remove-finalizers", "").ok();
+    node.vipam("reconcile --dry-run --remove-finalizers", "").exits(1);
+    node.vipam("reconcile --wait 300 --remove-finalizers", "").ok();
 }
 
 /// The old allocator then leaves every address where it is, and gives a new Service a free one.

@@ -63,7 +63,8 @@ fn decide(payload: &[u8]) -> Result<Admission, Denial> {
 
 fn admit(admission: Admission) -> ValidationResponse {
     let list = |grants: &[Grant]| grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
-    let (grants, mut audit_annotations) = (&admission.grants, BTreeMap::new());
+    let grants = &admission.grants;
+    let mut audit_annotations = BTreeMap::new();
     if !grants.is_empty() {
         let addresses = list(grants);
         let pools = grants.iter().map(|grant| grant.pool.as_deref().unwrap_or("")).collect::<Vec<_>>().join(",");

@@ -22,7 +22,8 @@ pub(crate) fn is_replay(context: &Context) -> Result<bool, Denial> {
 
 /// Denies a duplicate, and nothing else.
 pub(crate) fn check(context: &Context) -> Result<(), Denial> {
-    let (service, pools) = (context.incoming, context.view.pools()?);
+    let service = context.incoming;
+    let pools = context.view.pools()?;
     for address in exclusive_addresses(service, pools) {
         for holder in context.other_holders(address)? {
             if let Some(obstacle) = conflict(&context.view.settings.coverage, pools, address, [service, holder]) {

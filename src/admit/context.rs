@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use super::allotment::{Allotment, concrete_addresses};
 use super::discovered::Discovered;
-use super::entry::{Entry, concrete_addresses};
 use crate::cluster::View;
 use crate::input::inventory::Services;
 use crate::input::request::Change;
@@ -36,7 +36,8 @@ pub(crate) struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(change: &'a Change, view: &'a View<'a>) -> Self {
-        let (incoming, previous) = (&change.incoming, change.previous.as_ref());
+        let incoming = &change.incoming;
+        let previous = change.previous.as_ref();
         let stored = previous.filter(|previous| view.settings.serves(previous));
         let ours_on_stored = stored.map(|stored| Written::on_stored(stored, view)).unwrap_or_default();
         let has_own_history = match stored {
@@ -161,12 +162,12 @@ impl<'a> Context<'a> {
 
     /// The user's entries that stay beside `entries`. Where the list mirrors the addresses, a new entry that only
     /// repeats a refused request goes with that request.
-    pub fn kept_external_ips(&self, entries: &[Entry]) -> BTreeSet<IpAddr> {
+    pub fn kept_external_ips(&self, allotments: &[Allotment]) -> BTreeSet<IpAddr> {
         let mut kept = self.users_external_ips();
         if self.view.options().write_external_ips {
             for requested in self.incoming.addresses() {
                 let is_new = self.stored.is_none_or(|stored| !stored.external_ips.contains(&requested));
-                if is_new && concrete_addresses(entries).all(|granted| granted != requested) {
+                if is_new && concrete_addresses(allotments).all(|granted| granted != requested) {
                     kept.remove(&requested);
                 }
             }

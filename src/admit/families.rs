@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
+use super::allotment::Allotment;
 use super::context::Context;
-use super::entry::Entry;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
 use crate::model::service::FamilyPolicy;
@@ -42,12 +42,13 @@ pub(crate) fn wanted(context: &Context) -> Result<Vec<Family>, Denial> {
 }
 
 /// The addresses whose family the Service lacks, among those that the request names or leaves without a family.
-pub(crate) fn lacking(context: &Context, entries: &[Entry]) -> Vec<IpAddr> {
+pub(crate) fn lacking(context: &Context, allotments: &[Allotment]) -> Vec<IpAddr> {
     let narrows = context.stored.is_some_and(|stored| stored.family_policy > Some(policy(context)));
-    let is_named =
-        |entry: &Entry| entry.grant().is_some_and(|grant| matches!(grant.reason, Reason::Requested | Reason::Restored));
-    let concerned = entries.iter().filter(|entry| narrows || is_named(entry));
-    let mut addresses: Vec<_> = concerned.filter_map(|entry| entry.item.concrete()).collect();
+    let is_named = |allotment: &Allotment| {
+        allotment.grant().is_some_and(|grant| matches!(grant.reason, Reason::Requested | Reason::Restored))
+    };
+    let concerned = allotments.iter().filter(|allotment| narrows || is_named(allotment));
+    let mut addresses: Vec<_> = concerned.filter_map(|allotment| allotment.item.concrete()).collect();
     // A warning is not worth a denial, so what cannot be looked up is let be.
     addresses.retain(|address| wanted(context).is_ok_and(|wanted| !wanted.contains(&Family::of(*address))));
     addresses

@@ -9,13 +9,13 @@
 //! | `patch` | What changes in the object? | `Admission` |
 
 mod allocate;
+mod allotment;
 mod audit;
 mod authorize;
 mod context;
 mod decision;
 mod derive;
 mod discovered;
-mod entry;
 mod families;
 mod hash;
 mod intent;
@@ -23,7 +23,6 @@ mod named_pool;
 mod node_ports;
 mod patch;
 mod release;
-mod reorder;
 mod token;
 
 use self::allocate::Allocation;
@@ -106,9 +105,10 @@ fn serve(context: &Context) -> Result<Decision, Denial> {
     for _ in 0..MAX_ROUNDS {
         let context = &context.knowing(&discovered);
         let allocation = addresses(context, &intent)?;
-        let external_grants = authorize::external_ips(context, &allocation.entries)?;
-        let sharing_warnings = authorize::sharers(context, &intent, &allocation.entries)?;
-        let outcome = Outcome { intent: &intent, entries: &allocation.entries, external_grants: &external_grants };
+        let external_grants = authorize::external_ips(context, &allocation.allotments)?;
+        let sharing_warnings = authorize::sharers(context, &intent, &allocation.allotments)?;
+        let outcome =
+            Outcome { intent: &intent, allotments: &allocation.allotments, external_grants: &external_grants };
 
         // The list of Services may be behind, so the new addresses are checked against the API server itself.
         let discoveries = derive::discover(context, &outcome)?;
@@ -127,7 +127,7 @@ fn addresses(context: &Context, intent: &Intent) -> Result<Allocation, Denial> {
     let authorized = authorize::requests(context, intent);
     match authorized.and_then(|authorized| allocate::missing_families(context, intent, authorized)) {
         Err(denial) if intent.completion == Completion::FillIfPossible => {
-            Ok(Allocation { entries: Vec::new(), warnings: vec![Warning::Pending(denial)] })
+            Ok(Allocation { allotments: Vec::new(), warnings: vec![Warning::Pending(denial)] })
         }
         result => result,
     }

@@ -5,11 +5,9 @@ use std::net::IpAddr;
 
 use super::context::Context;
 use super::decision::Slot;
-use super::reorder::move_to_end;
 use super::token::Token;
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
-use crate::model::gather::gather;
 use crate::model::port::PortRange;
 
 /// Whether the guard for an address would have to walk, because another Service has its first number.
@@ -31,19 +29,20 @@ pub(crate) fn obstruction<'a>(context: &'a Context, services: &'a Services) -> i
 
 /// In the order in which they are to be used.
 pub(crate) fn open_slots(context: &Context) -> Vec<Slot> {
-    let (service, mut slots) = (context.incoming, Vec::new());
+    let service = context.incoming;
+    let mut slots = Vec::new();
     if !service.forgoes_node_ports || context.view.options().race_guard == RaceGuard::Always {
         // After a PUT, the API server brings stored nodePorts back by port name.
         let stored = context.previous.into_iter().flat_map(|previous| &previous.ports);
-        let restored: BTreeSet<_> = gather(stored.filter(|port| port.node_port.is_some()).map(|port| &port.name));
+        let restored: BTreeSet<_> = stored.filter(|port| port.node_port.is_some()).map(|port| &port.name).collect();
         let ports = service.ports.iter().enumerate();
         let mut open: Vec<_> =
             ports.filter(|(_, port)| port.node_port.is_none() && !restored.contains(&port.name)).collect();
 
         // Left alone, 53/UDP would get the nodePort that the user set on 53/TCP, so it is the last resort.
         let pinned: BTreeSet<_> =
-            gather(service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number));
-        move_to_end(&mut open, |(_, each)| pinned.contains(&each.port.number));
+            service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number).collect();
+        open.sort_by_key(|(_, each)| pinned.contains(&each.port.number));
         slots.extend(open.into_iter().map(|(index, _)| Slot::Port(index)));
     }
     let has_health_check =

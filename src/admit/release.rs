@@ -42,7 +42,8 @@ fn users_field(context: &Context, stored: &Service) -> Option<Item> {
 
 /// The annotation without the items that vipam wrote.
 fn users_annotation(context: &Context, stored: &Service, field: Option<&Item>) -> Option<AddressList> {
-    let (incoming, list) = (context.incoming, context.incoming.annotation.as_ref()?);
+    let incoming = context.incoming;
+    let list = context.incoming.annotation.as_ref()?;
     let is_edited = incoming.annotation != stored.annotation;
     let is_users = |item: &Item| {
         let is_assigned = stored.has_assigned(item) || incoming.has_assigned(item);
@@ -61,7 +62,8 @@ fn users_annotation(context: &Context, stored: &Service, field: Option<&Item>) -
 /// A terminating Service is never denied, so it must not be able to take anything: its addresses stay as stored.
 pub(crate) fn freeze(context: &Context) -> Decision {
     let nothing = Service::default();
-    let (incoming, stored) = (context.incoming, context.stored.unwrap_or(&nothing));
+    let incoming = context.incoming;
+    let stored = context.stored.unwrap_or(&nothing);
     let loses_lease =
         incoming.has_lease_with_local_traffic() && context.lease().is_none_or(|lease| lease.author == Author::Vipam);
     if incoming.has_same_addresses(stored) && !loses_lease {

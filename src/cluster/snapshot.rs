@@ -27,7 +27,8 @@ impl Snapshot {
     /// Stores a Service in place of any with its name.
     pub fn set_service(&mut self, service: Service) {
         self.remove_service(&service.key);
-        let (id, is_exposed) = (self.all.next_id(), service.r#type != ServiceType::ClusterIp);
+        let id = self.all.next_id();
+        let is_exposed = service.r#type != ServiceType::ClusterIp;
         self.ids.insert(service.key.clone(), (id, is_exposed.then(|| self.exposed.next_id())));
         self.all.add(service);
         if is_exposed {

@@ -11,7 +11,6 @@ use crate::input::ip_address::IpAddresses;
 use crate::input::settings::{Options, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::denial::{Denial, Lookup};
-use crate::model::gather::gather;
 use crate::model::labels::Labels;
 use crate::model::ownership::Conventions;
 use crate::model::pools::{Pool, Pools};
@@ -171,7 +170,8 @@ impl<'a> View<'a> {
 
     /// Whether `service`, the subject of this request, is in the scope of `pool`.
     pub fn may_use(&self, service: &Service, pool: &Pool) -> Result<bool, Denial> {
-        let (namespace, scope) = (&service.key.namespace, &pool.scope);
+        let namespace = &service.key.namespace;
+        let scope = &pool.scope;
         if let Some(rules) = &self.pools()?.kube_vip {
             return Ok(rules.pool_for(namespace) == Some(&pool.name));
         }
@@ -185,7 +185,7 @@ impl<'a> View<'a> {
         let labels = force(&self.namespace_labels, || {
             let found = self.cluster.namespace_labels(namespace).map_err(Lookup::Namespace.failed())?;
             // A Namespace that is yet to be created will have this label at least.
-            Ok(found.unwrap_or_else(|| gather([("kubernetes.io/metadata.name".into(), namespace.clone())])))
+            Ok(found.unwrap_or_else(|| [("kubernetes.io/metadata.name".into(), namespace.clone())].into()))
         })?;
         Ok(selector.matches(labels))
     }

@@ -7,7 +7,6 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use crate::model::address::lenient;
-use crate::model::gather::gather;
 use crate::model::service::ServiceKey;
 
 /// A `networking.k8s.io/v1` IPAddress.
@@ -39,12 +38,19 @@ impl IpAddresses {
             items: Vec<Object>,
         }
         let objects = serde_json::from_str::<List>(json)?.items.into_iter();
-        Ok(Self(gather(objects.filter_map(|object| Some((lenient(&object.metadata.name)?, object.service()))))))
+        Ok(Self(objects.filter_map(|object| Some((lenient(&object.metadata.name)?, object.service()))).collect()))
     }
 
     /// The addresses in `range` whose objects were not made for the Service `own`.
-    pub(crate) fn of_others(&self, range: RangeInclusive<IpAddr>, own: &ServiceKey) -> impl Iterator<Item = IpAddr> {
-        let others = self.0.range(range).filter(|(_, service)| !service.as_ref().is_some_and(|key| own.names(key)));
+    pub(crate) fn of_others(
+        &self,
+        range: RangeInclusive<IpAddr>,
+        own: Option<&ServiceKey>,
+    ) -> impl Iterator<Item = IpAddr> {
+        let others = self
+            .0
+            .range(range)
+            .filter(move |(_, service)| !service.as_ref().zip(own).is_some_and(|(key, own)| own.names(key)));
         others.map(|(address, _)| *address)
     }
 }

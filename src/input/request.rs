@@ -90,7 +90,8 @@ fn read(json: &str) -> Result<Subject<'_>, Denial> {
         return Ok(Subject::Unrelated(None));
     }
     let service = |raw: &RawValue| wire.service(Service::from_json(raw.get()));
-    let (incoming, previous) = (service(object)?, old_object.map(service).transpose()?);
+    let incoming = service(object)?;
+    let previous = old_object.map(service).transpose()?;
     Ok(Subject::Change(
         Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous, is_status_write: false }),
         object,

@@ -140,7 +140,9 @@ impl<'a> Annotations<'a> {
 
     /// An annotation that lists addresses, DHCP placeholders included. The first thing in it that is none is noted.
     fn take_addresses(&mut self, key: &'static str, unreadable: &mut Vec<UnreadableValue>) -> Option<BTreeSet<IpAddr>> {
-        let (text, mut addresses, mut odd) = (self.take(key)?, BTreeSet::new(), None);
+        let text = self.take(key)?;
+        let mut addresses = BTreeSet::new();
+        let mut odd = None;
         for item in text.split(',').map(str::trim) {
             match item.parse() {
                 Ok(address) => _ = addresses.insert(address),
@@ -189,8 +191,7 @@ impl<'de: 'a, 'a> Visitor<'de> for Annotations<'a> {
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
         while let Some(key) = map.next_key::<Text>()? {
-            let is_ours = key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/");
-            if is_ours || names::peer_annotations().any(|name| name == &*key) {
+            if names::bears_on_addresses(&key) {
                 self.known.push((key, map.next_value::<Option<Text>>()?.unwrap_or_default()));
             } else {
                 self.others.push(key);

@@ -2,7 +2,6 @@
 
 pub(crate) mod address;
 pub(crate) mod denial;
-pub(crate) mod gather;
 pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
@@ -13,6 +12,7 @@ pub(crate) mod ownership;
 pub(crate) mod peer;
 pub(crate) mod pools;
 pub(crate) mod port;
+pub(crate) mod quota;
 pub(crate) mod service;
 pub(crate) mod service_cidr;
 pub(crate) mod sharing;

@@ -50,6 +50,13 @@ pub fn peer_annotations() -> impl Iterator<Item = &'static str> {
     [&PEER_ADDRESSES[..], &PEER_POOL, &PEER_SHARING_KEY, &PEER_SHARE_WITH].into_iter().flatten().copied()
 }
 
+/// Whether the annotation `key` is vipam's, kube-vip's, MetalLB's or Cilium's. No other has a bearing on an address.
+pub fn bears_on_addresses(key: &str) -> bool {
+    const PREFIXES: [&str; 6] =
+        ["kube-vip.io/", "vipam.io/", "metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];
+    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+}
+
 /// The key and value of the label on every served Service.
 pub const IMPLEMENTATION: (&str, &str) = ("implementation", "kube-vip");
 /// The label that early kube-vip-cloud-provider releases wrote.

@@ -28,7 +28,8 @@ impl PeerValue {
     }
 
     fn lists_the_same_as(&self, other: &Self) -> bool {
-        let (own, others) = (self.items(), other.items());
+        let own = self.items();
+        let others = other.items();
         own.iter().all(|item| others.contains(item)) && others.iter().all(|item| own.contains(item))
     }
 }

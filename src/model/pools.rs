@@ -9,7 +9,8 @@ use ipnet::IpNet;
 use super::address::{AddressSet, Assignable, Family};
 use super::kube_vip::KubeVip;
 use super::labels::Selector;
-use super::service::{Service, ServiceKey};
+use super::quota::Quota;
+use super::service::ServiceKey;
 
 /// When Services may hold one of a pool's addresses together.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -20,21 +21,6 @@ pub(crate) enum Sharing {
     /// Whenever their ports differ: the pool packs them.
     Ports,
     None,
-}
-
-/// How many addresses of each family one tenant may hold in a pool.
-#[derive(Clone, Debug)]
-pub(crate) struct Quota {
-    pub max: usize,
-    /// A tenant is a namespace, or with this, each value of that label in a namespace.
-    pub per_label: Option<String>,
-}
-
-impl Quota {
-    /// The namespace of `service`, and its value of the label that tells tenants apart.
-    pub fn tenant_of<'a>(&self, service: &'a Service) -> (&'a str, Option<&'a str>) {
-        (&service.key.namespace, self.per_label.as_ref().and_then(|key| service.label(key)))
-    }
 }
 
 /// Who may use a pool.

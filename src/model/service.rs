@@ -5,7 +5,6 @@ use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use super::address::{AddressList, Family, Item};
-use super::gather::gather;
 use super::labels::Labels;
 use super::names;
 use super::peer::{PeerAnnotations, Peers};
@@ -173,7 +172,7 @@ impl Service {
 
     /// Its ports, in order.
     pub fn ports(&self) -> BTreeSet<Port> {
-        gather(self.ports.iter().map(|each| each.port))
+        self.ports.iter().map(|each| each.port).collect()
     }
 
     /// The concrete addresses that kube-vip announces for it.
@@ -272,7 +271,8 @@ impl Service {
     /// Cuts each address field down to its `first` entries and, once each, the later addresses that `matter`.
     pub(crate) fn thin_out(&mut self, first: usize, matter: impl Fn(IpAddr) -> bool) {
         fn cut<T>(entries: &mut Vec<T>, first: usize, address_that_matters: impl Fn(&T) -> Option<IpAddr>) {
-            let (mut position, mut seen) = (0, BTreeSet::new());
+            let mut position = 0;
+            let mut seen = BTreeSet::new();
             entries.retain(|entry| {
                 position += 1;
                 position <= first || address_that_matters(entry).is_some_and(|address| seen.insert(address))

@@ -16,7 +16,7 @@ pub use self::gap::Gap;
 use self::gap::gap_of;
 pub use self::pair::Pair;
 pub use self::quotas::QuotaUsage;
-use crate::cluster::{Cluster, View};
+use crate::cluster::{Cluster, Occupancy, View};
 use crate::input::inventory::Services;
 use crate::input::settings::Settings;
 use crate::model::address::{AddressSet, Family, Span};
@@ -98,20 +98,17 @@ impl<'a> Survey<'a> {
 
     /// One entry for each family of each pool, in the order that the pools are tried.
     pub fn usage(&self) -> Vec<Usage<'_>> {
+        let occupancy = self.occupancy();
         let offers = self.pools.iter().flat_map(|pool| Family::BOTH.map(|family| (pool, family)));
         let usage = offers.filter(|(pool, family)| pool.offers(*family)).map(|(pool, family)| {
             let addresses = pool.addresses.of_family(family);
-            let taken = self.taken_in(&addresses);
+            let taken: AddressSet = occupancy.taken_in(&addresses).collect();
             Usage {
                 pool: &pool.name,
                 family,
                 size: addresses.size(),
                 used: taken.size(),
-                free: if pool.draining {
-                    0
-                } else {
-                    pool.assignable(family).without(&self.pools.withheld).without(&taken).size()
-                },
+                free: if pool.draining { 0 } else { occupancy.free_in(&pool.assignable(family)).size() },
                 dhcp: pool.dhcp.contains(&family),
                 draining: pool.draining,
                 auto_assign: pool.auto_assign,
@@ -138,8 +135,7 @@ impl<'a> Survey<'a> {
 
     /// Every address that is held in a pool or by a served Service.
     pub fn held(&self) -> BTreeSet<IpAddr> {
-        let pooled = self.pools.union.spans().flat_map(|span| self.services.holders_in(span.addresses()));
-        pooled.map(|(address, _)| address).chain(self.served().flat_map(Service::addresses)).collect()
+        self.occupancy().held_in(&self.pools.union).chain(self.served().flat_map(Service::addresses)).collect()
     }
 
     /// The Services that hold `address` in any way, by name.
@@ -166,7 +162,8 @@ impl<'a> Survey<'a> {
 
     /// Whether `address` can be had, and if not, why.
     pub fn standing(&self, address: IpAddr) -> Standing<'_> {
-        let (pools, owners) = (|| self.pools.containing(address), self.pools.reserved_for(address));
+        let pools = || self.pools.containing(address);
+        let owners = self.pools.reserved_for(address);
         let assigns = |pool: &Pool| !pool.draining && pool.assignable(Family::of(address)).contains(address);
         if !self.holders(address).is_empty() {
             Standing::Held
@@ -246,14 +243,15 @@ impl<'a> Survey<'a> {
         pooled.filter(|(_, holder)| holder.r#type == ServiceType::ClusterIp).collect()
     }
 
-    fn taken_in(&self, set: &AddressSet) -> AddressSet {
-        let held = set.spans().flat_map(|span| self.services.holders_in(span.addresses())).map(|(address, _)| address);
-        let objects = self
-            .facts
-            .ip_addresses
-            .iter()
-            .flat_map(|objects| set.spans().flat_map(|span| objects.0.range(span.addresses())));
-        held.chain(objects.map(|(address, _)| *address)).collect()
+    fn occupancy(&self) -> Occupancy<'_> {
+        let services = self.services.clone();
+        Occupancy {
+            pools: &self.pools,
+            services,
+            objects: self.facts.ip_addresses,
+            asker: None,
+            avoided: BTreeSet::new(),
+        }
     }
 
     /// Each pair once, in a stable order.

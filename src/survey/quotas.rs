@@ -1,9 +1,10 @@
 //! How much of each quota is used.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use crate::model::address::Family;
 use crate::model::pools::Pools;
+use crate::model::quota::charged;
 use crate::model::service::Service;
 
 /// What one tenant holds of one family in a pool that has a quota.
@@ -27,22 +28,21 @@ pub struct QuotaUsage<'a> {
 /// Tenants that hold nothing are left out.
 pub(crate) fn usage<'a>(pools: &'a Pools, services: &[&'a Service]) -> Vec<QuotaUsage<'a>> {
     let mut usage = Vec::new();
+    let load_balancers: Vec<_> = services.iter().copied().filter(|service| service.is_load_balancer()).collect();
     for pool in pools.iter() {
         let Some(quota) = &pool.quota else { continue };
-        let mut held = BTreeMap::<_, BTreeSet<_>>::new();
-        for service in services.iter().filter(|service| service.is_load_balancer()) {
-            for address in service.in_use().filter(|address| pool.addresses.contains(*address)) {
-                held.entry((quota.tenant_of(service), Family::of(address))).or_default().insert(address);
+        let mut tenants = BTreeMap::<_, Vec<_>>::new();
+        for &service in &load_balancers {
+            tenants.entry(quota.tenant_of(service)).or_default().push(service);
+        }
+        for ((namespace, value), own) in tenants {
+            for family in Family::BOTH {
+                let used = charged(&pool.addresses, family, own.iter().copied(), []).len();
+                let label = quota.per_label.as_deref().zip(value);
+                usage.push(QuotaUsage { pool: &pool.name, family, namespace, label, used, max: quota.max });
             }
         }
-        usage.extend(held.into_iter().map(|(((namespace, value), family), addresses)| QuotaUsage {
-            pool: &pool.name,
-            family,
-            namespace,
-            label: quota.per_label.as_deref().zip(value),
-            used: addresses.len(),
-            max: quota.max,
-        }));
     }
+    usage.retain(|tenant| tenant.used > 0);
     usage
 }

@@ -12,7 +12,8 @@ use crate::model::verdict::{Grant, Reason};
 
 /// What a peer's annotation or `spec.externalIPs` would do to `service` if its manifest were created again.
 pub(crate) fn effect(service: &Service, settings: &Settings, pools: &Pools, cluster: &dyn Cluster) -> Option<String> {
-    let (peers, peer) = (settings.coverage.peers, service.peer(settings.coverage.peers));
+    let peers = settings.coverage.peers;
+    let peer = service.peer(settings.coverage.peers);
     let has_peers_consent = service.consent(peers) != service.consent(Peers::Ignored);
     if peer.addresses.is_empty() && peer.pools.is_empty() && !has_peers_consent && service.external_ips.is_empty() {
         return None;

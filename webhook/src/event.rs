@@ -5,8 +5,7 @@ use std::hash::Hasher;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use siphasher::sip::SipHasher;
-
-use crate::mask::is_read_annotation;
+use vipam::names;
 
 /// A resourceVersion of a Service, or of the list of them. A later one is greater.
 pub type Version = u64;
@@ -36,7 +35,7 @@ impl Event {
     pub fn generated(namespace: &str, service: &Value) -> Self {
         let metadata = &service["metadata"];
         let annotations = metadata["annotations"].as_object().into_iter().flatten();
-        let annotations: Vec<_> = annotations.filter(|(key, _)| is_read_annotation(key)).collect();
+        let annotations: Vec<_> = annotations.filter(|(key, _)| names::bears_on_addresses(key)).collect();
         let ports = service["spec"]["ports"].as_array().into_iter().flatten();
         let ports: Vec<_> = ports.map(|port| [&port["port"], &port["protocol"]]).collect();
         Self::of([

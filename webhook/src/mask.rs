@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
+use vipam::names;
 
 /// Kubewarden's field masks: dotted paths that pass through lists. An empty mask keeps everything.
 #[derive(Debug, Default)]
@@ -32,12 +33,6 @@ impl Mask {
     }
 }
 
-pub fn is_read_annotation(key: &str) -> bool {
-    const PREFIXES: [&str; 6] =
-        ["kube-vip.io/", "vipam.io/", "metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];
-    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
-}
-
 /// Drops what masks cannot, but the module never reads in a listed object. This is most of a cluster's bytes.
 pub fn slim(object: &mut Value) {
     let keep = |value: Option<&mut Value>, wanted: &dyn Fn(&str) -> bool| {
@@ -50,7 +45,7 @@ pub fn slim(object: &mut Value) {
     if kind == "LoadBalancer" || object["spec"]["externalIPs"].is_array() {
         let read = ["namespace", "name", "uid", "deletionTimestamp", "labels", "annotations"];
         keep(object.get_mut("metadata"), &|name| read.contains(&name));
-        keep(object.pointer_mut("/metadata/annotations"), &is_read_annotation);
+        keep(object.pointer_mut("/metadata/annotations"), &names::bears_on_addresses);
     } else {
         keep(Some(object), &|name| name != "status");
         keep(object.get_mut("metadata"), &|name| name == "namespace" || name == "name");

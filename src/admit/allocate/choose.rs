@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use super::order;
 use super::vacancies::Vacancies;
+use crate::admit::allotment::{Allotment, Basis, Origin};
 use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, permit};
 use crate::admit::context::Context;
-use crate::admit::entry::{Basis, Entry, Origin};
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::named_pool::NamedPool;
 use crate::model::address::{Family, Item};
@@ -35,17 +35,17 @@ enum Offer {
 impl<'a> Need<'a> {
     /// Its reservation, else the address of a Service that it replaces, else its key's, else what it has in
     /// `spec.externalIPs`, else one from a pool.
-    pub fn choose(&self) -> Result<Vec<Entry>, Denial> {
+    pub fn choose(&self) -> Result<Vec<Allotment>, Denial> {
         let named = NamedPool::of(self.context)?;
         let reserved = self.reserved(named)?;
         if !reserved.is_empty() {
             return Ok(reserved);
         }
-        if let Some(entry) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
-            return Ok(vec![entry]);
+        if let Some(allotment) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
+            return Ok(vec![allotment]);
         }
-        if let Some(entry) = self.join(self.context.key_addresses(self.family)?, named, Reason::SharedWith)? {
-            return Ok(vec![entry]);
+        if let Some(allotment) = self.join(self.context.key_addresses(self.family)?, named, Reason::SharedWith)? {
+            return Ok(vec![allotment]);
         }
         let external = self.external(named)?;
         if !external.is_empty() {
@@ -55,7 +55,7 @@ impl<'a> Need<'a> {
     }
 
     /// Envoy Gateway puts a Gateway's addresses only there.
-    fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<Entry>, Denial> {
+    fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<Allotment>, Denial> {
         let pools = self.context.view.pools()?;
         let mut wanted = self.intent.external_wishes.clone();
         wanted.retain(|&address| {
@@ -64,18 +64,23 @@ impl<'a> Need<'a> {
                 && named.map_or(pools.union.contains(address), |named| named.pool.contains(address))
         });
         within_limit(wanted.len())?;
-        let (mut own, mut entries) = (self.own.to_vec(), Vec::new());
+        let mut own = self.own.to_vec();
+        let mut allotments = Vec::new();
         for address in wanted {
             let pool = permit(self.context, &own, &Candidate { address, approach: Approach::Request, from: named })?;
             let grant = Grant { address, pool: pool.map(|pool| pool.name.clone()), reason: Reason::Requested };
-            entries.push(Entry { item: Item::Address(address), origin: Origin::Copied, basis: Basis::Granted(grant) });
+            allotments.push(Allotment {
+                item: Item::Address(address),
+                origin: Origin::Copied,
+                basis: Basis::Granted(grant),
+            });
             own.push(address);
         }
-        Ok(entries)
+        Ok(allotments)
     }
 
-    fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<Entry>, Denial> {
-        let mut entries = Vec::new();
+    fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<Allotment>, Denial> {
+        let mut allotments = Vec::new();
         for pool in self.context.view.pools()?.iter() {
             if pool.draining || named.is_some_and(|named| named.pool.name != pool.name) {
                 continue;
@@ -84,14 +89,14 @@ impl<'a> Need<'a> {
                 if Family::of(address) == self.family && !self.intent.avoid.contains(&address) {
                     let from = Some(NamedPool { pool, annotation: names::POOL });
                     permit(self.context, self.own, &Candidate { address, approach: Approach::Assignment, from })?;
-                    entries.push(Entry::assigned(address, Some(pool), Reason::Reserved));
+                    allotments.push(Allotment::assigned(address, Some(pool), Reason::Reserved));
                 }
             }
-            if !entries.is_empty() {
+            if !allotments.is_empty() {
                 break;
             }
         }
-        Ok(entries)
+        Ok(allotments)
     }
 
     fn predecessor_addresses(&self) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
@@ -111,7 +116,7 @@ impl<'a> Need<'a> {
         partners: Vec<(IpAddr, &Service)>,
         named: Option<NamedPool<'a>>,
         reason: fn(ServiceKey) -> Reason,
-    ) -> Result<Option<Entry>, Denial> {
+    ) -> Result<Option<Allotment>, Denial> {
         let context = self.context;
         let changes_pool = NamedPool::is_changed(context);
         let mut first_refusal = None;
@@ -124,7 +129,7 @@ impl<'a> Need<'a> {
             }
             let approach = if replaces(context.incoming, partner) { Approach::Request } else { Approach::Assignment };
             match permit(context, self.own, &Candidate { address, approach, from: named }) {
-                Ok(pool) => return Ok(Some(Entry::assigned(address, pool, reason(partner.key.clone())))),
+                Ok(pool) => return Ok(Some(Allotment::assigned(address, pool, reason(partner.key.clone())))),
                 Err(cause) => {
                     first_refusal
                         .get_or_insert(Denial::CannotJoin { partner: partner.key.clone(), cause: cause.into() });
@@ -134,8 +139,9 @@ impl<'a> Need<'a> {
         first_refusal.map_or(Ok(None), Err)
     }
 
-    fn first_offer(&self, named: Option<NamedPool>) -> Result<Entry, Denial> {
-        let (context, family) = (self.context, self.family);
+    fn first_offer(&self, named: Option<NamedPool>) -> Result<Allotment, Denial> {
+        let context = self.context;
+        let family = self.family;
         let in_flight = context.in_flight().find(|address| Family::of(*address) == family);
         // It may be going to a partner, and partners must arrive at one address whatever each of them sees.
         if let Some(address) = in_flight
@@ -148,7 +154,7 @@ impl<'a> Need<'a> {
             let is_wanted = named.map_or(pool.auto_assign, |named| named.pool.name == pool.name);
             if is_wanted && pool.offers(family) && context.view.may_use(context.incoming, pool)? {
                 match self.offer(pool)? {
-                    Offer::Address(address, reason) => return Ok(Entry::assigned(address, Some(pool), reason)),
+                    Offer::Address(address, reason) => return Ok(Allotment::assigned(address, Some(pool), reason)),
                     Offer::Nothing(why) => unavailable.push(why),
                 }
             }
@@ -190,12 +196,12 @@ impl<'a> Need<'a> {
 
     /// An address that others hold and that has room for the Service's ports, if the pool packs.
     fn packed(&self, pool: &Pool, vacancies: &Vacancies, quota: &QuotaUse) -> Option<IpAddr> {
-        if self.family != Family::IPv4 || !vacancies.pools.packs(pool, self.context.namespace()) {
+        if self.family != Family::IPv4 || !vacancies.occupancy.pools.packs(pool, self.context.namespace()) {
             return None;
         }
         order::rank_shared(self.context, vacancies).into_iter().find(|&address| {
             (quota.counts(address) || quota.exhausted().is_none())
-                && !vacancies.pools.withheld.contains(address)
+                && !vacancies.occupancy.pools.withheld.contains(address)
                 && check_holders(self.context, address, Some(pool), Approach::Assignment).is_ok()
         })
     }

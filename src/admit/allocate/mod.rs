@@ -10,12 +10,11 @@ mod vacancies;
 use std::net::IpAddr;
 
 use self::choose::Need;
+use super::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use super::authorize::Authorized;
 use super::context::Context;
-use super::entry::{Basis, Entry, Origin, concrete_addresses, covers};
 use super::families;
 use super::intent::Intent;
-use super::reorder::move_to_end;
 use crate::input::settings::WhenFull;
 use crate::model::address::{Family, Item};
 use crate::model::denial::Denial;
@@ -25,7 +24,7 @@ use crate::model::warning::Warning;
 
 /// The Service's addresses, complete.
 pub(crate) struct Allocation {
-    pub entries: Vec<Entry>,
+    pub allotments: Vec<Allotment>,
     pub warnings: Vec<Warning>,
 }
 
@@ -34,25 +33,26 @@ pub(crate) fn missing_families(
     intent: &Intent,
     authorized: Authorized,
 ) -> Result<Allocation, Denial> {
-    let Authorized { entries, refusals, completion, warnings } = authorized;
-    let mut allocation = Allocation { entries, warnings };
+    let Authorized { allotments, refusals, completion, warnings } = authorized;
+    let mut allocation = Allocation { allotments, warnings };
     let lost_some = !intent.given_up.is_empty() || !refusals.is_empty();
     // One address of either family is enough for a single-stack Service, and knowing that saves a lookup.
     let has_enough =
-        families::policy(context) == FamilyPolicy::SingleStack && !allocation.entries.is_empty() && !lost_some;
+        families::policy(context) == FamilyPolicy::SingleStack && !allocation.allotments.is_empty() && !lost_some;
     if completion.fills() && !has_enough {
         // Reordering the annotation makes kube-vip rebuild the addresses, so those that are live keep their places.
-        let keeps_places = !lost_some && allocation.entries.iter().any(|entry| entry.basis == Basis::Held);
-        let (wanted, before) = (families::wanted(context)?, allocation.entries.len());
+        let keeps_places = !lost_some && allocation.allotments.iter().any(|allotment| allotment.basis == Basis::Held);
+        let wanted = families::wanted(context)?;
+        let before = allocation.allotments.len();
         fill(context, intent, &wanted, &mut allocation)?;
-        if allocation.entries.len() > before && !keeps_places {
-            move_to_end(&mut allocation.entries, |entry| entry.item.family() != wanted.first().copied());
+        if allocation.allotments.len() > before && !keeps_places {
+            allocation.allotments.sort_by_key(|allotment| allotment.item.family() != wanted.first().copied());
         }
     }
 
-    let got = match &allocation.entries[..] {
+    let got = match &allocation.allotments[..] {
         [] => "nothing".to_owned(),
-        entries => joined(entries.iter().map(|entry| &entry.item), ","),
+        allotments => joined(allotments.iter().map(|allotment| &allotment.item), ","),
     };
     let substitutions = refusals.into_iter().map(|(wanted, cause)| Warning::Substituted {
         wanted: wanted.to_string(),
@@ -60,26 +60,32 @@ pub(crate) fn missing_families(
         cause,
     });
     allocation.warnings.splice(0..0, substitutions);
-    allocation.warnings.extend(families::lacking(context, &allocation.entries).into_iter().map(Warning::FamilyLacking));
+    allocation
+        .warnings
+        .extend(families::lacking(context, &allocation.allotments).into_iter().map(Warning::FamilyLacking));
     Ok(allocation)
 }
 
 fn fill(context: &Context, intent: &Intent, wanted: &[Family], allocation: &mut Allocation) -> Result<(), Denial> {
-    let has_nothing_to_lose = allocation.entries.is_empty() && !intent.leaves_live_address(None);
+    let has_nothing_to_lose = allocation.allotments.is_empty() && !intent.leaves_live_address(None);
     let mut shortages = Vec::new();
     // IPv4 goes first whatever the primary family, because the IPv6 address is derived from it.
     for family in Family::BOTH {
-        if !wanted.contains(&family) || covers(&allocation.entries, family) {
+        if !wanted.contains(&family) || covers(&allocation.allotments, family) {
             continue;
         }
         let is_moving = intent.leaves_live_address(Some(family));
         if !is_moving && let Some(address) = announced(context, intent, family)? {
-            allocation.entries.push(Entry { item: Item::Address(address), origin: Origin::Copied, basis: Basis::Held });
+            allocation.allotments.push(Allotment {
+                item: Item::Address(address),
+                origin: Origin::Copied,
+                basis: Basis::Held,
+            });
             continue;
         }
-        let own: Vec<_> = concrete_addresses(&allocation.entries).collect();
+        let own: Vec<_> = concrete_addresses(&allocation.allotments).collect();
         match (Need { context, family, own: &own, intent }).choose() {
-            Ok(entries) => allocation.entries.extend(entries),
+            Ok(allotments) => allocation.allotments.extend(allotments),
             // A live address is never traded for none.
             Err(shortage @ (Denial::NoPool { .. } | Denial::Closed { .. } | Denial::Exhausted { .. }))
                 if !is_moving =>
@@ -92,14 +98,14 @@ fn fill(context: &Context, intent: &Intent, wanted: &[Family], allocation: &mut 
 
     let (exhausted, without_pool): (Vec<_>, Vec<_>) =
         shortages.into_iter().partition(|shortage| matches!(shortage, Denial::Exhausted { .. }));
-    if families::policy(context) != FamilyPolicy::RequireDualStack && !allocation.entries.is_empty() {
+    if families::policy(context) != FamilyPolicy::RequireDualStack && !allocation.allotments.is_empty() {
         allocation.warnings.extend(exhausted.into_iter().map(Warning::FamilyMissing));
         return Ok(());
     }
     let may_wait = has_nothing_to_lose && context.view.options().when_full == WhenFull::Pending;
     match (exhausted.into_iter().next(), without_pool.into_iter().next()) {
         (Some(shortage), _) if may_wait => {
-            allocation.entries.clear();
+            allocation.allotments.clear();
             allocation.warnings.push(Warning::Pending(shortage));
             Ok(())
         }

@@ -12,7 +12,7 @@ use crate::model::names;
 use crate::model::order::Order;
 
 fn configured(context: &Context, vacancies: &Vacancies) -> Order {
-    let from_keys = vacancies.pools.kube_vip.as_ref().and_then(|rules| rules.order);
+    let from_keys = vacancies.occupancy.pools.kube_vip.as_ref().and_then(|rules| rules.order);
     context.view.options().order.or(from_keys).unwrap_or(Order::Spread)
 }
 
@@ -29,8 +29,9 @@ pub(crate) fn pick(context: &Context, own: &[IpAddr], vacancies: &Vacancies) -> 
 }
 
 fn by_identity(context: &Context, order: Order, vacancies: &Vacancies) -> Option<IpAddr> {
-    let (seed, name) = (identity(context, order), &context.incoming.key.name);
-    let is_obstructed = node_ports::obstruction(context, &vacancies.services);
+    let seed = identity(context, order);
+    let name = &context.incoming.key.name;
+    let is_obstructed = node_ports::obstruction(context, &vacancies.occupancy.services);
     match siblings::lower(name) {
         Some(lower) if seed == seed_of_name(context, name) => {
             siblings::pick_after(context, lower, vacancies, is_obstructed)
@@ -41,9 +42,9 @@ fn by_identity(context: &Context, order: Order, vacancies: &Vacancies) -> Option
 
 /// The addresses that others hold in the pool, in the order that packing tries them.
 pub(crate) fn rank_shared(context: &Context, vacancies: &Vacancies) -> Vec<IpAddr> {
-    let mut held: Vec<_> = vacancies.held_in(vacancies.all.set()).collect();
+    let mut held: Vec<_> = vacancies.occupancy.held_in(vacancies.all.set()).collect();
     held.dedup();
-    held.retain(|address| vacancies.all.contains(*address) && !vacancies.is_avoided(*address));
+    held.retain(|address| vacancies.all.contains(*address) && !vacancies.occupancy.avoided.contains(address));
     match configured(context, vacancies) {
         Order::Ascending => {}
         Order::Descending => held.reverse(),
@@ -57,7 +58,8 @@ pub(crate) fn rank_shared(context: &Context, vacancies: &Vacancies) -> Vec<IpAdd
 
 /// What stays the same when a Service is created again, and differs between Services that should not meet.
 fn identity(context: &Context, order: Order) -> u128 {
-    let (service, namespace) = (context.incoming, context.namespace());
+    let service = context.incoming;
+    let namespace = context.namespace();
     let of = |parts: &[&str]| hash::stable(&parts.iter().map(|part| part.as_bytes()).collect::<Vec<_>>());
     let tenant = [names::TENANT_CLUSTER, names::TENANT_NAMESPACE, names::TENANT_NAME].map(|key| service.label(key));
     match (context.consent().key, tenant) {

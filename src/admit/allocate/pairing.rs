@@ -20,7 +20,8 @@ pub(crate) fn ipv6_partner(context: &Context, own: &[IpAddr], vacancies: &Vacanc
     if vacancies.all.family() != Family::IPv6 || may_be_shared(context, ipv4, vacancies) {
         return None;
     }
-    let (table, headers) = (&vacancies.all, column_headers(ipv4, vacancies));
+    let table = &vacancies.all;
+    let headers = column_headers(ipv4, vacancies);
     // With room for a column per possible address, the pairing survives edits of the IPv4 pools.
     let (column, width) =
         if table.size() >= ALL_IPV4 { (number(ipv4), ALL_IPV4) } else { (headers.position(ipv4)?, headers.size()) };
@@ -29,17 +30,17 @@ pub(crate) fn ipv6_partner(context: &Context, own: &[IpAddr], vacancies: &Vacanc
 }
 
 fn may_be_shared(context: &Context, ipv4: IpAddr, vacancies: &Vacancies) -> bool {
-    let pools = vacancies.pools;
+    let pools = vacancies.occupancy.pools;
     pools.containing(ipv4).any(|pool| pools.packs(pool, context.namespace()))
         || pools.reserved_for(ipv4).len() > 1
-        || vacancies.held_in(&[ipv4].into_iter().collect()).next().is_some()
+        || vacancies.occupancy.held_in(&[ipv4].into_iter().collect()).next().is_some()
 }
 
 /// The IPv4 addresses that have a column: those of all pools, or if they are too many, those of the pool of `ipv4`.
 fn column_headers(ipv4: IpAddr, vacancies: &Vacancies) -> Assignable {
-    let of_all_pools = Assignable::new(&vacancies.pools.union, Family::IPv4, false);
+    let of_all_pools = Assignable::new(&vacancies.occupancy.pools.union, Family::IPv4, false);
     if of_all_pools.size() > vacancies.all.size()
-        && let Some(pool) = vacancies.pools.containing(ipv4).next()
+        && let Some(pool) = vacancies.occupancy.pools.containing(ipv4).next()
     {
         return Assignable::new(&pool.addresses, Family::IPv4, false);
     }
@@ -52,7 +53,7 @@ fn column_headers(ipv4: IpAddr, vacancies: &Vacancies) -> Assignable {
 /// column, so that still no two meet.
 fn spare_column(ipv4: IpAddr, headers: &Assignable, vacancies: &Vacancies) -> Option<IpAddr> {
     let free_counterparts_of_held = |held_in: &Assignable, counterparts: &Assignable| {
-        let positions = vacancies.held_in(held_in.set()).filter_map(|held| held_in.position(held));
+        let positions = vacancies.occupancy.held_in(held_in.set()).filter_map(|held| held_in.position(held));
         let mut found: Vec<_> = positions.filter_map(|position| counterparts.nth(position)).collect();
         found.dedup();
         found.retain(|address| vacancies.is_free(*address));

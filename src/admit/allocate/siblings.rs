@@ -35,12 +35,12 @@ pub(crate) fn pick_after(
 ) -> Option<IpAddr> {
     if !lower.is_empty() {
         let family = vacancies.all.family();
-        let mut served = vacancies.services.load_balancers_in(context.namespace());
+        let mut served = vacancies.occupancy.services.load_balancers_in(context.namespace());
         served.retain(|other| other.in_use().any(|address| Family::of(address) == family));
         lower.retain(|name| {
             let key = ServiceKey { namespace: context.namespace().to_owned(), name: name.clone() };
             served.iter().all(|other| other.key != key)
-                && vacancies.pools.iter().all(|pool| !pool.reservations.contains_key(&key))
+                && vacancies.occupancy.pools.iter().all(|pool| !pool.reservations.contains_key(&key))
         });
     }
     let mut picks = Vec::new();

@@ -52,7 +52,8 @@ pub(crate) fn check_holders(
     pool: Option<&Pool>,
     approach: Approach,
 ) -> Result<(), Denial> {
-    let (pools, coverage) = (context.view.pools()?, &context.view.settings.coverage);
+    let pools = context.view.pools()?;
+    let coverage = &context.view.settings.coverage;
     let packs = pool.is_some_and(|pool| pools.packs(pool, context.namespace()));
     for holder in context.other_holders(address)? {
         let asked = match approach {
@@ -67,7 +68,7 @@ pub(crate) fn check_holders(
         }
     }
     if let Some(objects) = context.view.ip_addresses()?
-        && objects.of_others(address..=address, &context.incoming.key).next().is_some()
+        && objects.of_others(address..=address, Some(&context.incoming.key)).next().is_some()
     {
         return Err(Denial::HeldByIpAddress(address));
     }
@@ -98,7 +99,8 @@ fn granting_pool<'a>(
     own: &[IpAddr],
     candidate: &Candidate<'a>,
 ) -> Result<Option<&'a Pool>, Denial> {
-    let (pools, address) = (context.view.pools()?, candidate.address);
+    let pools = context.view.pools()?;
+    let address = candidate.address;
     let owners = pools.reserved_for(address);
     if pools.excluded.contains(address) {
         return Err(Denial::Excluded(address));

@@ -3,16 +3,16 @@
 use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
+use crate::admit::allotment::{Allotment, concrete_addresses};
 use crate::admit::context::Context;
-use crate::admit::entry::{Entry, concrete_addresses};
 use crate::admit::intent::within_limit;
 use crate::model::denial::Denial;
 use crate::model::verdict::{Grant, Reason};
 
 /// A new entry inside a pool is a request like any other.
-pub(crate) fn external_ips(context: &Context, entries: &[Entry]) -> Result<Vec<Grant>, Denial> {
-    let mut own: Vec<IpAddr> = concrete_addresses(entries).collect();
-    let mut new = context.kept_external_ips(entries);
+pub(crate) fn external_ips(context: &Context, allotments: &[Allotment]) -> Result<Vec<Grant>, Denial> {
+    let mut own: Vec<IpAddr> = concrete_addresses(allotments).collect();
+    let mut new = context.kept_external_ips(allotments);
     for known in context.stored.into_iter().flat_map(|stored| &stored.external_ips).chain(&own) {
         new.remove(known);
     }

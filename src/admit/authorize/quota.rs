@@ -7,6 +7,7 @@ use crate::admit::context::Context;
 use crate::model::address::Family;
 use crate::model::denial::{Denial, Unavailable};
 use crate::model::pools::Pool;
+use crate::model::quota::charged;
 
 /// What a tenant holds of one family in one pool, against the pool's quota.
 pub(crate) struct QuotaUse<'a> {
@@ -18,19 +19,14 @@ impl<'a> QuotaUse<'a> {
     /// `own` are the addresses that this request has settled on so far.
     pub fn of(context: &Context, own: &[IpAddr], pool: &'a Pool, family: Family) -> Result<Self, Denial> {
         let Some(quota) = &pool.quota else { return Ok(Self { pool, used: BTreeSet::new() }) };
-        let mut used: BTreeSet<_> = own.iter().copied().collect();
-        // Served or not: an ignored Service could come back and adopt its status address.
-        for other in context.services()?.load_balancers_in(context.namespace()) {
-            if quota.tenant_of(other) == quota.tenant_of(context.incoming) && !context.is_self(&other.key) {
-                used.extend(other.in_use());
-            }
-        }
-        if let Some(stored) = context.stored {
-            let wanted = context.users_external_ips();
-            used.extend(stored.external_ips.iter().filter(|entry| wanted.contains(entry)));
-        }
-        used.retain(|address| Family::of(*address) == family && pool.addresses.contains(*address));
-        Ok(Self { pool, used })
+        let mut others = context.services()?.load_balancers_in(context.namespace());
+        others.retain(|other| {
+            quota.tenant_of(other) == quota.tenant_of(context.incoming) && !context.is_self(&other.key)
+        });
+        let wanted = context.users_external_ips();
+        let kept =
+            context.stored.into_iter().flat_map(|stored| &stored.external_ips).filter(|entry| wanted.contains(entry));
+        Ok(Self { pool, used: charged(&pool.addresses, family, others, own.iter().chain(kept).copied()) })
     }
 
     /// Whether `address` is counted already, so that sharing it costs nothing.
@@ -40,7 +36,8 @@ impl<'a> QuotaUse<'a> {
 
     /// Why the tenant may take no further address.
     pub fn exhausted(&self) -> Option<Unavailable> {
-        let (max, used) = (self.pool.quota.as_ref()?.max, self.used.len());
+        let max = self.pool.quota.as_ref()?.max;
+        let used = self.used.len();
         if used < max { None } else { Some(Unavailable::AtQuota { pool: self.pool.name.clone(), max, used }) }
     }
 }

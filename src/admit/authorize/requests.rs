@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
 use super::sharers::key_elsewhere;
+use crate::admit::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use crate::admit::context::Context;
-use crate::admit::entry::{Basis, Entry, Origin, concrete_addresses, covers};
 use crate::admit::families;
 use crate::admit::intent::{Completion, Intent, Wish};
 use crate::admit::named_pool::NamedPool;
@@ -18,7 +18,7 @@ use crate::model::warning::Warning;
 
 /// The wishes that passed.
 pub(crate) struct Authorized {
-    pub entries: Vec<Entry>,
+    pub allotments: Vec<Allotment>,
     /// Those that did not, and are to get substitutes.
     pub refusals: Vec<(Item, Denial)>,
     pub completion: Completion,
@@ -26,34 +26,44 @@ pub(crate) struct Authorized {
 }
 
 pub(crate) fn requests(context: &Context, intent: &Intent) -> Result<Authorized, Denial> {
-    let mut result =
-        Authorized { entries: Vec::new(), refusals: Vec::new(), completion: intent.completion, warnings: Vec::new() };
+    let mut result = Authorized {
+        allotments: Vec::new(),
+        refusals: Vec::new(),
+        completion: intent.completion,
+        warnings: Vec::new(),
+    };
     for (index, wish) in intent.wishes.iter().enumerate() {
         let later = &intent.wishes[index + 1..];
-        match basis(context, intent, wish, &result.entries, later) {
-            Ok(basis) => result.entries.push(Entry { item: wish.item.clone(), origin: wish.origin, basis }),
+        match basis(context, intent, wish, &result.allotments, later) {
+            Ok(basis) => result.allotments.push(Allotment { item: wish.item.clone(), origin: wish.origin, basis }),
             Err(denial) if may_be_substituted(context, wish) && denial.is_conflict() => {
                 result.refusals.push((wish.item.clone(), denial));
                 result.completion = result.completion.reopened();
-                let kept = kept_instead(context, intent, wish, &result.entries, later);
-                result.entries.extend(kept);
+                let kept = kept_instead(context, intent, wish, &result.allotments, later);
+                result.allotments.extend(kept);
             }
             Err(denial) => return Err(denial),
         }
     }
     if context.view.options().outside_pools == OutsidePools::Warn {
-        let outside = result.entries.iter().filter_map(Entry::grant).filter(|grant| grant.pool.is_none());
+        let outside = result.allotments.iter().filter_map(Allotment::grant).filter(|grant| grant.pool.is_none());
         let concrete = outside.map(|grant| grant.address).filter(|address| !address.is_unspecified());
         result.warnings.extend(concrete.map(Warning::OutsidePools));
     }
     if result.completion == Completion::UsersList {
-        require_both_families(context, intent, &result.entries)?;
+        require_both_families(context, intent, &result.allotments)?;
     }
     Ok(result)
 }
 
 /// `earlier` and `later` stand before and after `wish` in the annotation.
-fn basis(context: &Context, intent: &Intent, wish: &Wish, earlier: &[Entry], later: &[Wish]) -> Result<Basis, Denial> {
+fn basis(
+    context: &Context,
+    intent: &Intent,
+    wish: &Wish,
+    earlier: &[Allotment],
+    later: &[Wish],
+) -> Result<Basis, Denial> {
     if wish.is_held {
         return Ok(Basis::Held);
     }
@@ -98,7 +108,13 @@ fn may_be_substituted(context: &Context, wish: &Wish) -> bool {
 }
 
 /// A live Service whose wish is refused keeps the addresses that it has, for the families that are left without one.
-fn kept_instead(context: &Context, intent: &Intent, refused: &Wish, earlier: &[Entry], later: &[Wish]) -> Vec<Entry> {
+fn kept_instead(
+    context: &Context,
+    intent: &Intent,
+    refused: &Wish,
+    earlier: &[Allotment],
+    later: &[Wish],
+) -> Vec<Allotment> {
     let Some(stored) = context.stored else { return Vec::new() };
     let has_no_other = earlier.is_empty() && later.is_empty();
     let takes_any_family = has_no_other || families::policy(context) != FamilyPolicy::SingleStack;
@@ -111,14 +127,14 @@ fn kept_instead(context: &Context, intent: &Intent, refused: &Wish, earlier: &[E
         if (takes_any_family || refused.item.may_be_of(family)) && !is_covered && !is_given_up {
             // The request no longer has it in the annotation, so it is vipam that writes it there.
             let origin = if stored.has_assigned(item) { Origin::Assigned } else { Origin::Copied };
-            kept.push(Entry { item: item.clone(), origin, basis: Basis::Held });
+            kept.push(Allotment { item: item.clone(), origin, basis: Basis::Held });
         }
     }
     kept
 }
 
 /// vipam adds nothing to the user's annotation, so under RequireDualStack that must name both families itself.
-fn require_both_families(context: &Context, intent: &Intent, entries: &[Entry]) -> Result<(), Denial> {
+fn require_both_families(context: &Context, intent: &Intent, allotments: &[Allotment]) -> Result<(), Denial> {
     let required = FamilyPolicy::RequireDualStack;
     let was_so_before = context
         .stored
@@ -126,7 +142,7 @@ fn require_both_families(context: &Context, intent: &Intent, entries: &[Entry]) 
     if families::policy(context) != required || was_so_before {
         return Ok(());
     }
-    match Family::BOTH.into_iter().find(|family| !covers(entries, *family)) {
+    match Family::BOTH.into_iter().find(|family| !covers(allotments, *family)) {
         Some(family) => Err(Denial::FamilyNotNamed(family)),
         None => Ok(()),
     }

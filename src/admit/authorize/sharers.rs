@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use crate::admit::allotment::{Allotment, Basis};
 use crate::admit::context::Context;
-use crate::admit::entry::{Basis, Entry};
 use crate::admit::intent::Intent;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
@@ -24,19 +24,19 @@ pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {
 }
 
 /// A change of ports, traffic policy or consent must not set the Service against those that it shares with.
-pub(crate) fn sharers(context: &Context, intent: &Intent, entries: &[Entry]) -> Result<Vec<Warning>, Denial> {
+pub(crate) fn sharers(context: &Context, intent: &Intent, allotments: &[Allotment]) -> Result<Vec<Warning>, Denial> {
     let mut warnings = Vec::new();
     if let Some(stored) = context.stored
         && context.incoming.changes_sharing_terms(stored, context.peers())
     {
-        for address in kept_addresses(context, stored, entries)? {
+        for address in kept_addresses(context, stored, allotments)? {
             warnings.extend(check_new_terms(context, stored, address)?);
         }
     }
 
     let has_new_consent = context.stored.is_none_or(|stored| context.incoming.changes_consent(stored, context.peers()));
-    for entry in entries.iter().filter(|entry| has_new_consent || entry.grant().is_some()) {
-        if let Some(address) = entry.item.concrete()
+    for allotment in allotments.iter().filter(|allotment| has_new_consent || allotment.grant().is_some()) {
+        if let Some(address) = allotment.item.concrete()
             && let Some((elsewhere, partner)) = key_elsewhere(context, address)?
             && !intent.avoid.contains(&elsewhere)
         {
@@ -59,9 +59,9 @@ pub(crate) fn key_elsewhere<'a>(
 }
 
 /// The addresses that the stored Service goes on holding: in its annotation, and in a pool through `externalIPs`.
-fn kept_addresses(context: &Context, stored: &Service, entries: &[Entry]) -> Result<BTreeSet<IpAddr>, Denial> {
-    let held = entries.iter().filter(|entry| entry.basis == Basis::Held);
-    let mut kept: BTreeSet<_> = held.filter_map(|entry| entry.item.concrete()).collect();
+fn kept_addresses(context: &Context, stored: &Service, allotments: &[Allotment]) -> Result<BTreeSet<IpAddr>, Denial> {
+    let held = allotments.iter().filter(|allotment| allotment.basis == Basis::Held);
+    let mut kept: BTreeSet<_> = held.filter_map(|allotment| allotment.item.concrete()).collect();
     let wanted = context.users_external_ips();
     for address in stored.external_ips.iter().filter(|entry| wanted.contains(entry)) {
         if context.view.pools()?.union.contains(*address) {
@@ -72,7 +72,8 @@ fn kept_addresses(context: &Context, stored: &Service, entries: &[Entry]) -> Res
 }
 
 fn check_new_terms(context: &Context, stored: &Service, address: IpAddr) -> Result<Vec<Warning>, Denial> {
-    let (incoming, mut warnings) = (context.incoming, Vec::new());
+    let incoming = context.incoming;
+    let mut warnings = Vec::new();
     for holder in context.other_holders(address)? {
         // Anybody can write kube-vip's DHCP note, and it must not freeze the ports of the address's real holder.
         if holder.in_use().all(|own| own != address) {
@@ -101,7 +102,8 @@ fn introduced_obstacle(terms: &Terms, stored: &Service, incoming: &Service, hold
         Some(Obstacle::TrafficPolicy) if now != Obstacle::TrafficPolicy => Some(now),
         // They were at odds already, so only what breaks for the first time counts.
         Some(_) => {
-            let (before, theirs) = (stored.ports(), holder.ports());
+            let before = stored.ports();
+            let theirs = holder.ports();
             if let Some(port) =
                 incoming.ports().into_iter().find(|port| !before.contains(port) && theirs.contains(port))
             {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::outcome::Outcome;
+use crate::admit::allotment::{Origin, concrete_addresses};
 use crate::admit::context::Context;
-use crate::admit::entry::{Origin, concrete_addresses};
 use crate::admit::intent::Completion;
 use crate::model::address::{AddressList, Item};
 use crate::model::labels::Labels;
@@ -16,7 +16,7 @@ use crate::model::verdict::Reason;
 
 /// Text that already says the right thing is left as typed, so that GitOps sees no drift.
 pub(crate) fn annotation(context: &Context, outcome: &Outcome) -> Option<AddressList> {
-    let items: Vec<Item> = outcome.entries.iter().map(|entry| entry.item.clone()).collect();
+    let items: Vec<Item> = outcome.allotments.iter().map(|allotment| allotment.item.clone()).collect();
     let stored = context.stored.and_then(|stored| stored.annotation.as_ref());
     if let Some(list) = outcome.intent.annotation.iter().chain(stored).find(|list| list.items == items) {
         return Some(list.clone());
@@ -30,12 +30,13 @@ pub(crate) fn annotation(context: &Context, outcome: &Outcome) -> Option<Address
 
 /// `vipam.io/assigned`
 pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) -> Option<BTreeSet<IpAddr>> {
-    let assigned = outcome.entries.iter().filter(|entry| entry.origin == Origin::Assigned);
-    let assigned: BTreeSet<_> = assigned.filter_map(|entry| entry.item.address()).collect();
+    let assigned = outcome.allotments.iter().filter(|allotment| allotment.origin == Origin::Assigned);
+    let assigned: BTreeSet<_> = assigned.filter_map(|allotment| allotment.item.address()).collect();
     if !assigned.is_empty() {
         return Some(assigned);
     }
-    let is_users = !outcome.entries.is_empty() && outcome.entries.iter().all(|entry| entry.origin == Origin::Typed);
+    let is_users =
+        !outcome.allotments.is_empty() && outcome.allotments.iter().all(|allotment| allotment.origin == Origin::Typed);
     let was_pinned = context.incoming.is_pinned() || context.stored.is_some_and(Service::is_pinned);
     // Beside `spec.loadBalancerIP`, the user's annotation would otherwise pass for vipam's copy of that field.
     if is_users && (has_field || was_pinned) { Some(assigned) } else { None }
@@ -43,15 +44,15 @@ pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) ->
 
 pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(Item, Author)> {
     let intent = outcome.intent;
-    let mut assigned = outcome.entries.iter().filter(|entry| entry.origin == Origin::Assigned);
+    let mut assigned = outcome.allotments.iter().filter(|allotment| allotment.origin == Origin::Assigned);
     let ours = if context.view.options().write_load_balancer_ip { assigned.next() } else { None };
 
     let Some(field) = &intent.field else {
         // A field that the user removed stays away until the Service gets a new first address.
-        let entry = ours?;
-        let is_new = entry.grant().is_some_and(|grant| grant.reason != Reason::Restored);
-        let is_first = outcome.entries.first().is_some_and(|first| first.item == entry.item);
-        return if is_new && is_first { Some((entry.item.clone(), Author::Vipam)) } else { None };
+        let allotment = ours?;
+        let is_new = allotment.grant().is_some_and(|grant| grant.reason != Reason::Restored);
+        let is_first = outcome.allotments.first().is_some_and(|first| first.item == allotment.item);
+        return if is_new && is_first { Some((allotment.item.clone(), Author::Vipam)) } else { None };
     };
     // A stored field that never agreed with the annotation is not this update's business.
     let was_a_wish = intent.wishes.iter().chain(&intent.given_up).any(|wish| wish.item == *field);
@@ -68,7 +69,8 @@ pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(
 
 /// The field becomes the user's together with its address.
 fn author_of_field(context: &Context, outcome: &Outcome, field: &Item) -> Author {
-    let is_assigned = outcome.entries.iter().any(|entry| entry.item == *field && entry.origin == Origin::Assigned);
+    let is_assigned =
+        outcome.allotments.iter().any(|allotment| allotment.item == *field && allotment.origin == Origin::Assigned);
     let is_stored = context.stored.is_some_and(|stored| stored.load_balancer_ip.as_ref() == Some(field));
     let written = if is_stored { &context.ours_on_stored } else { &context.ours_on_incoming };
     if is_assigned && written.load_balancer_ip.as_ref() == Some(field) { Author::Vipam } else { Author::User }
@@ -76,10 +78,11 @@ fn author_of_field(context: &Context, outcome: &Outcome, field: &Item) -> Author
 
 /// All entries of `spec.externalIPs`, and those among them that are vipam's.
 pub(crate) fn external_ips(context: &Context, outcome: &Outcome) -> (Vec<IpAddr>, BTreeSet<IpAddr>) {
-    let (users, sent) = (context.kept_external_ips(outcome.entries), &context.incoming.external_ips);
+    let users = context.kept_external_ips(outcome.allotments);
+    let sent = &context.incoming.external_ips;
     // Once the setting is off, vipam adds no entry. But it still removes its own with their addresses.
     let writes = context.view.options().write_external_ips;
-    let mut ours: Vec<_> = concrete_addresses(outcome.entries).collect();
+    let mut ours: Vec<_> = concrete_addresses(outcome.allotments).collect();
     ours.retain(|address| !users.contains(address) && (writes || sent.contains(address)));
 
     let mut all: Vec<_> = sent.iter().copied().filter(|entry| users.contains(entry) || ours.contains(entry)).collect();

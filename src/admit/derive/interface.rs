@@ -1,8 +1,8 @@
 //! The network interface that goes with the addresses.
 
 use super::outcome::Outcome;
+use crate::admit::allotment::Allotment;
 use crate::admit::context::Context;
-use crate::admit::entry::Entry;
 use crate::model::denial::Denial;
 use crate::model::ownership::Author;
 
@@ -14,18 +14,22 @@ pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(Strin
     if is_users || context.stored.is_some_and(|stored| outcome.is_unchanged_from(stored)) {
         return Ok(before.map(|before| (before.value.to_owned(), before.author)));
     }
-    for entry in outcome.entries {
-        if let Some(interface) = of_entry(context, entry, before.map(|before| before.value))? {
+    for allotment in outcome.allotments {
+        if let Some(interface) = of_allotment(context, allotment, before.map(|before| before.value))? {
             return Ok(Some((interface.to_owned(), Author::Vipam)));
         }
     }
     Ok(None)
 }
 
-fn of_entry<'a>(context: &Context<'a>, entry: &Entry, before: Option<&'a str>) -> Result<Option<&'a str>, Denial> {
-    let Some(address) = entry.item.address() else { return Ok(None) };
+fn of_allotment<'a>(
+    context: &Context<'a>,
+    allotment: &Allotment,
+    before: Option<&'a str>,
+) -> Result<Option<&'a str>, Denial> {
+    let Some(address) = allotment.item.address() else { return Ok(None) };
     let namespace = context.namespace();
-    if let Some(grant) = entry.grant() {
+    if let Some(grant) = allotment.grant() {
         let pools = context.view.pools()?;
         let pool = grant.pool.as_ref().and_then(|name| pools.named(name));
         return Ok(pool.and_then(|pool| pools.interface(pool, namespace)));

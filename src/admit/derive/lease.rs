@@ -1,9 +1,8 @@
 //! Makes the holders of one address elect one node to announce it.
 
 use super::outcome::Outcome;
+use crate::admit::allotment::concrete_addresses;
 use crate::admit::context::Context;
-use crate::admit::entry::concrete_addresses;
-use crate::admit::reorder::move_to_end;
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;
@@ -15,7 +14,8 @@ const COMMON_NAMESPACE: &str = "kube-system";
 
 /// The value for `kube-vip.io/leaseName`.
 pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
-    let (service, before) = (context.incoming, context.lease());
+    let service = context.incoming;
+    let before = context.lease();
     let as_before = before.map(|before| (before.value.to_owned(), before.author));
     let is_users = before.is_some_and(|before| before.author == Author::User);
     // kube-vip refuses a lease name beside Local traffic, so vipam neither writes one nor brings one back. The user's
@@ -78,11 +78,11 @@ pub(crate) fn warnings(context: &Context, outcome: &Outcome, service: &Service) 
 /// Those that can have a lease name come first.
 fn served_sharers<'a>(context: &Context<'a>, outcome: &Outcome) -> Result<Vec<&'a Service>, Denial> {
     let mut sharers = Vec::new();
-    for address in concrete_addresses(outcome.entries) {
+    for address in concrete_addresses(outcome.allotments) {
         sharers.extend(context.other_holders(address)?);
     }
     sharers.retain(|holder| context.view.settings.serves(holder));
-    move_to_end(&mut sharers, |holder| holder.local_traffic);
+    sharers.sort_by_key(|holder| holder.local_traffic);
     Ok(sharers)
 }
 
@@ -101,6 +101,6 @@ fn shared_with(service: &Service, holder: &Service) -> Option<String> {
 /// The name for the first holder of a sharing key. It follows from the address, so that simultaneous partners agree.
 fn of_key(consent: Consent, outcome: &Outcome) -> Option<String> {
     consent.key?;
-    let name = lease_of_address(concrete_addresses(outcome.entries).min()?);
+    let name = lease_of_address(concrete_addresses(outcome.allotments).min()?);
     Some(if consent.namespaces.is_empty() { name } else { format!("{COMMON_NAMESPACE}/{name}") })
 }

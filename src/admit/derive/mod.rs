@@ -10,9 +10,9 @@ mod outcome;
 
 pub(crate) use self::cluster_ip::discover;
 pub(crate) use self::outcome::Outcome;
+use super::allotment::Origin;
 use super::context::Context;
 use super::decision::Decision;
-use super::entry::Origin;
 use crate::model::denial::Denial;
 use crate::model::ownership::{Author, Written};
 use crate::model::service::Service;
@@ -23,9 +23,9 @@ pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision,
     let (lease, lease_author) = lease::name(context, outcome)?.unzip();
     let (interface, interface_author) = interface::name(context, outcome)?.unzip();
 
-    let ours = outcome.entries.iter().filter(|entry| entry.origin != Origin::Typed);
+    let ours = outcome.allotments.iter().filter(|allotment| allotment.origin != Origin::Typed);
     let written = Written {
-        addresses: ours.map(|entry| entry.item.clone()).collect(),
+        addresses: ours.map(|allotment| allotment.item.clone()).collect(),
         load_balancer_ip: if_ours(&field, field_author),
         external_ips: our_external_ips,
         lease: if_ours(&lease, lease_author),
@@ -47,7 +47,8 @@ pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision,
 
     let mut warnings = lease::warnings(context, outcome, &service);
     let guards = guard::guards(context, outcome, &mut warnings)?;
-    let (grants, external_grants) = (outcome.grants().cloned().collect(), outcome.external_grants.to_vec());
+    let grants = outcome.grants().cloned().collect();
+    let external_grants = outcome.external_grants.to_vec();
     Ok(Decision { service: Some(service), guards, warnings, grants, external_grants })
 }
 

@@ -8,7 +8,6 @@ use crate::admit::decision::Slot;
 use crate::admit::node_ports::{open_slots, sequence};
 use crate::input::settings::RaceGuard;
 use crate::model::denial::Denial;
-use crate::model::gather::gather;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
 
@@ -23,7 +22,8 @@ pub(crate) fn numbers(
     if options.race_guard == RaceGuard::Off || slots.is_empty() || outcome.new_addresses().next().is_none() {
         return Ok(Vec::new());
     }
-    let (services, range) = (context.services()?, options.node_port_range);
+    let services = context.services()?;
+    let range = options.node_port_range;
     if services.has_node_port_in(1..=i32::MAX) && !services.has_node_port_in(range.first..=range.last) {
         warnings.push(Warning::WrongNodePortRange(range));
         return Ok(Vec::new());
@@ -31,7 +31,7 @@ pub(crate) fn numbers(
 
     // The Service's own listed entry counts too, so that creating a name twice still fails as AlreadyExists.
     let mut own: BTreeSet<i32> =
-        gather(context.previous.into_iter().chain([context.incoming]).flat_map(Service::node_ports));
+        context.previous.into_iter().chain([context.incoming]).flat_map(Service::node_ports).collect();
     let unlisted = |number: &i32| !services.has_node_port_in(*number..=*number);
     // Each slot's own port comes before the others.
     let ports = &context.incoming.ports;

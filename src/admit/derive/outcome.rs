@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use crate::admit::allotment::Allotment;
 use crate::admit::context::Context;
-use crate::admit::entry::Entry;
 use crate::admit::intent::Intent;
-use crate::admit::reorder::move_to_end;
 use crate::admit::token::Token;
 use crate::model::address::Item;
 use crate::model::denial::Denial;
@@ -16,18 +15,18 @@ use crate::model::verdict::{Grant, Reason};
 /// The Service's final addresses, and the intent that they answer.
 pub(crate) struct Outcome<'a> {
     pub intent: &'a Intent,
-    pub entries: &'a [Entry],
+    pub allotments: &'a [Allotment],
     pub external_grants: &'a [Grant],
 }
 
 impl Outcome<'_> {
     pub fn has(&self, item: &Item) -> bool {
-        self.entries.iter().any(|entry| entry.item == *item)
+        self.allotments.iter().any(|allotment| allotment.item == *item)
     }
 
     /// What is new in the annotation, DHCP placeholders included.
     pub fn grants(&self) -> impl Iterator<Item = &Grant> {
-        self.entries.iter().filter_map(Entry::grant)
+        self.allotments.iter().filter_map(Allotment::grant)
     }
 
     /// The concrete addresses that are new to the Service, `externalIPs` last.
@@ -51,7 +50,7 @@ impl Outcome<'_> {
         let ports: Vec<Port> = ports.filter(|port| seen.insert(*port)).collect();
 
         let mut grants: Vec<_> = self.new_addresses().collect();
-        move_to_end(&mut grants, |grant| grant.address.is_ipv6());
+        grants.sort_by_key(|grant| grant.address.is_ipv6());
         grants.dedup_by_key(|grant| grant.address);
         let mut tokens = Vec::new();
         for grant in grants {

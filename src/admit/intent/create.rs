@@ -2,8 +2,8 @@
 
 use super::peer;
 use super::wishes::{Completion, Intent, Wish, require_agreement, within_limit};
+use crate::admit::allotment::Origin;
 use crate::admit::context::Context;
-use crate::admit::entry::Origin;
 use crate::model::denial::Denial;
 use crate::model::service::Service;
 

@@ -1,8 +1,8 @@
 //! Addresses that are asked for in MetalLB's or Cilium's annotation.
 
 use super::wishes::{Completion, Intent, Wish, within_limit};
+use crate::admit::allotment::Origin;
 use crate::admit::context::Context;
-use crate::admit::entry::Origin;
 use crate::admit::families;
 use crate::model::address::Item;
 use crate::model::denial::Denial;
@@ -47,7 +47,8 @@ fn passed_over(value: &PeerValue, part: &str, why: PassedOver) -> Warning {
 
 /// A peer gives addresses only from its pools, so one that is in none has been left over from another network.
 fn without_leftovers(context: &Context, value: &PeerValue, intent: &mut Intent) -> Result<Vec<Item>, Denial> {
-    let (pools, mut items) = (context.view.pools()?, Vec::new());
+    let pools = context.view.pools()?;
+    let mut items = Vec::new();
     within_limit(value.items().len())?;
     for item in value.items() {
         if item.address().is_some_and(|address| pools.containing(address).next().is_none()) {
@@ -67,7 +68,9 @@ fn follow_field(context: &Context, value: &PeerValue, items: &[Item], intent: &m
     if !is_sent || written.any(|written| written.load_balancer_ip.as_ref() == Some(field)) {
         intent.field = None;
     } else if !items.contains(field) {
-        let (field, annotation, list) = (field.to_string(), value.annotation, value.text.clone());
+        let field = field.to_string();
+        let annotation = value.annotation;
+        let list = value.text.clone();
         return Err(Denial::FieldsDisagree { field, annotation, list });
     }
     Ok(())

@@ -2,8 +2,8 @@
 
 use super::wishes::{Completion, Intent, Wish, disagreement, require_agreement, within_limit};
 use super::{create, peer};
+use crate::admit::allotment::Origin;
 use crate::admit::context::Context;
-use crate::admit::entry::Origin;
 use crate::admit::families;
 use crate::admit::named_pool::NamedPool;
 use crate::model::address::{AddressList, Item};
@@ -194,14 +194,16 @@ fn follow_other_fields(context: &Context, stored: &Service, mut intent: Intent) 
 
 /// Going dual stack adds the other family, and going back drops it.
 fn follow_family_policy(context: &Context, stored: &Service, intent: &mut Intent) -> Result<(), Denial> {
-    let (before, now) = (stored.family_policy.unwrap_or(FamilyPolicy::SingleStack), families::policy(context));
+    let before = stored.family_policy.unwrap_or(FamilyPolicy::SingleStack);
+    let now = families::policy(context);
     if intent.completion == Completion::UsersList || intent.wishes.is_empty() {
         return Ok(());
     }
     if now > before {
         intent.completion = intent.completion.reopened();
     } else if now < before && now == FamilyPolicy::SingleStack {
-        let (second, field) = (families::primary(context)?.other(), intent.field.clone());
+        let second = families::primary(context)?.other();
+        let field = intent.field.clone();
         let is_asked_for = |wish: &Wish| match wish.origin {
             Origin::Typed => true,
             Origin::Copied => Some(&wish.item) == field.as_ref(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::entry::Origin;
+use crate::admit::allotment::Origin;
 use crate::model::address::{AddressList, Family, Item, MAX_PER_SERVICE};
 use crate::model::denial::Denial;
 use crate::model::names;

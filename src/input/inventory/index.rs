@@ -31,7 +31,8 @@ impl<K: Copy + Ord> Index<K> {
 
     /// In any order, and possibly with repeats.
     pub fn within(&self, range: RangeInclusive<K>) -> impl Iterator<Item = (K, Id)> {
-        let (first, last) = (*range.start(), *range.end());
+        let first = *range.start();
+        let last = *range.end();
         let sorted = (self.asked.fetch_add(1, Ordering::Relaxed) >= WALKS).then(|| {
             self.sorted.get_or_init(|| self.pairs.iter().copied().collect()).range((first, 0)..=(last, Id::MAX))
         });

@@ -24,7 +24,7 @@ pub struct Inventory {
     /// Bytes, because checking all of them for UTF-8 would be a large part of a decision.
     list: Vec<u8>,
     /// A removed Service leaves a hole.
-    entries: Vec<Option<Entry>>,
+    listed: Vec<Option<Listed>>,
     /// Where the crowded Services stand in the list. They are in no index, since a few of them would fill the module's
     /// memory; see [`Self::thin_out`].
     crowded: Vec<Range<usize>>,
@@ -36,7 +36,7 @@ pub struct Inventory {
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct Listed {
     /// Where it stands in [`Inventory::list`], until it is needed.
     text: Range<usize>,
     parsed: OnceLock<Arc<Parsed>>,
@@ -80,7 +80,8 @@ impl Groups {
 impl Inventory {
     /// Indexes a ServiceList.
     pub fn from_list(list: Vec<u8>) -> Result<Self, String> {
-        let (mut inventory, mut unclear) = (Self::default(), Vec::new());
+        let mut inventory = Self::default();
+        let mut unclear = Vec::new();
         let note = |text: Range<usize>, mentions: Option<&[Mention]>| match mentions {
             None => unclear.push(text),
             Some(mentions) if mentions.iter().map(Mention::addresses).sum::<usize>() > CROWD => {
@@ -124,7 +125,8 @@ impl Inventory {
     }
 
     fn add_unread(&mut self, text: Range<usize>, mentions: &[Mention]) {
-        let (id, load_balancer) = (self.next_id(), mentions.iter().any(Mention::is_load_balancer));
+        let id = self.next_id();
+        let load_balancer = mentions.iter().any(Mention::is_load_balancer);
         for mention in mentions {
             match mention.field {
                 Field::Addresses => mention.strings().for_each(|list| self.by_address.add(id, lenient_list(list))),
@@ -134,7 +136,7 @@ impl Inventory {
                 Field::Namespace | Field::Type => {}
             }
         }
-        self.entries.push(Some(Entry { text, parsed: OnceLock::new() }));
+        self.listed.push(Some(Listed { text, parsed: OnceLock::new() }));
     }
 
     pub(crate) fn add(&mut self, service: Service) {
@@ -147,23 +149,24 @@ impl Inventory {
     }
 
     fn add_parsed(&mut self, parsed: Arc<Parsed>) {
-        let (id, service) = (self.next_id(), &parsed.service);
+        let id = self.next_id();
+        let service = &parsed.service;
         self.by_address.add(id, service.holdings());
         self.by_node_port.add(id, service.node_ports());
         if service.is_load_balancer() {
             self.by_namespace.add(&service.key.namespace, id);
         }
         service.consent(Peers::Honoured).key.into_iter().for_each(|key| self.by_sharing_key.add(key, id));
-        self.entries.push(Some(Entry { text: 0..0, parsed: parsed.into() }));
+        self.listed.push(Some(Listed { text: 0..0, parsed: parsed.into() }));
     }
 
     /// The position that the next Service will have, to pass to [`Self::get`] and [`Self::remove`].
     pub(crate) fn next_id(&self) -> Id {
-        self.entries.len()
+        self.listed.len()
     }
 
     pub(crate) fn remove(&mut self, id: Id) {
-        self.entries[id] = None;
+        self.listed[id] = None;
     }
 
     pub(crate) fn get(&self, id: Id) -> Option<&Service> {
@@ -171,8 +174,8 @@ impl Inventory {
     }
 
     fn parsed(&self, id: Id) -> Option<&Arc<Parsed>> {
-        let entry = self.entries[id].as_ref()?;
-        Some(entry.parsed.get_or_init(|| Parsed::new(&self.list[entry.text.clone()])))
+        let listed = self.listed[id].as_ref()?;
+        Some(listed.parsed.get_or_init(|| Parsed::new(&self.list[listed.text.clone()])))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Service> {
@@ -205,8 +208,8 @@ impl Inventory {
     }
 
     pub(crate) fn with_node_port_in(&self, range: RangeInclusive<i32>) -> impl Iterator<Item = &Service> {
-        let entries = self.by_node_port.within(range);
-        entries.filter_map(|(port, id)| self.get(id).filter(|service| service.node_ports().any(|own| own == port)))
+        let listed = self.by_node_port.within(range);
+        listed.filter_map(|(port, id)| self.get(id).filter(|service| service.node_ports().any(|own| own == port)))
     }
 }
 

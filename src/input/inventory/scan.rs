@@ -71,8 +71,13 @@ impl<'a> Mention<'a> {
 /// `None` if `json` is cut short or has no `items` list.
 pub(super) fn items<'a>(json: &'a [u8], mut each: impl FnMut(Range<usize>, Option<&[Mention<'a>]>)) -> Option<()> {
     // The list is at depth 1, its `items` at 2 and each Service at 3.
-    let (mut depth, mut in_items, mut found, mut start) = (0_usize, false, false, 0);
-    let (mut open_field, mut mentions, mut clear) = (None::<(Field, usize)>, Vec::new(), true);
+    let mut depth = 0_usize;
+    let mut in_items = false;
+    let mut found = false;
+    let mut start = 0;
+    let mut open_field = None::<(Field, usize)>;
+    let mut mentions = Vec::new();
+    let mut clear = true;
     tokens::walk(json, |token, at| {
         match token {
             Token::Key { from } => {

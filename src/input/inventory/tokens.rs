@@ -15,7 +15,8 @@ pub(super) enum Token {
 /// Calls `each` with every token and its place. `None` if `each` gives up, or the text ends inside a string.
 #[inline(always)]
 pub(super) fn walk(json: &[u8], mut each: impl FnMut(Token, usize) -> Option<()>) -> Option<()> {
-    let (mut at, mut from) = (0, 0);
+    let mut at = 0;
+    let mut from = 0;
     while let Some(byte) = json.get(at) {
         match byte {
             b'"' => {

@@ -17,17 +17,18 @@ const MAX_ENTRIES: usize = 65_536;
 const MAPPED: Span = Span { family: Family::IPv6, first: 0xffff_0000_0000, last: 0xffff_ffff_ffff };
 
 #[derive(Clone, Copy, Debug)]
-struct Entry {
+struct AddressEntry {
     span: Span,
     /// As it was written, if it is one.
     cidr: Option<IpNet>,
 }
 
-impl Entry {
+impl AddressEntry {
     fn parse(text: &str) -> Result<Self, &'static str> {
         let address = |text: &str| text.trim().parse::<IpAddr>().map_err(|_| "is not an address, a range or a CIDR");
         let entry = if let Some((first, last)) = text.split_once('-') {
-            let (first, last) = (address(first)?, address(last)?);
+            let first = address(first)?;
+            let last = address(last)?;
             let problem =
                 if first.is_ipv4() == last.is_ipv4() { "ends before it starts" } else { "mixes IPv4 and IPv6" };
             Self { span: Span::between(first, last).ok_or(problem)?, cidr: None }
@@ -48,7 +49,7 @@ impl Entry {
 
 /// An address list as written, before merging.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Entries(Vec<Entry>);
+pub(crate) struct Entries(Vec<AddressEntry>);
 
 impl Entries {
     pub fn set(&self) -> AddressSet {
@@ -59,7 +60,9 @@ impl Entries {
     /// A pool of these addresses, with every other key at its default.
     pub fn pool(&self, name: String, skip_ends: bool) -> Pool {
         let skipped = if skip_ends { self.cidr_ends() } else { AddressSet::default() };
-        let (addresses, dhcp, cidrs_with_host_bits) = (self.set(), self.dhcp(), self.with_host_bits().collect());
+        let addresses = self.set();
+        let dhcp = self.dhcp();
+        let cidrs_with_host_bits = self.with_host_bits().collect();
         Pool { name, addresses, dhcp, skipped, cidrs_with_host_bits, auto_assign: true, ..Pool::default() }
     }
 
@@ -107,7 +110,7 @@ impl Entries {
             if reader.entries > MAX_ENTRIES {
                 return None;
             }
-            match Entry::parse(part) {
+            match AddressEntry::parse(part) {
                 Ok(entry) => self.0.push(entry),
                 Err(problem) => reader.report(format_args!("{} {problem}", quoted(part))),
             }
@@ -140,9 +143,11 @@ fn pattern() -> String {
     // Whatever is not printable ASCII, since the regular expressions of Go and JavaScript disagree on `\s`.
     let space = "[^!-~]*";
     let octet = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])";
-    let (v4, v6) = (format!(r"({octet}\.){{3}}{octet}"), "[0-9a-fA-F]*:[0-9a-fA-F:.]*");
+    let v4 = format!(r"({octet}\.){{3}}{octet}");
+    let v6 = "[0-9a-fA-F]*:[0-9a-fA-F:.]*";
     let entry = |address: &str, length| format!(r"{address}({space}(-{space}{address}|/{space}\+?0*({length})))?");
-    let (v4, v6) = (entry(&v4, "3[0-2]|[12]?[0-9]"), entry(v6, "12[0-8]|1[01][0-9]|[1-9]?[0-9]"));
+    let v4 = entry(&v4, "3[0-2]|[12]?[0-9]");
+    let v6 = entry(v6, "12[0-8]|1[01][0-9]|[1-9]?[0-9]");
     format!(r"^(,|[^!-~])*(({v4}|{v6})((,|[^!-~])+|$))*$")
 }
 

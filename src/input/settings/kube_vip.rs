@@ -6,7 +6,6 @@ use super::entries::Entries;
 use super::pool::MAX_POOLS;
 use super::read::{Reader, Setting, property};
 use super::values::{choice, choice_schema, read_choice};
-use crate::model::gather::gather;
 use crate::model::kube_vip::{ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, RANGE_PREFIX, scoped};
 use crate::model::labels::Labels;
 use crate::model::order::Order;
@@ -90,7 +89,7 @@ pub(super) fn read(map: &Map<String, Value>, reader: &mut Reader) -> Pools {
 
 /// Reads a live ConfigMap. Nobody validated it, so its mistakes are kept for the requests that they affect.
 pub(crate) fn read_config_map(data: Labels) -> Pools {
-    read(&gather(data.into_iter().map(|(key, value)| (key, Value::String(value)))), &mut Reader::default())
+    read(&data.into_iter().map(|(key, value)| (key, Value::String(value))).collect(), &mut Reader::default())
 }
 
 pub(super) fn extend_schema(schema: &mut Value) {

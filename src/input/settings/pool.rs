@@ -10,7 +10,8 @@ use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
 use crate::model::address::MAX_PER_SERVICE;
 use crate::model::labels::Selector;
-use crate::model::pools::{Pool, Pools, Quota, Scope, Sharing};
+use crate::model::pools::{Pool, Pools, Scope, Sharing};
+use crate::model::quota::Quota;
 use crate::model::service::ServiceKey;
 use crate::model::text::quoted;
 

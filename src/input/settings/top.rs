@@ -140,7 +140,8 @@ impl Settings {
         let list = top.remove(POOLS).filter(|raw| !is_null_or_empty_list(raw));
 
         let known = [Options::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
-        let (mut own, mut kube_vip_keys) = (Map::new(), Map::new());
+        let mut own = Map::new();
+        let mut kube_vip_keys = Map::new();
         for (key, raw) in top {
             let map = match key.as_str() {
                 key if Options::KEYS.contains(&key) => &mut own,

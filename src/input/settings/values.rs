@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::read::{Reader, Setting};
 use crate::model::address::Family;
-use crate::model::gather::gather;
 use crate::model::port::PortRange;
 use crate::model::text::joined;
 
@@ -163,9 +162,11 @@ impl<T: Setting> Setting for Vec<T> {
 impl<T: Setting> Setting for BTreeMap<String, T> {
     fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
         let entries = reader.object(value)?.iter();
-        Some(gather(
-            entries.filter_map(|(key, item)| Some((key.clone(), reader.at(key, |reader| T::read(item, reader))?))),
-        ))
+        Some(
+            entries
+                .filter_map(|(key, item)| Some((key.clone(), reader.at(key, |reader| T::read(item, reader))?)))
+                .collect(),
+        )
     }
 
     fn schema() -> Value {

@@ -29,13 +29,13 @@ pub(crate) enum Basis {
 
 /// An item that the Service gets.
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct Allotment {
     pub item: Item,
     pub origin: Origin,
     pub basis: Basis,
 }
 
-impl Entry {
+impl Allotment {
     pub fn assigned(address: IpAddr, pool: Option<&Pool>, reason: Reason) -> Self {
         let basis = Basis::Granted(Grant { address, pool: pool.map(|pool| pool.name.clone()), reason });
         Self { item: Item::Address(address), origin: Origin::Assigned, basis }
@@ -49,11 +49,11 @@ impl Entry {
     }
 }
 
-/// Those of `entries` that are neither a hostname nor a DHCP placeholder.
-pub(crate) fn concrete_addresses(entries: &[Entry]) -> impl Iterator<Item = IpAddr> {
-    entries.iter().filter_map(|entry| entry.item.concrete())
+/// Those of `allotments` that are neither a hostname nor a DHCP placeholder.
+pub(crate) fn concrete_addresses(allotments: &[Allotment]) -> impl Iterator<Item = IpAddr> {
+    allotments.iter().filter_map(|allotment| allotment.item.concrete())
 }
 
-pub(crate) fn covers(entries: &[Entry], family: Family) -> bool {
-    entries.iter().any(|entry| entry.item.may_be_of(family))
+pub(crate) fn covers(allotments: &[Allotment], family: Family) -> bool {
+    allotments.iter().any(|allotment| allotment.item.may_be_of(family))
 }

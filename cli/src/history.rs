@@ -1,7 +1,7 @@
 //! When a stored Service can have got its address. Kubernetes does not record that, so only bounds are known.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
-use serde_json::Value;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry};
+use serde_json::{Map, Value, json};
 use vipam::names;
 
 use crate::documents::{items, text};
@@ -10,15 +10,27 @@ use crate::documents::{items, text};
 const ANNOTATIONS: [&str; 4] = [names::ADDRESSES, names::IGNORE, names::POOL, names::REASSIGN];
 const SPEC_FIELDS: [&str; 4] = ["type", "loadBalancerIP", "externalIPs", "ipFamilyPolicy"];
 
-/// Cuts `managedFields`, which are most of an object's size, down to the entries that [`History`] reads.
+/// Cuts `managedFields`, which are most of an object's size, down to what shows who asked for an address, and when.
 pub fn keep_only_history(entries: &mut Vec<ManagedFieldsEntry>) {
+    let annotations = [&ANNOTATIONS[..], &names::PEER_ADDRESSES, &names::PEER_POOL].concat();
     entries.retain_mut(|entry| {
-        // An entry without fields has been through here before.
-        let Some(fields) = entry.fields_v1.take() else { return true };
-        let owns = |parent: &Value, names: &[&str]| names.iter().any(|name| !parent[format!("f:{name}")].is_null());
-        let annotations = [&ANNOTATIONS[..], &names::PEER_ADDRESSES, &names::PEER_POOL].concat();
-        owns(&fields.0["f:metadata"]["f:annotations"], &annotations) || owns(&fields.0["f:spec"], &SPEC_FIELDS)
+        let Some(FieldsV1(fields)) = &mut entry.fields_v1 else { return false };
+        let own_annotations = owned(&fields["f:metadata"]["f:annotations"], names::bears_on_addresses);
+        let own_spec = owned(&fields["f:spec"], |name| SPEC_FIELDS.contains(&name));
+        let asks =
+            !own_spec.is_empty() || annotations.iter().any(|name| own_annotations.contains_key(&format!("f:{name}")));
+        *fields = json!({"f:metadata": {"f:annotations": own_annotations}, "f:spec": own_spec});
+        asks
     });
+}
+
+/// The children of a node of `fieldsV1` whose names are `wanted`.
+fn owned(parent: &Value, wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
+    let children = parent.as_object().into_iter().flatten();
+    children
+        .filter(|(key, _)| key.strip_prefix("f:").is_some_and(&wanted))
+        .map(|(key, _)| (key.clone(), json!({})))
+        .collect()
 }
 
 /// RFC 3339 times in UTC, which sort as text. They count whole seconds.
@@ -49,8 +61,6 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

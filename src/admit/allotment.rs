@@ -11,7 +11,7 @@ use crate::model::verdict::{Grant, Reason};
 pub(crate) enum Origin {
     /// The user wrote it there.
     Typed,
-    /// vipam copied it from `spec.loadBalancerIP` or the status.
+    /// vipam copied it from another field or the status, or put it back.
     Copied,
     /// vipam chose it.
     Assigned,

@@ -2,6 +2,7 @@
 //!
 //! | Stage | Question | Answer |
 //! |---|---|---|
+//! | `edit` | What does the request do to the stored Service? | `Edit` |
 //! | `intent` | What does the Service hold, and what does it ask for? | `Intent` |
 //! | `authorize` | May it have that? | `Authorized` |
 //! | `allocate` | What does it get for each family that is still missing? | `Allocation` |
@@ -16,24 +17,30 @@ mod context;
 mod decision;
 mod derive;
 mod discovered;
+mod edit;
 mod families;
 mod hash;
 mod intent;
 mod named_pool;
+mod namesake;
 mod node_ports;
 mod patch;
 mod release;
 mod token;
+
+use std::net::IpAddr;
 
 use self::allocate::Allocation;
 use self::context::Context;
 use self::decision::Decision;
 use self::derive::Outcome;
 use self::discovered::Discovered;
-use self::intent::{Completion, Intent};
+use self::edit::Edit;
+use self::intent::{Fill, Intent};
 use crate::cluster::{Cluster, View};
 use crate::input::request::{Change, Request, Subject};
 use crate::input::settings::Settings;
+use crate::model::applied::Applied;
 use crate::model::denial::Denial;
 use crate::model::verdict::{Admission, Refusal, Verdict};
 use crate::model::warning::Warning;
@@ -57,24 +64,32 @@ pub fn try_admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) 
         }
         Subject::Unreadable(denial) => Err(denial.clone()),
         Subject::Change(..) if request.is_routine() => Ok(Admission::default()),
-        Subject::Change(change, object) => decide(change, &View::new(settings, cluster, Some(&change.incoming)))
-            .and_then(|decision| patch::admission(object, &change.incoming, decision)),
+        Subject::Change(change, object) => {
+            let applied = if change.previous.is_some() {
+                Applied::read(object.get(), &change.incoming)
+            } else {
+                Applied::default()
+            };
+            decide(change, &applied, &View::new(settings, cluster, Some(&change.incoming)))
+                .and_then(|decision| patch::admission(object, &change.incoming, decision))
+        }
     };
     admission.map_err(|denial| Refusal { message: denial.to_string(), reason: denial.reason() })
 }
 
 /// What is to become of a Service, short of editing its JSON.
-pub(crate) fn decide(change: &Change, view: &View) -> Result<Decision, Denial> {
-    let context = &Context::new(change, view);
-    let is_terminating = context.previous.is_some_and(|previous| previous.terminating);
-    if let Some(stored) = context.stored
-        && !context.incoming.is_load_balancer()
-        && !is_terminating
-    {
-        return Ok(release::leave(context, stored));
-    }
-    if !view.settings.serves(context.incoming) {
+pub(crate) fn decide(change: &Change, applied: &Applied, view: &View) -> Result<Decision, Denial> {
+    let previous = change.previous.as_ref();
+    let is_terminating = previous.is_some_and(|previous| previous.terminating);
+    let was_served = previous.is_some_and(|previous| view.settings.serves(previous));
+    let leaves = was_served && !change.incoming.is_load_balancer() && !is_terminating;
+    if !leaves && !view.settings.serves(&change.incoming) {
         return Ok(Decision::default());
+    }
+    let edit = Edit::of(change, applied, view);
+    let context = &Context::new(change, &edit, view);
+    if leaves {
+        return Ok(release::leave(context));
     }
     // Its spec has never been checked, and whatever vipam took out of that would stay.
     if change.is_status_write && context.stored.is_none() {
@@ -93,8 +108,15 @@ pub(crate) fn decide(change: &Change, view: &View) -> Result<Decision, Denial> {
         {
             Ok(Decision { warnings: vec![Warning::ReassignPostponed(denial)], ..Decision::default() })
         }
-        result => result,
+        result => result.or_else(|denial| namesake::in_place_of(denial, context)),
     }
+}
+
+/// Whether the manifest behind a request names `address`, in whichever way.
+pub(crate) fn is_named(address: IpAddr, change: &Change, applied: &Applied, view: &View) -> bool {
+    let edit = Edit::of(change, applied, view);
+    let wishes = intent::read(&Context::new(change, &edit, view)).unwrap_or_default().wishes;
+    wishes.iter().any(|wish| wish.is_named && wish.item.address() == Some(address))
 }
 
 fn serve(context: &Context) -> Result<Decision, Denial> {
@@ -105,17 +127,17 @@ fn serve(context: &Context) -> Result<Decision, Denial> {
     for _ in 0..MAX_ROUNDS {
         let context = &context.knowing(&discovered);
         let allocation = addresses(context, &intent)?;
-        let external_grants = authorize::external_ips(context, &allocation.allotments)?;
+        let external = authorize::external_ips(context, &allocation.allotments)?;
         let sharing_warnings = authorize::sharers(context, &intent, &allocation.allotments)?;
-        let outcome =
-            Outcome { intent: &intent, allotments: &allocation.allotments, external_grants: &external_grants };
+        let outcome = Outcome { intent: &intent, allotments: &allocation.allotments, external: &external };
 
         // The list of Services may be behind, so the new addresses are checked against the API server itself.
         let discoveries = derive::discover(context, &outcome)?;
         if discoveries.is_empty() {
             let mut decision = derive::decision(context, &outcome)?;
             decision.warnings =
-                [&intent.warnings[..], &allocation.warnings, &sharing_warnings, &decision.warnings].concat();
+                [&intent.warnings[..], &allocation.warnings, &external.warnings, &sharing_warnings, &decision.warnings]
+                    .concat();
             return Ok(decision);
         }
         discovered.extend(discoveries);
@@ -126,7 +148,7 @@ fn serve(context: &Context) -> Result<Decision, Denial> {
 fn addresses(context: &Context, intent: &Intent) -> Result<Allocation, Denial> {
     let authorized = authorize::requests(context, intent);
     match authorized.and_then(|authorized| allocate::missing_families(context, intent, authorized)) {
-        Err(denial) if intent.completion == Completion::FillIfPossible => {
+        Err(denial) if intent.fill == Fill::IfPossible => {
             Ok(Allocation { allotments: Vec::new(), warnings: vec![Warning::Pending(denial)] })
         }
         result => result,

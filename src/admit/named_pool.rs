@@ -34,21 +34,12 @@ impl<'a> NamedPool<'a> {
         Self::first_usable(context, names::POOL, &[pool]).map(Some)
     }
 
-    /// Whether an update names another pool than the stored Service does.
-    pub fn is_changed(context: &Context) -> bool {
-        let Some(stored) = context.stored else { return false };
-        match &context.incoming.pool {
-            Some(_) => context.incoming.pool != stored.pool,
-            None => !context.new_peer_pools().is_empty(),
-        }
-    }
-
     pub fn lacks(self, address: IpAddr) -> Denial {
         Denial::NotInNamedPool { address, pool: self.pool.name.clone(), annotation: self.annotation }
     }
 
     fn in_peer_annotation(context: &Context<'a>) -> Result<Option<Self>, Denial> {
-        let new = context.new_peer_pools().into_iter().map(|value| (value, true));
+        let new = context.edit.new_peer_pools.iter().copied().map(|value| (value, true));
         for (value, is_new) in new.chain(context.peer().pools.iter().map(|value| (value, false))) {
             let pools = context.view.pools()?;
             let Some(pool) = pools.named(&value.text) else { continue };

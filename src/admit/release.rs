@@ -6,57 +6,41 @@ use super::context::Context;
 use super::decision::Decision;
 use crate::model::address::{AddressList, Item};
 use crate::model::names;
-use crate::model::ownership::Author;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
 
 /// Removes what vipam wrote. What the user asked for stays, to be checked again on the way back.
-pub(crate) fn leave(context: &Context, stored: &Service) -> Decision {
+pub(crate) fn leave(context: &Context) -> Decision {
+    let edit = context.edit;
     let mut service = context.incoming.clone();
     if !service.is_pinned() {
-        service.load_balancer_ip = users_field(context, stored);
-        service.annotation = users_annotation(context, stored, service.load_balancer_ip.as_ref());
+        service.load_balancer_ip = edit.load_balancer_ip.users().copied().cloned();
+        service.annotation = users_annotation(context, service.load_balancer_ip.as_ref());
         service.assigned = None;
     }
-    let users_entries = context.users_external_ips();
-    service.external_ips.retain(|entry| users_entries.contains(entry));
-    if context.lease().is_none_or(|lease| lease.author == Author::Vipam) {
-        service.lease = None;
-    }
-    if context.interface().is_none_or(|interface| interface.author == Author::Vipam) {
-        service.interface = None;
-    }
+    service.external_ips.retain(|entry| edit.external_ips.users.contains(entry));
+    service.lease = edit.lease.users().map(|name| (*name).to_owned());
+    service.interface = edit.interface.users().map(|name| (*name).to_owned());
     let (label, value) = names::IMPLEMENTATION;
     if service.label(label) == Some(value) {
         service.labels.remove(label);
     }
-    (service.record, service.reassign) = (None, None);
+    service.record = None;
+    service.reassign = None;
     Decision { service: Some(service), ..Decision::default() }
 }
 
-fn users_field(context: &Context, stored: &Service) -> Option<Item> {
-    let sent = &context.incoming.load_balancer_ip;
-    let written = if *sent == stored.load_balancer_ip { &context.ours_on_stored } else { &context.ours_on_incoming };
-    if *sent == written.load_balancer_ip { None } else { sent.clone() }
-}
-
 /// The annotation without the items that vipam wrote.
-fn users_annotation(context: &Context, stored: &Service, field: Option<&Item>) -> Option<AddressList> {
-    let incoming = context.incoming;
-    let list = context.incoming.annotation.as_ref()?;
-    let is_edited = incoming.annotation != stored.annotation;
-    let is_users = |item: &Item| {
-        let is_assigned = stored.has_assigned(item) || incoming.has_assigned(item);
-        !is_assigned && (is_edited || !context.ours_on_stored.addresses.contains(item))
-    };
-    if list.items.iter().all(is_users) {
-        return Some(list.clone());
-    }
-    if !list.items.iter().any(is_users) {
-        return None;
+fn users_annotation(context: &Context, field: Option<&Item>) -> Option<AddressList> {
+    let sent = context.incoming.annotation.as_ref()?;
+    let mut users = context.edit.annotation.users()?.items.clone();
+    users.retain(|item| !context.edit.is_leftover(item));
+    if users == sent.items {
+        return Some(sent.clone());
     }
     // The field must still be among the items on the way back.
-    AddressList::of(list.items.iter().filter(|item| is_users(item) || field == Some(item)).cloned().collect())
+    users.extend(field.filter(|field| sent.items.contains(field) && !users.contains(field)).cloned());
+    AddressList::of(users)
 }
 
 /// A terminating Service is never denied, so it must not be able to take anything: its addresses stay as stored.
@@ -64,8 +48,7 @@ pub(crate) fn freeze(context: &Context) -> Decision {
     let nothing = Service::default();
     let incoming = context.incoming;
     let stored = context.stored.unwrap_or(&nothing);
-    let loses_lease =
-        incoming.has_lease_with_local_traffic() && context.lease().is_none_or(|lease| lease.author == Author::Vipam);
+    let loses_lease = incoming.has_lease_with_local_traffic() && context.edit.lease.users().is_none();
     if incoming.has_same_addresses(stored) && !loses_lease {
         return Decision::default();
     }

@@ -168,6 +168,11 @@ impl<'a> View<'a> {
         self.occupants.borrow_mut().entry(cluster_ip).or_insert_with(read).clone()
     }
 
+    /// The Service of that name, read past every cache. `None` also if it cannot be read.
+    pub fn current_service(&self, key: &ServiceKey) -> Option<Service> {
+        self.cluster.current_service(key).ok()?
+    }
+
     /// Whether `service`, the subject of this request, is in the scope of `pool`.
     pub fn may_use(&self, service: &Service, pool: &Pool) -> Result<bool, Denial> {
         let namespace = &service.key.namespace;

@@ -1,5 +1,6 @@
 //! Reads requests, settings and what the host sends into the model. No rule sees JSON.
 
+mod applied;
 pub(crate) mod inventory;
 pub(crate) mod ip_address;
 pub(crate) mod request;

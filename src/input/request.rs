@@ -32,6 +32,13 @@ pub(crate) struct Change {
     pub is_status_write: bool,
 }
 
+impl Change {
+    /// One that no client has sent, to learn what would come of it.
+    pub fn new(incoming: Service, previous: Option<Service>) -> Self {
+        Self { uid: String::new(), incoming, previous, is_status_write: false }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Wire<'a> {

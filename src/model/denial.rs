@@ -13,6 +13,8 @@ use super::text::{Clipped, bare, joined, listed, quoted};
 /// Long enough for the API server's whole RBAC complaint.
 pub(crate) const CAUSE_CHARACTERS: usize = 400;
 
+const INVALID_REQUEST: &str = "invalid-request";
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Denial {
     #[error("cannot read {what}: {}", Clipped(cause, CAUSE_CHARACTERS))]
@@ -145,7 +147,7 @@ impl Denial {
             | Self::LeaseWithLocalTraffic
             | Self::ServedThroughStatus
             | Self::NotInNamedPool { .. }
-            | Self::UnknownPool { .. } => "invalid-request",
+            | Self::UnknownPool { .. } => INVALID_REQUEST,
             Self::LookupFailed { .. } | Self::StaleList => "lookup-failed",
             Self::InvalidSettings(_) | Self::NoConfigMap(_) | Self::InvalidConfigMap { .. } => "invalid-settings",
             Self::Held { .. } | Self::HeldByIpAddress(_) | Self::KeyIsElsewhere { .. } => "held",
@@ -168,14 +170,20 @@ impl Denial {
 
     /// Whether the address is at fault, so that another could do. Otherwise the world could not be seen.
     pub fn is_conflict(&self) -> bool {
-        !matches!(
-            self,
+        match self {
             Self::LookupFailed { .. }
-                | Self::InFlight(_)
-                | Self::InvalidSettings(_)
-                | Self::NoConfigMap(_)
-                | Self::InvalidConfigMap { .. }
-        )
+            | Self::InFlight(_)
+            | Self::InvalidSettings(_)
+            | Self::NoConfigMap(_)
+            | Self::InvalidConfigMap { .. } => false,
+            Self::CannotJoin { cause, .. } => cause.is_conflict(),
+            _ => true,
+        }
+    }
+
+    /// Whether the request is at fault in itself, whatever the cluster holds.
+    pub fn is_invalid_request(&self) -> bool {
+        self.reason() == INVALID_REQUEST
     }
 }
 

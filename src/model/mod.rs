@@ -1,12 +1,14 @@
 //! The things that vipam reasons about, and the rules between them. This layer imports nothing else of ours.
 
 pub(crate) mod address;
+pub(crate) mod applied;
 pub(crate) mod denial;
 pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
 pub(crate) mod mistakes;
 pub mod names;
+pub(crate) mod notes;
 pub(crate) mod order;
 pub(crate) mod ownership;
 pub(crate) mod peer;

@@ -57,6 +57,9 @@ pub fn bears_on_addresses(key: &str) -> bool {
     PREFIXES.iter().any(|prefix| key.starts_with(prefix))
 }
 
+/// How messages name the field that Kubernetes has for an address.
+pub(crate) const FIELD: &str = "spec.loadBalancerIP";
+
 /// The key and value of the label on every served Service.
 pub const IMPLEMENTATION: (&str, &str) = ("implementation", "kube-vip");
 /// The label that early kube-vip-cloud-provider releases wrote.

@@ -10,30 +10,26 @@ use serde::{Deserialize, Serialize};
 
 use super::address::{Item, MAX_PER_SERVICE};
 use super::lease::has_generated_form;
+use super::notes::Notes;
+use super::peer::{PeerValue, Peers};
 use super::service::Service;
 
 /// The values on a Service that vipam wrote. All others are the user's.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Written {
-    /// Items of the address annotation: assigned, or copied from `spec.loadBalancerIP` or the status.
+    /// Items of the address annotation: assigned, copied from another field, or put back.
     pub addresses: Vec<Item>,
     pub load_balancer_ip: Option<Item>,
     pub external_ips: BTreeSet<IpAddr>,
     pub lease: Option<String>,
     pub interface: Option<String>,
+    pub notes: Notes,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Author {
     User,
     Vipam,
-}
-
-/// The value of an annotation, and who wrote it.
-#[derive(Clone, Copy)]
-pub(crate) struct Authored<'a> {
-    pub value: &'a str,
-    pub author: Author,
 }
 
 /// What inference needs of today's settings.
@@ -57,6 +53,8 @@ struct Record {
     lease: Option<String>,
     #[serde(rename = "serviceInterface", skip_serializing_if = "Option::is_none")]
     interface: Option<String>,
+    #[serde(skip_serializing_if = "Notes::is_empty")]
+    notes: Notes,
 }
 
 impl Written {
@@ -104,8 +102,24 @@ impl Written {
             external_ips: self.external_ips.iter().map(IpAddr::to_string).collect(),
             lease: self.lease.clone(),
             interface: self.interface.clone(),
+            notes: self.notes.clone(),
         };
         serde_json::to_string(&record).ok()
+    }
+
+    /// The items of `service`, on which vipam wrote `self`, that one of the user's values names.
+    pub fn requested<'a>(&self, service: &'a Service, peers: Peers) -> Vec<&'a Item> {
+        let users_field = service.load_balancer_ip.iter().filter(|_| self.load_balancer_ip.is_none());
+        let in_peers = service.peer(peers).addresses.iter().flat_map(PeerValue::items);
+        let elsewhere: Vec<Item> = users_field.cloned().chain(in_peers).collect();
+        let external: BTreeSet<_> =
+            service.external_ips.iter().filter(|entry| !self.external_ips.contains(entry)).collect();
+        let is_requested = |item: &&Item| {
+            (service.annotation.is_some() && !self.addresses.contains(item))
+                || elsewhere.contains(item)
+                || item.address().is_some_and(|address| external.contains(&address))
+        };
+        service.items().iter().take(MAX_PER_SERVICE).filter(is_requested).collect()
     }
 
     /// The values that the record names and the Service still has.
@@ -122,16 +136,18 @@ impl Written {
         {
             return None;
         }
-        let addresses = if service.is_pinned() { Vec::new() } else { named };
         let named_external: BTreeSet<IpAddr> =
             record.external_ips.iter().filter_map(|text| text.parse().ok()).collect();
         Some(Self {
-            load_balancer_ip: assigned_field(service)
-                .filter(|field| record.load_balancer_ip == Some(field.to_string())),
-            addresses,
+            load_balancer_ip: service
+                .load_balancer_ip
+                .clone()
+                .filter(|field| service.items().contains(field) && record.load_balancer_ip == Some(field.to_string())),
+            addresses: named,
             external_ips: service.external_ips.iter().copied().filter(|each| named_external.contains(each)).collect(),
             lease: record.lease.filter(|lease| service.lease.as_ref() == Some(lease)),
             interface: record.interface.filter(|interface| service.interface.as_ref() == Some(interface)),
+            notes: record.notes,
         })
     }
 
@@ -172,7 +188,7 @@ fn assigned_items(service: &Service) -> Vec<Item> {
     items.filter(|item| service.has_assigned(item)).cloned().collect()
 }
 
-/// vipam writes only an assigned address to `spec.loadBalancerIP`.
+/// Any other `spec.loadBalancerIP` of vipam's is one that it put back, and comes with a record.
 fn assigned_field(service: &Service) -> Option<Item> {
     service.load_balancer_ip.clone().filter(|field| service.has_assigned(field))
 }

@@ -46,9 +46,15 @@ pub(crate) struct PeerAnnotations {
 impl PeerAnnotations {
     pub const NONE: &Self = &Self { addresses: Vec::new(), pools: Vec::new(), sharing_key: None, share_with: None };
 
-    /// The lists of addresses that `stored` has in no spelling. Only those ask for anything.
+    /// The lists of addresses that `stored` has in no spelling.
     pub fn new_addresses<'a>(&'a self, stored: &Self) -> Vec<&'a PeerValue> {
         self.addresses.iter().filter(|value| !stored.addresses.iter().any(|old| old.lists_the_same_as(value))).collect()
+    }
+
+    /// Whether both name the same addresses and pools, in whatever spelling.
+    pub fn asks_the_same_as(&self, other: &Self) -> bool {
+        let adds_nothing = |one: &Self, to: &Self| one.new_addresses(to).is_empty() && one.new_pools(to).is_empty();
+        adds_nothing(self, other) && adds_nothing(other, self)
     }
 
     /// The names of pools that `stored` has in no spelling.

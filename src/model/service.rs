@@ -80,11 +80,11 @@ pub(crate) struct UnreadableValue {
     pub value: String,
 }
 
-/// An annotation that vipam does not read, and the one that it resembles.
+/// Something that was meant to be an annotation that vipam reads.
 #[derive(Clone, Debug)]
-pub(crate) struct NearMiss {
-    pub typed: String,
-    pub intended: &'static str,
+pub(crate) enum NearMiss {
+    Misspelt { typed: String, intended: &'static str },
+    AmongLabels(&'static str),
 }
 
 /// Which LoadBalancers vipam serves, and whose annotations on them it reads.
@@ -198,6 +198,11 @@ impl Service {
     /// Whether vipam chose `address` for it.
     pub fn was_assigned(&self, address: IpAddr) -> bool {
         self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&address))
+    }
+
+    /// Whether it says that vipam has written to it, as an exported manifest does.
+    pub(crate) fn has_marks_of_vipam(&self) -> bool {
+        self.record.is_some() || self.items().iter().any(|item| self.has_assigned(item))
     }
 
     pub(crate) fn has_assigned(&self, item: &Item) -> bool {
@@ -315,11 +320,14 @@ impl Service {
         if peers == Peers::Honoured { &self.peer } else { PeerAnnotations::NONE }
     }
 
-    /// Its misspelt annotations, but for those that `stored` has too.
+    /// Its misspelt and misplaced annotations, but for those that `stored` has too.
     pub(crate) fn near_misses(&self, stored: Option<&Self>, peers: Peers) -> Vec<NearMiss> {
         let is_new = |key: &&String| stored.is_none_or(|stored| !stored.unread_annotations.contains(key));
-        let near_miss = |key: &String| Some(NearMiss { intended: spelling::intended(key, peers)?, typed: key.clone() });
-        self.unread_annotations.iter().filter(is_new).filter_map(near_miss).collect()
+        let misspelt =
+            |key: &String| Some(NearMiss::Misspelt { intended: spelling::intended(key, peers)?, typed: key.clone() });
+        let is_new_label = |key: &&str| self.label(key).is_some() && stored.is_none_or(|old| old.label(key).is_none());
+        let misplaced = spelling::known(peers).filter(is_new_label).map(NearMiss::AmongLabels);
+        self.unread_annotations.iter().filter(is_new).filter_map(misspelt).chain(misplaced).collect()
     }
 
     /// Whether both belong to one owner. KubeVirt tenants can have a namespace in common.
@@ -344,14 +352,12 @@ impl Service {
     ///
     /// The interface is not among them: an edit of it harms nobody, and must pass while the policy is down.
     pub(crate) fn asks_nothing_new(&self, stored: &Self, peers: Peers) -> bool {
-        let peer = self.peer(peers);
         (self.r#type, &self.class, self.ignored) == (stored.r#type, &stored.class, stored.ignored)
             && (self.family_policy, &self.pool, &self.lease) == (stored.family_policy, &stored.pool, &stored.lease)
             && (&self.reassign, &self.record, &self.unreadable)
                 == (&stored.reassign, &stored.record, &stored.unreadable)
             && self.has_same_addresses(stored)
-            && peer.new_addresses(&stored.peer).is_empty()
-            && peer.new_pools(&stored.peer).is_empty()
+            && self.peer(peers).asks_the_same_as(stored.peer(peers))
             && !self.changes_sharing_terms(stored, peers)
     }
 

@@ -19,18 +19,19 @@ const OURS: [&str; 10] = [
     names::REASSIGN,
 ];
 
+/// The annotations that users write for vipam to read.
+pub(crate) fn known(peers: Peers) -> impl Iterator<Item = &'static str> {
+    OURS.into_iter().chain(names::peer_annotations().filter(move |_| peers == Peers::Honoured))
+}
+
 /// The annotation that the unknown `key` is a near miss of.
 pub(crate) fn intended(key: &str, peers: Peers) -> Option<&'static str> {
-    let mut known = OURS.to_vec();
-    if peers == Peers::Honoured {
-        known.extend(names::peer_annotations());
-    }
     let typed = letters(key);
     let slips = |name: &str| {
         let name = letters(name);
         if name.len().abs_diff(typed.len()) > MAX_SLIPS { usize::MAX } else { strsim::osa_distance(&name, &typed) }
     };
-    let nearest = known.into_iter().min_by_key(|name| slips(name)).filter(|name| slips(name) <= MAX_SLIPS);
+    let nearest = known(peers).min_by_key(|name| slips(name)).filter(|name| slips(name) <= MAX_SLIPS);
     nearest.or_else(|| under_another_prefix(key))
 }
 

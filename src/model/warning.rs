@@ -1,8 +1,9 @@
 //! Everything that the user is told about an admitted request, and its wording.
 
+use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
-use super::address::Family;
+use super::address::{Family, Item};
 use super::denial::{CAUSE_CHARACTERS, Denial};
 use super::names::{ADDRESSES, LEASE, REASSIGN};
 use super::port::PortRange;
@@ -65,11 +66,29 @@ pub(crate) enum Warning {
     #[error("{} in {} is not a plain IP address, and was passed over", quoted(&.0.value), .0.annotation)]
     Unreadable(UnreadableValue),
 
-    #[error("{} in {annotation} was passed over: {why}", quoted(value))]
-    PassedOver { annotation: &'static str, value: String, why: PassedOver },
+    #[error("{} in {place} was passed over: {why}", quoted(value))]
+    PassedOver { place: &'static str, value: String, why: PassedOver },
 
-    #[error("the annotation {} is not read; did you mean {}?", bare(&.0.typed), .0.intended)]
+    #[error("{0}")]
     NearMiss(NearMiss),
+
+    #[error(
+        "kube-vip does not announce {} in spec.externalIPs; to make that the Service's address, write it to {ADDRESSES}",
+        listed(.0)
+    )]
+    NotAnnounced(Vec<IpAddr>),
+
+    #[error("{address} was removed from spec.externalIPs: {cause}")]
+    ExternalIpRemoved { address: IpAddr, cause: Denial },
+
+    #[error(
+        "the Service is dual stack, so it has {} too; add that to {ADDRESSES} in the manifest, or use SingleStack",
+        listed(.0)
+    )]
+    Extended(Vec<Item>),
+
+    #[error("a Service of this name exists, and this one is given nothing new: {0}")]
+    NameTaken(Denial),
 
     #[error(
         "{0} is an {family} address, but the Service has no {family} ClusterIP to send its traffic to; remove it, or set \
@@ -94,7 +113,18 @@ pub(crate) enum Warning {
     Unguarded(NoClusterIp),
 }
 
-/// Why a peer's annotation has no effect.
+impl Display for NearMiss {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Misspelt { typed, intended } => {
+                write!(f, "the annotation {} is not read; did you mean {intended}?", bare(typed))
+            }
+            Self::AmongLabels(key) => write!(f, "the label {key} is not read; move it to the annotations"),
+        }
+    }
+}
+
+/// Why a request for an address or a pool has no effect.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum PassedOver {
     #[error("it is in no pool")]

@@ -7,6 +7,7 @@ use crate::cluster::{Cluster, View};
 use crate::input::request::Change;
 use crate::input::settings::Settings;
 use crate::model::address::{Family, Item};
+use crate::model::applied::Applied;
 use crate::model::denial::Denial;
 use crate::model::pools::Pools;
 use crate::model::service::Service;
@@ -31,8 +32,8 @@ pub enum Gap {
 pub(crate) fn gap_of(service: &Service, settings: &Settings, pools: &Pools, cluster: &dyn Cluster) -> Option<Gap> {
     let update = |reassign| {
         let incoming = Service { reassign, ..service.clone() };
-        let change = Change { uid: String::new(), incoming, previous: Some(service.clone()), is_status_write: false };
-        decide(&change, &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
+        let change = Change::new(incoming, Some(service.clone()));
+        decide(&change, &Applied::default(), &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
     };
     if service.annotation.is_none() {
         if service.load_balancer_ip.is_some() {

@@ -3,6 +3,7 @@
 mod facts;
 mod gap;
 mod pair;
+mod pins;
 mod quotas;
 mod surprises;
 mod unfollowed;
@@ -215,6 +216,11 @@ impl<'a> Survey<'a> {
         gap_of(service, self.settings, &self.pools, &self.facts)
     }
 
+    /// Whether a manifest that is applied to the stored Service `json` names `address`, so that it must not be moved.
+    pub fn is_pinned(&self, json: &str, address: IpAddr) -> bool {
+        pins::is_pinned(json, address, self.settings, &self.pools, &self.facts)
+    }
+
     /// What is legal in the settings but probably not meant.
     pub fn surprises(&self) -> Vec<String> {
         surprises::surprises(self.settings, &self.pools)
@@ -231,7 +237,7 @@ impl<'a> Survey<'a> {
         unfollowed::effect(service, self.settings, &self.pools, &self.facts)
     }
 
-    /// A warning for each annotation of `service` that is probably a misspelling of one that vipam reads.
+    /// A warning for each annotation of `service` that vipam would read, if it were not misspelt or among the labels.
     pub fn near_misses(&self, service: &Service) -> Vec<String> {
         let misses = service.near_misses(None, self.settings.coverage.peers);
         misses.into_iter().map(|miss| Warning::NearMiss(miss).to_string()).collect()

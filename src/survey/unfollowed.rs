@@ -4,6 +4,7 @@ use crate::admit::decide;
 use crate::cluster::{Cluster, View};
 use crate::input::request::Change;
 use crate::input::settings::Settings;
+use crate::model::applied::Applied;
 use crate::model::peer::Peers;
 use crate::model::pools::Pools;
 use crate::model::service::{Service, ServiceType};
@@ -19,8 +20,8 @@ pub(crate) fn effect(service: &Service, settings: &Settings, pools: &Pools, clus
         return None;
     }
     let review = |incoming, previous| {
-        let change = Change { uid: String::new(), incoming, previous, is_status_write: false };
-        decide(&change, &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
+        let change = Change::new(incoming, previous);
+        decide(&change, &Applied::default(), &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
     };
 
     // Leaving the type takes away all that vipam wrote.

@@ -1,6 +1,7 @@
 //! Random settings and histories, checked against a naive model. Seeded; set `PROPTEST_CASES` for a longer run.
 
 mod history;
+mod manifests;
 mod naive;
 mod ownership;
 mod races;

@@ -92,6 +92,9 @@ impl History {
             let record = sent.annotation("vipam.io/written").unwrap_or_default();
             if *pointer == INTERFACE && record.contains(&format!(r#""serviceInterface":{value}"#)) {
                 self.notebook.remove(&(key.clone(), INTERFACE));
+            } else if record.split_once(r#""notes""#).is_some_and(|(_, notes)| notes.contains(&format!(":{value}"))) {
+                // It looks just like the last manifest, applied again.
+                self.notebook.remove(&(key.clone(), *pointer));
             } else if value != old {
                 if let (Some(entries), Some(old)) = (value.as_array_mut(), old.as_array()) {
                     entries.retain(|entry| !old.contains(entry));

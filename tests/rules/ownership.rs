@@ -62,7 +62,10 @@ fn a_lease_inherited_from_the_user_is_still_vipams() {
     let mut world = World::lan("");
     world.create(lb("a/web").annotate(LEASE, "edge").spec("selector: {app: a}"));
     world.create(lb("a/ssh").ips("192.0.2.10").ports("22").spec("selector: {app: a}")).annotated(LEASE, Some("edge"));
-    world.patch("a/ssh", traffic("Local")).annotated(LEASE, None).annotated(WRITTEN, Some("{}"));
+    world
+        .patch("a/ssh", traffic("Local"))
+        .annotated(LEASE, None)
+        .annotated(WRITTEN, Some(r#"{"notes":{"removedLeaseName":"edge"}}"#));
 }
 
 #[test]
@@ -142,7 +145,7 @@ fn the_users_entry_and_field_stay_though_they_equal_what_vipam_would_write() {
                 .spec("loadBalancerIP: null, externalIPs: [192.0.2.10]"),
         )
         .gets("192.0.2.10");
-    world.patch("a/web", |service| service.field("192.0.2.10")).marked(Some("192.0.2.10"));
+    world.patch("a/web", |service| service.field("192.0.2.10")).marked(None);
     let left = world.patch("a/web", to_cluster_ip);
     assert_eq!(left.gets_nothing().field(Some("192.0.2.10")).service.0["spec"]["externalIPs"], json!(["192.0.2.10"]));
 }

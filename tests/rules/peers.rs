@@ -112,11 +112,11 @@ fn what_was_there_all_along_or_is_respelt_or_removed_moves_nothing() {
 }
 
 #[test]
-fn removing_the_first_of_two_annotations_does_not_bring_the_second_into_force() {
+fn removing_the_first_of_two_annotations_brings_the_second_into_force() {
     let mut world = world("");
     let both = lb("a/web").annotate(METALLB, "192.0.2.11").annotate(CILIUM, "192.0.2.12");
     world.create(both).gets("192.0.2.11").warns("metallb.io/loadBalancerIPs comes first");
-    world.patch("a/web", |web| web.annotate(METALLB, Value::Null)).untouched().without_lookups();
+    world.patch("a/web", |web| web.annotate(METALLB, Value::Null)).gets("192.0.2.12");
 }
 
 #[test]
@@ -207,8 +207,9 @@ fn an_address_in_external_ips_alone_is_the_services_address() {
     let mut world = world("");
     let gateway = |key, addresses| lb(key).spec(&format!("externalIPs: [{addresses}]"));
     world.create(gateway("a/gw", "198.18.0.1, 198.51.100.15")).gets("198.51.100.15").marked(None).quietly();
-    world.patch("a/gw", |gw| gw.spec("externalIPs: [192.0.2.16]")).gets("198.51.100.15");
-    world.replace(lb("a/gw")).gets("198.51.100.15");
+    world.patch("a/gw", |gw| gw.spec("externalIPs: [192.0.2.16]")).gets("192.0.2.16").quietly();
+    world.replace(lb("a/gw")).gets("192.0.2.16");
+    world.replace(gateway("a/gw", "198.51.100.15")).gets("198.51.100.15");
     world.create(gateway("b/gw", "198.51.100.15")).denied("held by a/gw");
     world.create(gateway("b/outside", "198.18.0.1")).gets("192.0.2.10");
     world.create(gateway("b/asks", "192.0.2.17").field("192.0.2.18")).gets("192.0.2.18");

@@ -3,9 +3,11 @@
 
 mod listed;
 mod manifest;
+mod tool;
 mod world;
 
 pub use manifest::{Manifest, lb};
+pub use tool::{Release, Tool};
 pub use world::{Outcome, World};
 
 pub fn yaml(text: &str) -> serde_json::Value {

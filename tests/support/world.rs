@@ -3,6 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
+use vipam::survey::Survey;
 use vipam::{
     Cluster, Inventory, IpAddress, IpAddresses, Labels, Request, Service, ServiceCidr, ServiceKey, ServiceQuery,
     Settings, Snapshot, Verdict,
@@ -12,6 +13,7 @@ use super::listed::Listed;
 use super::{Manifest, yaml};
 
 /// Stores Services as the API server does after admission, with its allocators of nodePorts and ClusterIPs.
+#[derive(Clone)]
 pub struct World {
     pub settings: Settings,
     pub services: BTreeMap<String, Manifest>,
@@ -83,6 +85,12 @@ impl World {
 
     pub fn replace(&mut self, service: Manifest) -> Outcome {
         self.commit(self.review(&service, self.services.get(&service.key())))
+    }
+
+    /// Whether `vipam reconcile` would refuse to move the Service off `address`, whatever its flags.
+    pub fn is_pinned(&self, key: &str, address: &str) -> bool {
+        let survey = Survey::new(&self.settings, &self.snapshot).unwrap();
+        survey.is_pinned(&self.services[key].0.to_string(), address.parse().unwrap())
     }
 
     pub fn audit(&self, key: &str) -> Outcome {

@@ -30,6 +30,8 @@ pub enum Action {
     Assign,
     Fill(Family),
     Tidy,
+    /// Lose vipam's lease name, which kube-vip refuses beside Local traffic.
+    RemoveLease,
     /// Leave an address that `winner` keeps.
     Yield {
         address: IpAddr,
@@ -56,7 +58,7 @@ impl Action {
         let reassign = |value: String| json!({"metadata": {"annotations": {names::REASSIGN: value}}});
         match self {
             Self::Migrate | Self::Adopt | Self::Assign | Self::Report { .. } => json!({}),
-            Self::Fill(_) | Self::Tidy => reassign("none".into()),
+            Self::Fill(_) | Self::Tidy | Self::RemoveLease => reassign("none".into()),
             Self::Yield { address, .. } | Self::Drain { address, .. } => reassign(address.to_string()),
             Self::RemoveFinalizer => {
                 let others: Vec<_> =
@@ -98,6 +100,7 @@ impl Display for Action {
             Self::Assign => f.write_str("assign an address"),
             Self::Fill(family) => write!(f, "add an {family} address"),
             Self::Tidy => f.write_str("update labels and externalIPs"),
+            Self::RemoveLease => f.write_str("remove the lease name"),
             Self::Yield { address, winner } => write!(f, "leave {address} to {winner}"),
             Self::Drain { address, pool } => write!(f, "leave {address} in {pool}"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),

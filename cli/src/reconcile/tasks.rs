@@ -37,11 +37,11 @@ pub fn list(
             if !disputed && let Some(pool) = &repairs.drain {
                 actions.extend(drain(&survey, service, pool, &draining));
             }
-            actions.iter_mut().for_each(|action| hold_back_unmarked(action, service, repairs));
+            actions.iter_mut().for_each(|action| hold_back(action, service, world, &survey, repairs));
             // Leaving an address mends the rest as well.
             if actions.iter().all(|action| matches!(action, Action::Report { .. })) {
                 let publish = if repairs.publish_status && !disputed { publish(service) } else { None };
-                actions.splice(0..0, survey.gap(service).map(catch_up).into_iter().chain(publish));
+                actions.splice(0..0, survey.gap(service).map(|gap| catch_up(gap, service)).into_iter().chain(publish));
             }
         }
         if repairs.remove_finalizers && has_leftover_finalizer(&world.object(service.key())) {
@@ -52,12 +52,13 @@ pub fn list(
     Ok(tasks)
 }
 
-fn catch_up(gap: Gap) -> Action {
+fn catch_up(gap: Gap, service: &Service) -> Action {
     match gap {
         Gap::Legacy => Action::Migrate,
         Gap::Adoptable => Action::Adopt,
         Gap::Pending => Action::Assign,
         Gap::MissingFamily(family) => Action::Fill(family),
+        Gap::Untidy if service.has_lease_with_local_traffic() => Action::RemoveLease,
         Gap::Untidy => Action::Tidy,
         Gap::ForeignStatus => Action::Report {
             problem: "has only a status address, outside every pool".into(),
@@ -76,15 +77,17 @@ fn drain(survey: &Survey, service: &Service, pool: &str, draining: &[&str]) -> V
     inside.map(|address| Action::Drain { address, pool: pool.to_owned() }).collect()
 }
 
-fn hold_back_unmarked(action: &mut Action, service: &Service, repairs: &Repairs) {
-    if let Action::Yield { address, .. } | Action::Drain { address, .. } = action
-        && !service.was_assigned(*address)
-        && !repairs.include_unmarked
-    {
-        let advice = "not moved, because vipam did not assign it; pass --include-unmarked".into();
-        let address = Some(*address);
-        *action = Action::Report { problem: action.to_string(), advice, address };
-    }
+/// Turns a move into a report where the address is not vipam's to move.
+fn hold_back(action: &mut Action, service: &Service, world: &World, survey: &Survey, repairs: &Repairs) {
+    let (Action::Yield { address, .. } | Action::Drain { address, .. }) = *action else { return };
+    let advice = if survey.is_pinned(&world.object(service.key()).to_string(), address) {
+        "not moved, because its manifest names it; change it there"
+    } else if !service.was_assigned(address) && !repairs.include_unmarked {
+        "not moved, because vipam did not assign it; pass --include-unmarked"
+    } else {
+        return;
+    };
+    *action = Action::Report { problem: action.to_string(), advice: advice.into(), address: Some(address) };
 }
 
 fn publish(service: &Service) -> Option<Action> {

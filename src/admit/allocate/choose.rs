@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::order;
 use super::vacancies::Vacancies;
 use crate::admit::allotment::{Allotment, Basis, Origin};
-use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, permit};
+use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, is_substituted, permit};
 use crate::admit::context::Context;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::named_pool::NamedPool;
@@ -44,7 +44,7 @@ impl<'a> Need<'a> {
         if let Some(allotment) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
             return Ok(vec![allotment]);
         }
-        if let Some(allotment) = self.join(self.context.key_addresses(self.family)?, named, Reason::SharedWith)? {
+        if let Some(allotment) = self.shared(named)? {
             return Ok(vec![allotment]);
         }
         let external = self.external(named)?;
@@ -54,20 +54,44 @@ impl<'a> Need<'a> {
         Ok(vec![self.first_offer(named)?])
     }
 
-    /// Envoy Gateway puts a Gateway's addresses only there.
+    /// vipam's own key demands the address of the key. MetalLB's and Cilium's only permit sharing, and many people put
+    /// one key on every Service. So with those, it joins only on an address that it could be assigned, if it can.
+    fn shared(&self, named: Option<NamedPool<'a>>) -> Result<Option<Allotment>, Denial> {
+        let mut partners = self.context.key_addresses(self.family)?;
+        if self.context.incoming.sharing_key.is_some() || partners.is_empty() {
+            return self.join(partners, named, Reason::SharedWith);
+        }
+        let mut assignable = Vec::new();
+        for pool in self.context.view.pools()?.iter() {
+            if self.draws_from(pool, named)? {
+                assignable.push(pool.assignable(self.family));
+            }
+        }
+        partners.retain(|(address, _)| assignable.iter().any(|all| all.contains(*address)));
+        match self.join(partners, named, Reason::SharedWith) {
+            Err(denial) if denial.is_conflict() => Ok(None),
+            result => result,
+        }
+    }
+
+    fn draws_from(&self, pool: &Pool, named: Option<NamedPool>) -> Result<bool, Denial> {
+        let is_wanted = named.map_or(pool.auto_assign, |named| named.pool.name == pool.name);
+        Ok(is_wanted && pool.offers(self.family) && self.context.view.may_use(self.context.incoming, pool)?)
+    }
+
     fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<Allotment>, Denial> {
-        let pools = self.context.view.pools()?;
         let mut wanted = self.intent.external_wishes.clone();
-        wanted.retain(|&address| {
-            Family::of(address) == self.family
-                && !self.intent.avoid.contains(&address)
-                && named.map_or(pools.union.contains(address), |named| named.pool.contains(address))
-        });
+        wanted.retain(|address| Family::of(*address) == self.family && !self.intent.avoid.contains(address));
         within_limit(wanted.len())?;
         let mut own = self.own.to_vec();
         let mut allotments = Vec::new();
         for address in wanted {
-            let pool = permit(self.context, &own, &Candidate { address, approach: Approach::Request, from: named })?;
+            let pool =
+                match permit(self.context, &own, &Candidate { address, approach: Approach::Request, from: named }) {
+                    // `authorize::external_ips` takes the entry out, and says why.
+                    Err(denial) if is_substituted(self.context, &denial) => continue,
+                    result => result?,
+                };
             let grant = Grant { address, pool: pool.map(|pool| pool.name.clone()), reason: Reason::Requested };
             allotments.push(Allotment {
                 item: Item::Address(address),
@@ -118,7 +142,7 @@ impl<'a> Need<'a> {
         reason: fn(ServiceKey) -> Reason,
     ) -> Result<Option<Allotment>, Denial> {
         let context = self.context;
-        let changes_pool = NamedPool::is_changed(context);
+        let changes_pool = context.edit.names_another_pool();
         let mut first_refusal = None;
         for (address, partner) in partners {
             // Partners move one after the other, so the first must not be held back by the rest.
@@ -151,8 +175,7 @@ impl<'a> Need<'a> {
         }
         let mut unavailable = Vec::new();
         for pool in context.view.pools()?.iter() {
-            let is_wanted = named.map_or(pool.auto_assign, |named| named.pool.name == pool.name);
-            if is_wanted && pool.offers(family) && context.view.may_use(context.incoming, pool)? {
+            if self.draws_from(pool, named)? {
                 match self.offer(pool)? {
                     Offer::Address(address, reason) => return Ok(Allotment::assigned(address, Some(pool), reason)),
                     Offer::Nothing(why) => unavailable.push(why),

@@ -14,7 +14,7 @@ use super::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use super::authorize::Authorized;
 use super::context::Context;
 use super::families;
-use super::intent::Intent;
+use super::intent::{Fill, Intent};
 use crate::input::settings::WhenFull;
 use crate::model::address::{Family, Item};
 use crate::model::denial::Denial;
@@ -33,18 +33,18 @@ pub(crate) fn missing_families(
     intent: &Intent,
     authorized: Authorized,
 ) -> Result<Allocation, Denial> {
-    let Authorized { allotments, refusals, completion, warnings } = authorized;
+    let Authorized { allotments, refusals, fill, warnings } = authorized;
     let mut allocation = Allocation { allotments, warnings };
     let lost_some = !intent.given_up.is_empty() || !refusals.is_empty();
     // One address of either family is enough for a single-stack Service, and knowing that saves a lookup.
     let has_enough =
         families::policy(context) == FamilyPolicy::SingleStack && !allocation.allotments.is_empty() && !lost_some;
-    if completion.fills() && !has_enough {
+    if fill != Fill::No && !has_enough {
         // Reordering the annotation makes kube-vip rebuild the addresses, so those that are live keep their places.
         let keeps_places = !lost_some && allocation.allotments.iter().any(|allotment| allotment.basis == Basis::Held);
         let wanted = families::wanted(context)?;
         let before = allocation.allotments.len();
-        fill(context, intent, &wanted, &mut allocation)?;
+        add_families(context, intent, &wanted, &mut allocation)?;
         if allocation.allotments.len() > before && !keeps_places {
             allocation.allotments.sort_by_key(|allotment| allotment.item.family() != wanted.first().copied());
         }
@@ -66,7 +66,12 @@ pub(crate) fn missing_families(
     Ok(allocation)
 }
 
-fn fill(context: &Context, intent: &Intent, wanted: &[Family], allocation: &mut Allocation) -> Result<(), Denial> {
+fn add_families(
+    context: &Context,
+    intent: &Intent,
+    wanted: &[Family],
+    allocation: &mut Allocation,
+) -> Result<(), Denial> {
     let has_nothing_to_lose = allocation.allotments.is_empty() && !intent.leaves_live_address(None);
     let mut shortages = Vec::new();
     // IPv4 goes first whatever the primary family, because the IPv6 address is derived from it.

@@ -38,7 +38,7 @@ pub(crate) fn permit<'a>(
     candidate: &Candidate<'a>,
 ) -> Result<Option<&'a Pool>, Denial> {
     if candidate.address.is_unspecified() {
-        return dhcp_pool(context, candidate.address);
+        return dhcp_pool(context, candidate);
     }
     let pool = granting_pool(context, own, candidate)?;
     check_holders(context, candidate.address, pool, candidate.approach)?;
@@ -78,7 +78,19 @@ pub(crate) fn check_holders(
     Ok(())
 }
 
-fn dhcp_pool<'a>(context: &Context<'a>, placeholder: IpAddr) -> Result<Option<&'a Pool>, Denial> {
+fn dhcp_pool<'a>(context: &Context<'a>, candidate: &Candidate<'a>) -> Result<Option<&'a Pool>, Denial> {
+    let placeholder = candidate.address;
+    match candidate.from {
+        Some(named) if !named.pool.contains(placeholder) => return Err(named.lacks(placeholder)),
+        Some(NamedPool { pool, .. }) if pool.draining => {
+            return Err(Denial::NotPermitted {
+                address: placeholder,
+                pools: vec![Unavailable::Draining(pool.name.clone())],
+            });
+        }
+        Some(named) => return Ok(Some(named.pool)),
+        None => {}
+    }
     for pool in context.view.pools()?.containing(placeholder) {
         if !pool.draining && context.view.may_use(context.incoming, pool)? {
             return Ok(Some(pool));

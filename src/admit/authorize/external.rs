@@ -1,33 +1,65 @@
 //! `spec.externalIPs`
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
+use super::requests::is_substituted;
 use crate::admit::allotment::{Allotment, concrete_addresses};
 use crate::admit::context::Context;
 use crate::admit::intent::within_limit;
 use crate::model::denial::Denial;
+use crate::model::service::Service;
 use crate::model::verdict::{Grant, Reason};
+use crate::model::warning::Warning;
+
+/// The user's entries that passed.
+pub(crate) struct External {
+    pub entries: BTreeSet<IpAddr>,
+    /// The new ones that lie in a pool, and are not among the Service's addresses.
+    pub grants: Vec<Grant>,
+    pub warnings: Vec<Warning>,
+}
 
 /// A new entry inside a pool is a request like any other.
-pub(crate) fn external_ips(context: &Context, allotments: &[Allotment]) -> Result<Vec<Grant>, Denial> {
+pub(crate) fn external_ips(context: &Context, allotments: &[Allotment]) -> Result<External, Denial> {
+    let edit = &context.edit.external_ips;
     let mut own: Vec<IpAddr> = concrete_addresses(allotments).collect();
-    let mut new = context.kept_external_ips(allotments);
-    for known in context.stored.into_iter().flat_map(|stored| &stored.external_ips).chain(&own) {
-        new.remove(known);
-    }
-    if new.is_empty() {
-        return Ok(Vec::new());
-    }
-    let pools = context.view.pools()?;
-    new.retain(|address| pools.union.contains(*address) || pools.excluded.contains(*address));
-    within_limit(new.len())?;
+    let mut new = &edit.new - &own.iter().copied().collect();
+    let mut external = External { entries: edit.users.clone(), grants: Vec::new(), warnings: Vec::new() };
 
-    let mut grants = Vec::new();
-    for address in new {
-        let pool = permit(context, &own, &Candidate { address, approach: Approach::Request, from: None })?;
-        grants.push(Grant { address, pool: pool.map(|pool| pool.name.clone()), reason: Reason::Requested });
-        own.push(address);
+    // Where the list mirrors the addresses, a new entry that only repeats a refused request goes with that request.
+    if context.view.options().write_external_ips {
+        for refused in context.incoming.addresses().filter(|requested| new.remove(requested)) {
+            external.entries.remove(&refused);
+        }
     }
-    Ok(grants)
+    let mut pooled = new.clone();
+    if !pooled.is_empty() {
+        let pools = context.view.pools()?;
+        pooled.retain(|address| pools.union.contains(*address) || pools.excluded.contains(*address));
+    }
+    within_limit(pooled.len())?;
+    let mut unannounced = if context.stored.is_some() { new } else { pooled.clone() };
+    unannounced.extend(context.stored.into_iter().flat_map(Service::addresses).filter(|left| !own.contains(left)));
+
+    for address in pooled {
+        match permit(context, &own, &Candidate { address, approach: Approach::Request, from: None }) {
+            Ok(pool) => {
+                let pool = pool.map(|pool| pool.name.clone());
+                external.grants.push(Grant { address, pool, reason: Reason::Requested });
+                own.push(address);
+            }
+            Err(cause) if is_substituted(context, &cause) => {
+                external.entries.remove(&address);
+                external.warnings.push(Warning::ExternalIpRemoved { address, cause });
+            }
+            Err(denial) => return Err(denial),
+        }
+    }
+    unannounced.retain(|entry| external.entries.contains(entry));
+    if !unannounced.is_empty() {
+        external.warnings.push(Warning::NotAnnounced(unannounced.into_iter().collect()));
+    }
+    Ok(external)
 }

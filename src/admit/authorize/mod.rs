@@ -7,7 +7,7 @@ mod requests;
 mod sharers;
 
 pub(crate) use self::address::{Approach, Candidate, check_holders, permit};
-pub(crate) use self::external::external_ips;
+pub(crate) use self::external::{External, external_ips};
 pub(crate) use self::quota::QuotaUse;
-pub(crate) use self::requests::{Authorized, requests};
+pub(crate) use self::requests::{Authorized, is_substituted, requests};
 pub(crate) use self::sharers::{lease_name, sharers};

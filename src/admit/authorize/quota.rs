@@ -23,7 +23,7 @@ impl<'a> QuotaUse<'a> {
         others.retain(|other| {
             quota.tenant_of(other) == quota.tenant_of(context.incoming) && !context.is_self(&other.key)
         });
-        let wanted = context.users_external_ips();
+        let wanted = &context.edit.external_ips.users;
         let kept =
             context.stored.into_iter().flat_map(|stored| &stored.external_ips).filter(|entry| wanted.contains(entry));
         Ok(Self { pool, used: charged(&pool.addresses, family, others, own.iter().chain(kept).copied()) })

@@ -7,7 +7,7 @@ use super::sharers::key_elsewhere;
 use crate::admit::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use crate::admit::context::Context;
 use crate::admit::families;
-use crate::admit::intent::{Completion, Intent, Wish};
+use crate::admit::intent::{Fill, Intent, Keeper, Wish};
 use crate::admit::named_pool::NamedPool;
 use crate::input::settings::{OnConflict, OutsidePools};
 use crate::model::address::{Family, Item};
@@ -21,24 +21,22 @@ pub(crate) struct Authorized {
     pub allotments: Vec<Allotment>,
     /// Those that did not, and are to get substitutes.
     pub refusals: Vec<(Item, Denial)>,
-    pub completion: Completion,
+    pub fill: Fill,
     pub warnings: Vec<Warning>,
 }
 
 pub(crate) fn requests(context: &Context, intent: &Intent) -> Result<Authorized, Denial> {
-    let mut result = Authorized {
-        allotments: Vec::new(),
-        refusals: Vec::new(),
-        completion: intent.completion,
-        warnings: Vec::new(),
-    };
+    let mut result =
+        Authorized { allotments: Vec::new(), refusals: Vec::new(), fill: intent.fill, warnings: Vec::new() };
     for (index, wish) in intent.wishes.iter().enumerate() {
         let later = &intent.wishes[index + 1..];
         match basis(context, intent, wish, &result.allotments, later) {
             Ok(basis) => result.allotments.push(Allotment { item: wish.item.clone(), origin: wish.origin, basis }),
-            Err(denial) if may_be_substituted(context, wish) && denial.is_conflict() => {
+            Err(denial)
+                if is_substituted(context, &denial) || (wish.origin == Origin::Assigned && denial.is_conflict()) =>
+            {
                 result.refusals.push((wish.item.clone(), denial));
-                result.completion = result.completion.reopened();
+                result.fill = result.fill.reopened();
                 let kept = kept_instead(context, intent, wish, &result.allotments, later);
                 result.allotments.extend(kept);
             }
@@ -50,7 +48,7 @@ pub(crate) fn requests(context: &Context, intent: &Intent) -> Result<Authorized,
         let concrete = outside.map(|grant| grant.address).filter(|address| !address.is_unspecified());
         result.warnings.extend(concrete.map(Warning::OutsidePools));
     }
-    if result.completion == Completion::UsersList {
+    if intent.keeper == Keeper::User && result.refusals.is_empty() {
         require_both_families(context, intent, &result.allotments)?;
     }
     Ok(result)
@@ -103,8 +101,9 @@ fn malformed_elsewhere(context: &Context, item: &Item) -> Denial {
     }
 }
 
-fn may_be_substituted(context: &Context, wish: &Wish) -> bool {
-    wish.origin == Origin::Assigned || context.view.options().on_conflict == OnConflict::Reassign
+/// Whether a request that was refused for this reason gets a substitute, as `onConflict: reassign` has it.
+pub(crate) fn is_substituted(context: &Context, denial: &Denial) -> bool {
+    context.view.options().on_conflict == OnConflict::Reassign && denial.is_conflict()
 }
 
 /// A live Service whose wish is refused keeps the addresses that it has, for the families that are left without one.

@@ -5,22 +5,22 @@ use std::net::IpAddr;
 
 use crate::admit::allotment::{Allotment, Basis};
 use crate::admit::context::Context;
+use crate::admit::edit::{Field, Traffic};
 use crate::admit::intent::Intent;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
-use crate::model::ownership::Author;
 use crate::model::service::Service;
 use crate::model::sharing::{Obstacle, Terms, fit_one_node, select_the_same_pods};
 use crate::model::warning::Warning;
 
 /// Refuses a request that brings the user's lease name and Local traffic together.
 pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {
-    let incoming = context.incoming;
-    let is_users = context
-        .lease()
-        .is_some_and(|lease| lease.author == Author::User && incoming.lease.as_deref() == Some(lease.value));
-    let was_so_before = context.stored.is_some_and(|stored| stored.local_traffic && stored.lease == incoming.lease);
-    if incoming.local_traffic && is_users && !was_so_before { Err(Denial::LeaseWithLocalTraffic) } else { Ok(()) }
+    match (context.edit.lease, context.edit.traffic) {
+        (Field::Set(_), Traffic::Local) | (Field::Set(_) | Field::Kept(_), Traffic::ToLocal) => {
+            Err(Denial::LeaseWithLocalTraffic)
+        }
+        _ => Ok(()),
+    }
 }
 
 /// A change of ports, traffic policy or consent must not set the Service against those that it shares with.
@@ -47,10 +47,15 @@ pub(crate) fn sharers(context: &Context, intent: &Intent, allotments: &[Allotmen
 }
 
 /// The address of the Service's sharing key and a holder of it, if that is not `address`.
+///
+/// A peer's key only permits sharing, so it has no address of its own.
 pub(crate) fn key_elsewhere<'a>(
     context: &Context<'a>,
     address: IpAddr,
 ) -> Result<Option<(IpAddr, &'a Service)>, Denial> {
+    if context.incoming.sharing_key.is_none() {
+        return Ok(None);
+    }
     let addresses = context.key_addresses(Family::of(address))?;
     if addresses.iter().any(|(each, _)| *each == address) {
         return Ok(None);
@@ -62,7 +67,7 @@ pub(crate) fn key_elsewhere<'a>(
 fn kept_addresses(context: &Context, stored: &Service, allotments: &[Allotment]) -> Result<BTreeSet<IpAddr>, Denial> {
     let held = allotments.iter().filter(|allotment| allotment.basis == Basis::Held);
     let mut kept: BTreeSet<_> = held.filter_map(|allotment| allotment.item.concrete()).collect();
-    let wanted = context.users_external_ips();
+    let wanted = &context.edit.external_ips.users;
     for address in stored.external_ips.iter().filter(|entry| wanted.contains(entry)) {
         if context.view.pools()?.union.contains(*address) {
             kept.insert(*address);

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::outcome::Outcome;
-use crate::admit::allotment::{Origin, concrete_addresses};
+use crate::admit::allotment::{Allotment, Origin, concrete_addresses};
 use crate::admit::context::Context;
-use crate::admit::intent::Completion;
+use crate::admit::edit::{Field, Kind};
+use crate::admit::intent::Keeper;
 use crate::model::address::{AddressList, Item};
 use crate::model::labels::Labels;
 use crate::model::names;
@@ -35,50 +36,47 @@ pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) ->
     if !assigned.is_empty() {
         return Some(assigned);
     }
-    let is_users =
-        !outcome.allotments.is_empty() && outcome.allotments.iter().all(|allotment| allotment.origin == Origin::Typed);
+    let is_users = !outcome.allotments.is_empty() && outcome.allotments.iter().all(|each| each.origin == Origin::Typed);
     let was_pinned = context.incoming.is_pinned() || context.stored.is_some_and(Service::is_pinned);
+    let stays_pinned = match (context.edit.kind, &context.edit.annotation) {
+        // The manifest had the annotation, and that was all that the empty value said.
+        (Kind::Edit, Field::Dropped) => false,
+        _ => was_pinned && (is_users || outcome.keeps_addresses(context)),
+    };
     // Beside `spec.loadBalancerIP`, the user's annotation would otherwise pass for vipam's copy of that field.
-    if is_users && (has_field || was_pinned) { Some(assigned) } else { None }
+    if stays_pinned || (is_users && has_field) { Some(assigned) } else { None }
 }
 
 pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(Item, Author)> {
-    let intent = outcome.intent;
-    let mut assigned = outcome.allotments.iter().filter(|allotment| allotment.origin == Origin::Assigned);
-    let ours = if context.view.options().write_load_balancer_ip { assigned.next() } else { None };
+    let edit = context.edit;
+    let was_held = |field| context.stored.is_some_and(|stored| stored.items().contains(field));
+    let stored = context.stored.and_then(|stored| stored.load_balancer_ip.as_ref()).filter(|field| outcome.has(field));
+    let first = outcome.allotments.first().filter(|first| first.origin == Origin::Assigned);
+    let first = first.filter(|_| context.view.options().write_load_balancer_ip);
+    let is_new = |allotment: &&Allotment| allotment.grant().is_some_and(|grant| grant.reason != Reason::Restored);
+    let new_first = first.filter(is_new).map(|first| &first.item);
 
-    let Some(field) = &intent.field else {
+    let ours = match edit.load_balancer_ip {
+        Field::Set(field) | Field::Kept(field) if outcome.has(field) => return Some((field.clone(), Author::User)),
+        // One that never agreed with the annotation is not this update's business.
+        Field::Kept(field) if !was_held(field) && !matches!(edit.annotation, Field::Set(_)) => {
+            return Some((field.clone(), Author::User));
+        }
+        Field::Carried(field) | Field::Exported(field) if outcome.has(field) => Some(field),
+        Field::Dropped if context.incoming.annotation.is_none() => stored.or(new_first),
+        Field::Dropped if edit.kind == Kind::Replace => {
+            stored.filter(|field| outcome.has_assigned(field)).or(new_first)
+        }
         // A field that the user removed stays away until the Service gets a new first address.
-        let allotment = ours?;
-        let is_new = allotment.grant().is_some_and(|grant| grant.reason != Reason::Restored);
-        let is_first = outcome.allotments.first().is_some_and(|first| first.item == allotment.item);
-        return if is_new && is_first { Some((allotment.item.clone(), Author::Vipam)) } else { None };
+        Field::Dropped | Field::Absent => new_first,
+        _ => stored.or(first.map(|first| &first.item)),
     };
-    // A stored field that never agreed with the annotation is not this update's business.
-    let was_a_wish = intent.wishes.iter().chain(&intent.given_up).any(|wish| wish.item == *field);
-    if outcome.has(field) || !was_a_wish {
-        return Some((field.clone(), author_of_field(context, outcome, field)));
-    }
-    if let Some(stored) = context.stored.and_then(|stored| stored.load_balancer_ip.as_ref())
-        && outcome.has(stored)
-    {
-        return Some((stored.clone(), author_of_field(context, outcome, stored)));
-    }
-    Some((ours?.item.clone(), Author::Vipam))
-}
-
-/// The field becomes the user's together with its address.
-fn author_of_field(context: &Context, outcome: &Outcome, field: &Item) -> Author {
-    let is_assigned =
-        outcome.allotments.iter().any(|allotment| allotment.item == *field && allotment.origin == Origin::Assigned);
-    let is_stored = context.stored.is_some_and(|stored| stored.load_balancer_ip.as_ref() == Some(field));
-    let written = if is_stored { &context.ours_on_stored } else { &context.ours_on_incoming };
-    if is_assigned && written.load_balancer_ip.as_ref() == Some(field) { Author::Vipam } else { Author::User }
+    Some((ours?.clone(), Author::Vipam))
 }
 
 /// All entries of `spec.externalIPs`, and those among them that are vipam's.
 pub(crate) fn external_ips(context: &Context, outcome: &Outcome) -> (Vec<IpAddr>, BTreeSet<IpAddr>) {
-    let users = context.kept_external_ips(outcome.allotments);
+    let users = &outcome.external.entries;
     let sent = &context.incoming.external_ips;
     // Once the setting is off, vipam adds no entry. But it still removes its own with their addresses.
     let writes = context.view.options().write_external_ips;
@@ -92,7 +90,7 @@ pub(crate) fn external_ips(context: &Context, outcome: &Outcome) -> (Vec<IpAddr>
 
 pub(crate) fn labels(context: &Context, outcome: &Outcome) -> Labels {
     let mut labels = context.incoming.labels.clone();
-    if outcome.intent.completion != Completion::LeaveAlone {
+    if outcome.intent.keeper != Keeper::OtherAllocator {
         labels.insert(names::IMPLEMENTATION.0.into(), names::IMPLEMENTATION.1.into());
         labels.remove(names::LEGACY_LABEL);
     }

@@ -3,19 +3,22 @@
 use super::outcome::Outcome;
 use crate::admit::allotment::Allotment;
 use crate::admit::context::Context;
+use crate::admit::edit::Field;
 use crate::model::denial::Denial;
 use crate::model::ownership::Author;
 
 /// The value for `kube-vip.io/serviceInterface`: the user's, or else that of the first address whose pool has one.
 pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
-    let before = context.interface();
-    let is_users = before.is_some_and(|before| before.author == Author::User);
+    let before = match context.edit.interface {
+        Field::Set(name) | Field::Kept(name) => return Ok(Some((name.to_owned(), Author::User))),
+        interface => interface.ours().copied(),
+    };
     // A live address keeps its interface whatever has happened to the pools, and one that was patched away stays away.
-    if is_users || context.stored.is_some_and(|stored| outcome.is_unchanged_from(stored)) {
-        return Ok(before.map(|before| (before.value.to_owned(), before.author)));
+    if outcome.keeps_addresses(context) {
+        return Ok(before.map(|name| (name.to_owned(), Author::Vipam)));
     }
     for allotment in outcome.allotments {
-        if let Some(interface) = of_allotment(context, allotment, before.map(|before| before.value))? {
+        if let Some(interface) = of_allotment(context, allotment, before)? {
             return Ok(Some((interface.to_owned(), Author::Vipam)));
         }
     }

@@ -3,6 +3,7 @@
 use super::outcome::Outcome;
 use crate::admit::allotment::concrete_addresses;
 use crate::admit::context::Context;
+use crate::admit::edit::{Field, Traffic};
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;
@@ -14,45 +15,43 @@ const COMMON_NAMESPACE: &str = "kube-system";
 
 /// The value for `kube-vip.io/leaseName`.
 pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
-    let service = context.incoming;
-    let before = context.lease();
-    let as_before = before.map(|before| (before.value.to_owned(), before.author));
-    let is_users = before.is_some_and(|before| before.author == Author::User);
-    // kube-vip refuses a lease name beside Local traffic, so vipam neither writes one nor brings one back. The user's
-    // own has got past `authorize::lease_name` only if it was stored like that.
-    if service.local_traffic {
-        let is_sent = service.lease.as_deref() == before.map(|before| before.value);
-        return Ok(if is_users && is_sent { as_before } else { None });
-    }
-    if is_users {
-        return Ok(as_before);
-    }
-    // The same addresses and traffic policy give the same name, and one that was patched away stays away.
-    let returns_to_cluster = context.stored.is_some_and(|stored| stored.local_traffic);
-    let keeps_addresses = context.stored.is_some_and(|stored| outcome.is_unchanged_from(stored));
-    // Sharers that another allocator served have never been given one.
-    let comes_over =
-        context.consent().key.is_some() && context.stored.is_some_and(|stored| stored.annotation.is_none());
-    if keeps_addresses && !returns_to_cluster && !comes_over {
-        return Ok(as_before);
-    }
+    let ours = match (context.edit.lease, context.edit.traffic) {
+        (Field::Set(name) | Field::Kept(name), _) => return Ok(Some((name.to_owned(), Author::User))),
+        // kube-vip refuses a lease name beside Local traffic.
+        (_, Traffic::Local | Traffic::ToLocal) => None,
+        // The same addresses give the same name, and one that was patched away stays away.
+        (_, Traffic::Cluster) if outcome.keeps_addresses(context) && !comes_over(context) => as_before(context),
+        (_, Traffic::Cluster | Traffic::BackToCluster) => from_sharers(context, outcome)?,
+    };
+    Ok(ours.map(|name| (name, Author::Vipam)))
+}
 
+fn as_before(context: &Context) -> Option<String> {
+    context.edit.lease.ours().map(|name| (*name).to_owned())
+}
+
+/// Sharers that another allocator served have never been given a lease name.
+fn comes_over(context: &Context) -> bool {
+    context.consent().key.is_some() && context.stored.is_some_and(|stored| stored.annotation.is_none())
+}
+
+fn from_sharers(context: &Context, outcome: &Outcome) -> Result<Option<String>, Denial> {
+    let service = context.incoming;
+    let gains_nothing = outcome.new_addresses().next().is_none();
     let sharers = match served_sharers(context, outcome) {
-        Ok(sharers) => sharers,
         // Giving an address up must not fail for a list that it does not need.
-        Err(_) if outcome.new_addresses().next().is_none() => return Ok(as_before),
-        Err(denial) => return Err(denial),
+        Err(_) if gains_nothing => return Ok(as_before(context)),
+        sharers => sharers?,
     };
-    let name = match sharers.first() {
+    Ok(match (sharers.first(), context.edit.traffic, as_before(context)) {
         // The others may be coming back in the same instant, so all pick the same one of them.
-        Some(holder) if returns_to_cluster && holder.local_traffic && service.key < holder.key => None,
-        Some(holder) => shared_with(service, holder),
+        (Some(holder), Traffic::BackToCluster, _) if holder.local_traffic && service.key < holder.key => None,
+        (Some(holder), ..) => shared_with(service, holder),
         // In a restore, its partners may be on their way with the same name.
-        None if before.is_some() && outcome.keeps_all_of(context.stored.unwrap_or(service)) => return Ok(as_before),
-        None if comes_over && outcome.new_addresses().next().is_none() => None,
-        None => of_key(context.consent(), outcome),
-    };
-    Ok(name.map(|name| (name, Author::Vipam)))
+        (None, _, Some(name)) if outcome.keeps_all_of(context.stored.unwrap_or(service)) => Some(name),
+        (None, ..) if comes_over(context) && gains_nothing => None,
+        (None, ..) => of_key(context.consent(), outcome),
+    })
 }
 
 /// `service` is as it is to be stored.

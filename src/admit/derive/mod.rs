@@ -6,6 +6,7 @@ mod guard;
 mod interface;
 mod lease;
 mod node_port;
+mod notes;
 mod outcome;
 
 pub(crate) use self::cluster_ip::discover;
@@ -24,12 +25,13 @@ pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision,
     let (interface, interface_author) = interface::name(context, outcome)?.unzip();
 
     let ours = outcome.allotments.iter().filter(|allotment| allotment.origin != Origin::Typed);
-    let written = Written {
+    let mut written = Written {
         addresses: ours.map(|allotment| allotment.item.clone()).collect(),
         load_balancer_ip: if_ours(&field, field_author),
         external_ips: our_external_ips,
         lease: if_ours(&lease, lease_author),
         interface: if_ours(&interface, interface_author),
+        ..Written::default()
     };
     let mut service = Service {
         annotation: fields::annotation(context, outcome),
@@ -42,13 +44,14 @@ pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision,
         reassign: None,
         ..context.incoming.clone()
     };
-    service.record =
-        written.record(&service, context.stored.map(|stored| (stored, &context.ours_on_stored)), context.view);
+    written.notes = notes::notes(context, outcome, !written.requested(&service, context.peers()).is_empty());
+    service.record = context.edit.record(&written, &service, context.view);
 
     let mut warnings = lease::warnings(context, outcome, &service);
+    warnings.extend(notes::warning(context, outcome));
     let guards = guard::guards(context, outcome, &mut warnings)?;
     let grants = outcome.grants().cloned().collect();
-    let external_grants = outcome.external_grants.to_vec();
+    let external_grants = outcome.external.grants.clone();
     Ok(Decision { service: Some(service), guards, warnings, grants, external_grants })
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::admit::allotment::Allotment;
+use crate::admit::allotment::{Allotment, Origin};
+use crate::admit::authorize::External;
 use crate::admit::context::Context;
 use crate::admit::intent::Intent;
 use crate::admit::token::Token;
@@ -16,12 +17,16 @@ use crate::model::verdict::{Grant, Reason};
 pub(crate) struct Outcome<'a> {
     pub intent: &'a Intent,
     pub allotments: &'a [Allotment],
-    pub external_grants: &'a [Grant],
+    pub external: &'a External,
 }
 
 impl Outcome<'_> {
     pub fn has(&self, item: &Item) -> bool {
         self.allotments.iter().any(|allotment| allotment.item == *item)
+    }
+
+    pub fn has_assigned(&self, item: &Item) -> bool {
+        self.allotments.iter().any(|allotment| allotment.item == *item && allotment.origin == Origin::Assigned)
     }
 
     /// What is new in the annotation, DHCP placeholders included.
@@ -31,7 +36,7 @@ impl Outcome<'_> {
 
     /// The concrete addresses that are new to the Service, `externalIPs` last.
     pub fn new_addresses(&self) -> impl Iterator<Item = &Grant> {
-        self.grants().chain(self.external_grants).filter(|grant| !grant.address.is_unspecified())
+        self.grants().chain(&self.external.grants).filter(|grant| !grant.address.is_unspecified())
     }
 
     /// Whether the annotation still has every item of `service`.
@@ -40,8 +45,8 @@ impl Outcome<'_> {
     }
 
     /// Whether the update neither gains nor loses an address, so that what follows from them stays as it is.
-    pub fn is_unchanged_from(&self, stored: &Service) -> bool {
-        self.grants().next().is_none() && self.keeps_all_of(stored)
+    pub fn keeps_addresses(&self, context: &Context) -> bool {
+        self.grants().next().is_none() && context.stored.is_some_and(|stored| self.keeps_all_of(stored))
     }
 
     /// The tokens of the new addresses, most important first: IPv4 before IPv6, and `ports` in their order.

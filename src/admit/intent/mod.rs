@@ -1,15 +1,15 @@
 //! What a Service holds already, and what it asks for.
 
 mod create;
-mod peer;
+mod naming;
 mod update;
 mod wishes;
 
-pub(crate) use self::wishes::{Completion, Intent, Wish, within_limit};
+pub(crate) use self::wishes::{Fill, Intent, Keeper, Wish, within_limit};
 use super::context::Context;
 use crate::model::denial::Denial;
 use crate::model::service::UnreadableValue;
-use crate::model::warning::Warning;
+use crate::model::warning::{PassedOver, Warning};
 
 pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
     let mut intent = match context.stored {
@@ -18,7 +18,15 @@ pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
     };
     let is_new = |value: &&UnreadableValue| context.stored.is_none_or(|stored| !stored.unreadable.contains(value));
     intent.warnings.extend(context.incoming.unreadable.iter().filter(is_new).cloned().map(Warning::Unreadable));
-    intent.warnings.extend(peer::unknown_pools(context));
+    for pool in &context.edit.new_peer_pools {
+        if context.view.pools().is_ok_and(|pools| pools.named(&pool.text).is_none()) {
+            intent.warnings.push(Warning::PassedOver {
+                place: pool.annotation,
+                value: pool.text.clone(),
+                why: PassedOver::NoSuchPool,
+            });
+        }
+    }
     let near_misses = context.incoming.near_misses(context.stored, context.peers());
     intent.warnings.extend(near_misses.into_iter().map(Warning::NearMiss));
     Ok(intent)

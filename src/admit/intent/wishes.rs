@@ -6,7 +6,6 @@ use std::net::IpAddr;
 use crate::admit::allotment::Origin;
 use crate::model::address::{AddressList, Family, Item, MAX_PER_SERVICE};
 use crate::model::denial::Denial;
-use crate::model::names;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
 
@@ -17,49 +16,46 @@ pub(crate) struct Wish {
     pub origin: Origin,
     /// The Service has it already.
     pub is_held: bool,
+    /// The manifest names it, in whichever way. So no other field can take it away.
+    pub is_named: bool,
 }
 
 impl Wish {
     pub fn held(item: Item, origin: Origin) -> Self {
-        Self { item, origin, is_held: true }
+        Self { item, origin, is_held: true, is_named: false }
     }
 
     pub fn new(item: Item, origin: Origin) -> Self {
-        Self { item, origin, is_held: false }
+        Self { item, origin, is_held: false, is_named: false }
     }
 }
 
-/// What vipam is to add to the wishes.
+/// Whether vipam is to add an address for each wanted family that has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Completion {
-    /// Nothing: the update asks for no further address.
+pub(crate) enum Fill {
     #[default]
-    Nothing,
-    /// Nothing: the user wrote the whole annotation, and that is the complete list.
-    UsersList,
-    /// Nothing, not even the label: another allocator's addresses are in the status.
-    LeaveAlone,
-    /// An address for each wanted family that has none.
-    Fill,
-    /// The same, but a failure is only a warning. The Service has no address, and is no worse off without one.
-    FillIfPossible,
+    No,
+    Yes,
+    /// A failure is only a warning. The Service has no address, and is no worse off without one.
+    IfPossible,
 }
 
-impl Completion {
-    pub fn fills(self) -> bool {
-        matches!(self, Self::Fill | Self::FillIfPossible)
-    }
-
+impl Fill {
     /// The same after an address was taken out, which needs a substitute.
     pub fn reopened(self) -> Self {
-        if self.fills() { self } else { Self::Fill }
+        if self == Self::No { Self::Yes } else { self }
     }
+}
 
-    /// `UsersList` if the user typed all of `wishes`, and else `otherwise`.
-    pub fn of(wishes: &[Wish], otherwise: Self) -> Self {
-        let are_all_typed = !wishes.is_empty() && wishes.iter().all(|wish| wish.origin == Origin::Typed);
-        if are_all_typed { Self::UsersList } else { otherwise }
-    }
+/// Whose list of addresses it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Keeper {
+    #[default]
+    Vipam,
+    /// The user wrote the whole annotation, and that is the complete list.
+    User,
+    /// Its addresses are in the status, and the Service gets nothing from vipam, not even the label.
+    OtherAllocator,
 }
 
 #[derive(Debug, Default)]
@@ -70,32 +66,44 @@ pub(crate) struct Intent {
     pub given_up: Vec<Wish>,
     /// The addresses that `vipam.io/reassign` names. They are not to be assigned either.
     pub avoid: BTreeSet<IpAddr>,
-    /// The user's `spec.externalIPs`, if the Service has no address and names none anywhere else.
+    /// The entries of `spec.externalIPs` that are to fill a missing family.
     pub external_wishes: Vec<IpAddr>,
-    pub completion: Completion,
+    /// What it would wish for, if no other field came first.
+    pub overruled: BTreeSet<IpAddr>,
+    pub fill: Fill,
+    pub keeper: Keeper,
     /// The annotation that the wishes were read from, so that its spelling can stay.
     pub annotation: Option<AddressList>,
-    /// `spec.loadBalancerIP`, as far as it counts.
-    pub field: Option<Item>,
     pub warnings: Vec<Warning>,
 }
 
 impl Intent {
-    /// Returns whether there were any.
-    pub fn give_up(&mut self, unwanted: impl Fn(&Wish) -> bool) -> bool {
-        let before = self.given_up.len();
-        self.given_up.extend(self.wishes.extract_if(.., |wish| unwanted(wish)));
-        self.given_up.len() > before
+    pub fn has(&self, item: &Item) -> bool {
+        self.wishes.iter().any(|wish| wish.item == *item)
     }
 
-    /// Follows `vipam.io/reassign`, which also asks for any family that is missing.
+    /// Takes the `unwanted` wishes out, and asks for substitutes.
+    pub fn give_up(&mut self, unwanted: impl Fn(&Wish) -> bool) {
+        for wish in self.wishes.extract_if(.., |wish| unwanted(wish)) {
+            self.given_up.push(wish);
+            self.fill = self.fill.reopened();
+            self.keeper = Keeper::Vipam;
+        }
+    }
+
+    /// Asks for any family that is missing, unless the list is not vipam's to add to.
+    pub fn complete(&mut self) {
+        if self.keeper == Keeper::Vipam {
+            self.fill = self.fill.reopened();
+        }
+    }
+
+    /// Follows `vipam.io/reassign`.
     pub fn reassign(&mut self, incoming: &Service) {
         let Some(named) = &incoming.reassign else { return };
         self.avoid.clone_from(named);
-        let left_some = self.give_up(|wish| wish.item.address().is_some_and(|address| named.contains(&address)));
-        if left_some || self.completion == Completion::Nothing {
-            self.completion = self.completion.reopened();
-        }
+        self.give_up(|wish| wish.item.address().is_some_and(|address| named.contains(&address)));
+        self.complete();
     }
 
     /// Whether the Service gives up a live address: of `family`, or with `None` of any.
@@ -106,16 +114,4 @@ impl Intent {
 
 pub(crate) fn within_limit(count: usize) -> Result<(), Denial> {
     if count > MAX_PER_SERVICE { Err(Denial::TooManyAddresses(count)) } else { Ok(()) }
-}
-
-/// kube-vip reads only the annotation, so a field that is not in it would mislead.
-pub(crate) fn require_agreement(list: &AddressList, field: Option<&Item>) -> Result<(), Denial> {
-    match field {
-        Some(field) if !list.items.contains(field) => Err(disagreement(list, field)),
-        _ => Ok(()),
-    }
-}
-
-pub(crate) fn disagreement(list: &AddressList, field: &Item) -> Denial {
-    Denial::FieldsDisagree { field: field.to_string(), annotation: names::ADDRESSES, list: list.text.clone() }
 }

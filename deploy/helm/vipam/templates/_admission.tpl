@@ -33,6 +33,14 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
 {{- /* The API server discards the spec that a write to the status carries, so the stored one counts. */ -}}
 {{- $isStatus := `request.?subResource.orValue("") == "status"` -}}
 {{- $kept := printf "(%s ? oldObject : object)" $isStatus -}}
+{{- $read := list "kube-vip.io/loadbalancerIPs" "kube-vip.io/ignore" "kube-vip.io/leaseName" "vipam.io/assigned" "vipam.io/written"
+  "vipam.io/pool" "vipam.io/sharing-key" "vipam.io/share-with" "vipam.io/replaces" "vipam.io/reassign" -}}
+{{- if or (kindIs "invalid" .Values.settings.peerAnnotations) (include "vipam.isTrue" .Values.settings.peerAnnotations) }}
+{{- $read = concat $read (list "metallb.io/loadBalancerIPs" "metallb.universe.tf/loadBalancerIPs" "lbipam.cilium.io/ips"
+  "io.cilium/lb-ipam-ips" "metallb.io/address-pool" "metallb.universe.tf/address-pool" "metallb.io/allow-shared-ip"
+  "metallb.universe.tf/allow-shared-ip" "lbipam.cilium.io/sharing-key" "io.cilium/lb-ipam-sharing-key"
+  "lbipam.cilium.io/sharing-cross-namespace" "io.cilium/lb-ipam-sharing-cross-namespace") }}
+{{- end -}}
 - name: served
   expression: |-
     {{- include "vipam.served" (dict "of" "object" "specOf" $kept "settings" .Values.settings) | nindent 4 }} ||
@@ -42,16 +50,8 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
 - name: needs-a-decision
   expression: |-
     oldObject == null ||
-    ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/written",
-     "vipam.io/pool", "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
+    {{ toJson $read }}.exists(key,
       object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
-    {{- if or (kindIs "invalid" .Values.settings.peerAnnotations) (include "vipam.isTrue" .Values.settings.peerAnnotations) }}
-    ["metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs", "lbipam.cilium.io/ips", "io.cilium/lb-ipam-ips",
-     "metallb.io/address-pool", "metallb.universe.tf/address-pool", "metallb.io/allow-shared-ip",
-     "metallb.universe.tf/allow-shared-ip", "lbipam.cilium.io/sharing-key", "io.cilium/lb-ipam-sharing-key",
-     "lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"].exists(key,
-      object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
-    {{- end }}
     object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
     !({{ $isStatus }}) && (
     {{- range list "type" "loadBalancerClass" "loadBalancerIP" "externalIPs" "ipFamilyPolicy" "externalTrafficPolicy" }}
@@ -60,6 +60,9 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
     {{- /* A new annotation that looks like a misspelling of ours is sent for its warning. */}}
     object.metadata.?annotations.orValue({}).exists(key, !(key in oldObject.metadata.?annotations.orValue({})) &&
       key.matches("(?i)^vipam|^kube.?vip[^/]*/load.?balancer.?ips?$")) ||
+    {{- /* So is a new label that has the name of an annotation. */}}
+    object.metadata.?labels.orValue({}).exists(key, !(key in oldObject.metadata.?labels.orValue({})) &&
+      key in {{ append (without $read "vipam.io/written") "kube-vip.io/serviceInterface" | toJson }}) ||
     object.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) != oldObject.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) ||
     (object.spec.?externalTrafficPolicy.orValue("") == "Local" && object.spec.?selector != oldObject.spec.?selector) ||
     (!has(oldObject.metadata.deletionTimestamp) &&

@@ -1,0 +1,64 @@
+//! What the next request needs to know of this one.
+
+use super::outcome::Outcome;
+use crate::admit::allotment::Origin;
+use crate::admit::context::Context;
+use crate::admit::edit::{Field, Traffic};
+use crate::model::address::{AddressList, Item};
+use crate::model::notes::Notes;
+use crate::model::warning::Warning;
+
+/// `is_requested` says whether the Service, as it is to be stored, names one of its addresses.
+pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) -> Notes {
+    let edit = context.edit;
+    let before = edit.notes();
+    let has_copy = outcome.allotments.iter().any(|allotment| allotment.origin == Origin::Copied);
+    Notes {
+        // It is never forgotten, since a rollback can bring it back at any time.
+        removed_field: match (&edit.annotation, &context.incoming.load_balancer_ip) {
+            (Field::Set(_), Some(field)) if !outcome.has(field) => Some(field.to_string()),
+            _ => before.removed_field.clone(),
+        },
+        removed_lease: match edit.traffic {
+            Traffic::Local | Traffic::ToLocal if context.incoming.lease.is_some() && edit.lease.users().is_none() => {
+                context.incoming.lease.clone()
+            }
+            Traffic::Local | Traffic::ToLocal => before.removed_lease.clone(),
+            Traffic::Cluster | Traffic::BackToCluster => None,
+        },
+        extended: extended(context, outcome),
+        overruled: outcome
+            .intent
+            .overruled
+            .iter()
+            .copied()
+            .filter(|address| !outcome.has(&Item::Address(*address)))
+            .collect(),
+        unpinned: has_copy && !is_requested && edit.was_requested(),
+    }
+}
+
+fn extended(context: &Context, outcome: &Outcome) -> Option<String> {
+    let earlier = match context.edit.annotation {
+        Field::Set(_) | Field::Dropped => None,
+        _ => context.edit.notes().extended.as_deref().and_then(AddressList::parse),
+    };
+    let mut lists = context.incoming.annotation.iter().chain(&earlier);
+    lists.find(|list| !added_to(list, outcome).is_empty()).map(|list| list.text.clone())
+}
+
+/// Tells the user of a manifest whose annotation is no longer the whole list.
+pub(crate) fn warning(context: &Context, outcome: &Outcome) -> Option<Warning> {
+    let sent = context.edit.annotation.users().and(context.incoming.annotation.as_ref())?;
+    let added = added_to(sent, outcome);
+    if added.is_empty() { None } else { Some(Warning::Extended(added)) }
+}
+
+/// What the Service gets beyond `list`, if it gets all of that.
+fn added_to(list: &AddressList, outcome: &Outcome) -> Vec<Item> {
+    if list.items.len() >= outcome.allotments.len() || !list.items.iter().all(|item| outcome.has(item)) {
+        return Vec::new();
+    }
+    let items = outcome.allotments.iter().map(|allotment| &allotment.item);
+    items.filter(|item| !list.items.contains(item)).cloned().collect()
+}

@@ -1,0 +1,265 @@
+//! Compares a request with the stored Service, field by field.
+
+use std::collections::BTreeSet;
+
+use super::vocabulary::{ExternalIps, Field, Kind, Traffic};
+use crate::admit::allotment::Origin;
+use crate::model::address::{AddressList, Item, MAX_PER_SERVICE};
+use crate::model::applied::Applied;
+use crate::model::lease::lease_of_address;
+use crate::model::names;
+use crate::model::notes::Notes;
+use crate::model::ownership::{Conventions, Written};
+use crate::model::peer::Peers;
+use crate::model::service::Service;
+
+pub(super) struct Comparison<'a> {
+    pub kind: Kind,
+    pub incoming: &'a Service,
+    pub stored: Option<&'a Service>,
+    pub peers: Peers,
+    applied: &'a Applied,
+    pub ours_on_stored: Written,
+    /// What the request shows vipam to have written, if it is an export. Empty for a manifest that a person wrote.
+    ours_on_incoming: Written,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(
+        incoming: &'a Service,
+        stored: Option<&'a Service>,
+        applied: &'a Applied,
+        peers: Peers,
+        conventions: &dyn Conventions,
+    ) -> Self {
+        let kind = kind(incoming, stored);
+        let ours_on_stored = stored.map(|stored| ours_on_stored(stored, applied, conventions)).unwrap_or_default();
+        let ours_on_incoming = match kind {
+            Kind::Restore | Kind::Export => Written::on_manifest(incoming, conventions),
+            Kind::Create | Kind::Edit | Kind::Replace => Written::default(),
+        };
+        Self { kind, incoming, stored, peers, applied, ours_on_stored, ours_on_incoming }
+    }
+
+    pub fn notes(&self) -> &Notes {
+        if self.stored.is_some() { &self.ours_on_stored.notes } else { &self.ours_on_incoming.notes }
+    }
+
+    /// A replace with a manifest that has vipam's label cannot be told from a patch that only drops the annotation.
+    fn is_bare_manifest(&self) -> bool {
+        self.kind == Kind::Replace && !self.incoming.is_labelled()
+    }
+
+    fn held(&self) -> &'a [Item] {
+        self.stored.map_or(&[], Service::items)
+    }
+
+    /// Whether `item` is only a leftover in a manifest that is applied again: it was once assigned, or is to be left.
+    pub fn is_leftover(&self, item: &Item) -> bool {
+        let is_to_be_left =
+            self.incoming.reassign.as_ref().zip(item.address()).is_some_and(|(all, own)| all.contains(&own));
+        (self.incoming.has_assigned(item) || is_to_be_left) && !self.held().contains(item)
+    }
+
+    /// Of an item that the request has, and the stored Service has not.
+    pub fn origin_of_sent(&self, item: &Item) -> Origin {
+        if self.incoming.has_assigned(item) {
+            Origin::Assigned
+        } else if self.ours_on_incoming.addresses.contains(item) {
+            Origin::Copied
+        } else {
+            Origin::Typed
+        }
+    }
+
+    /// Of an item that `stored` has, unless the request edits the annotation.
+    pub fn origin_of_held(&self, stored: &Service, item: &Item) -> Origin {
+        let incoming = self.incoming;
+        // `vipam.io/assigned` is the user's to edit, but says nothing about an address that the request does not list.
+        let is_marked_anew =
+            incoming.is_pinned() || (incoming.assigned.is_some() && incoming.annotation == stored.annotation);
+        let is_assigned = if is_marked_anew { incoming } else { stored }.has_assigned(item);
+        match &incoming.annotation {
+            // A replace leaves no trace, so this is the only chance to note that the manifest names it.
+            Some(list) if is_assigned && self.kind == Kind::Replace && list.items.contains(item) => Origin::Typed,
+            _ if is_assigned => Origin::Assigned,
+            // Whoever wrote it first, it is vipam that puts it back.
+            None => Origin::Copied,
+            Some(_) if incoming.is_pinned() && !stored.is_pinned() => Origin::Typed,
+            Some(_) if stored.annotation.is_none() || self.ours_on_stored.addresses.contains(item) => Origin::Copied,
+            Some(_) => Origin::Typed,
+        }
+    }
+
+    pub fn annotation(&self) -> Field<AddressList> {
+        let Some(sent) = self.incoming.annotation.clone() else {
+            return missing(self.stored.is_some_and(|stored| stored.annotation.is_some()));
+        };
+        let Some(stored) = self.stored.filter(|stored| !stored.items().is_empty()) else {
+            let is_users = |item: &Item| self.origin_of_sent(item) == Origin::Typed && !self.is_leftover(item);
+            return if sent.items.iter().any(is_users) { Field::Set(sent) } else { Field::Exported(sent) };
+        };
+        if stored.annotation.as_ref() == Some(&sent) {
+            self.unchanged_annotation(stored, sent)
+        } else if self.is_exported(stored, &sent) {
+            Field::Exported(sent)
+        } else if self.notes().extended.as_ref() == Some(&sent.text) {
+            Field::Kept(sent)
+        } else {
+            Field::Set(sent)
+        }
+    }
+
+    fn unchanged_annotation(&self, stored: &Service, sent: AddressList) -> Field<AddressList> {
+        let is_in_manifest = |item: &&Item| {
+            self.kind == Kind::Replace
+                || self.applied.items.contains(item)
+                || self.origin_of_held(stored, item) == Origin::Typed
+        };
+        AddressList::of(sent.items.iter().filter(is_in_manifest).cloned().collect())
+            .map_or(Field::Carried(sent), Field::Kept)
+    }
+
+    /// Without items from an export, even a list of addresses that the Service has is an edit: reordered, cut short or
+    /// spelt anew.
+    fn is_exported(&self, stored: &Service, sent: &AddressList) -> bool {
+        let incoming = self.incoming;
+        // It is vipam's copy of what another field said then, and it is that field which counts.
+        let has_source = !incoming.peer(self.peers).addresses.is_empty() || !self.external_ips().users.is_empty();
+        if has_source && self.ours_on_incoming.addresses == sent.items {
+            return true;
+        }
+        let comes_from_export = |item: &Item| {
+            self.is_leftover(item) || (incoming.assigned != stored.assigned && incoming.has_assigned(item))
+        };
+        sent.items.len() <= MAX_PER_SERVICE
+            && sent.items.iter().any(comes_from_export)
+            && sent.items.iter().all(|item| comes_from_export(item) || stored.items().contains(item))
+    }
+
+    pub fn load_balancer_ip(&self) -> Field<&'a Item> {
+        let before = self.stored.and_then(|stored| stored.load_balancer_ip.as_ref());
+        let Some(sent) = &self.incoming.load_balancer_ip else { return missing(before.is_some()) };
+        if before == Some(sent) {
+            let is_in_manifest = self.kind == Kind::Replace || self.applied.has_field;
+            let is_ours = self.ours_on_stored.load_balancer_ip.is_some() && !is_in_manifest;
+            if is_ours { Field::Carried(sent) } else { Field::Kept(sent) }
+        } else if self.ours_on_incoming.load_balancer_ip.as_ref() == Some(sent) || self.is_left_in_field(sent) {
+            Field::Exported(sent)
+        } else {
+            Field::Set(sent)
+        }
+    }
+
+    /// A backup's record can say that an assigned address was the user's value of the field.
+    fn is_left_in_field(&self, sent: &Item) -> bool {
+        self.stored.is_some() && self.is_leftover(sent)
+    }
+
+    pub fn external_ips(&self) -> ExternalIps {
+        let before: BTreeSet<_> = self.stored.into_iter().flat_map(|stored| &stored.external_ips).copied().collect();
+        let mut users: BTreeSet<_> = self.incoming.external_ips.iter().copied().collect();
+        // A manifest's list is sent whole, so vipam's entries stand in it only if that has not just happened.
+        let is_from_manifest = match self.kind {
+            Kind::Replace => self.is_bare_manifest(),
+            Kind::Edit => {
+                self.applied.has_external_ips
+                    && self.applied.external_ips.is_empty()
+                    && (users != before || users == self.ours_on_stored.external_ips)
+            }
+            Kind::Create | Kind::Restore | Kind::Export => false,
+        };
+        users.retain(|entry| {
+            let ours = if before.contains(entry) { &self.ours_on_stored } else { &self.ours_on_incoming };
+            is_from_manifest || self.applied.external_ips.contains(entry) || !ours.external_ips.contains(entry)
+        });
+        ExternalIps { new: &users - &before, is_edited: users != &before - &self.ours_on_stored.external_ips, users }
+    }
+
+    pub fn lease(&self) -> Field<&'a str> {
+        match self.derived(|service| &service.lease, |ours| &ours.lease, self.applied.has_lease) {
+            // An export that is applied again and again need have no record to say so.
+            Field::Set(name) | Field::Kept(name) if self.is_known_lease(name) => Field::Exported(name),
+            lease => lease,
+        }
+    }
+
+    /// Whether `name` is vipam's wherever it turns up: a key's own, or the one that vipam removed.
+    fn is_known_lease(&self, name: &str) -> bool {
+        let is_of = |address| name.rsplit('/').next() == Some(&lease_of_address(address));
+        let is_of_key = self.incoming.consent(self.peers).key.is_some() && self.incoming.addresses().any(is_of);
+        is_of_key || self.notes().removed_lease.as_deref() == Some(name)
+    }
+
+    pub fn interface(&self) -> Field<&'a str> {
+        self.derived(|service| &service.interface, |ours| &ours.interface, self.applied.has_interface)
+    }
+
+    /// An annotation that vipam derives from the addresses, unless the user writes it.
+    fn derived(
+        &self,
+        on: fn(&Service) -> &Option<String>,
+        ours: fn(&Written) -> &Option<String>,
+        is_applied: bool,
+    ) -> Field<&'a str> {
+        let before = self.stored.and_then(|stored| on(stored).as_deref());
+        let was_ours = ours(&self.ours_on_stored).is_some();
+        let put_back = before.map_or(Field::Absent, Field::Carried);
+        match on(self.incoming).as_deref() {
+            None if self.is_bare_manifest() || (self.kind == Kind::Replace && was_ours) => put_back,
+            None => missing(before.is_some()),
+            Some(sent) if before == Some(sent) && was_ours && !is_applied && !self.is_bare_manifest() => {
+                Field::Carried(sent)
+            }
+            Some(sent) if before == Some(sent) => Field::Kept(sent),
+            Some(sent) if ours(&self.ours_on_incoming).is_none() => Field::Set(sent),
+            Some(sent) if self.stored.is_none() => Field::Exported(sent),
+            Some(_) => put_back,
+        }
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        match (self.stored.is_some_and(|stored| stored.local_traffic), self.incoming.local_traffic) {
+            (false, false) => Traffic::Cluster,
+            (false, true) => Traffic::ToLocal,
+            (true, true) => Traffic::Local,
+            (true, false) => Traffic::BackToCluster,
+        }
+    }
+}
+
+fn missing<T>(was_there: bool) -> Field<T> {
+    if was_there { Field::Dropped } else { Field::Absent }
+}
+
+fn kind(incoming: &Service, stored: Option<&Service>) -> Kind {
+    let Some(stored) = stored else {
+        let is_export = incoming.has_marks_of_vipam() || incoming.assigned.is_some() || incoming.is_labelled();
+        return if is_export { Kind::Restore } else { Kind::Create };
+    };
+    if incoming.has_marks_of_vipam() {
+        // One that carries the stored record and assigned addresses along is an edit, and what it changes is the user's.
+        let is_left_over = |item| incoming.has_assigned(item) && !stored.items().contains(item);
+        let is_export = incoming.record != stored.record || incoming.items().iter().any(is_left_over);
+        return if is_export { Kind::Export } else { Kind::Edit };
+    }
+    let label = names::IMPLEMENTATION.0;
+    let drops_label = stored.label(label).is_some() && incoming.label(label).is_none();
+    let drops_annotations = stored.annotation.is_some() && incoming.annotation.is_none() && incoming.assigned.is_none();
+    if drops_label || drops_annotations { Kind::Replace } else { Kind::Edit }
+}
+
+/// kube-vip-cloud-provider wrote the annotation and the field, and left no record. So there, a manifest that has its
+/// own say in the address shows which of the two are not the user's.
+fn ours_on_stored(stored: &Service, applied: &Applied, conventions: &dyn Conventions) -> Written {
+    let mut ours = Written::on_stored(stored, conventions);
+    if stored.record.is_none() && stored.assigned.is_none() && (applied.names_addresses() || applied.has_pool) {
+        if applied.items.is_empty() && stored.items().len() <= MAX_PER_SERVICE {
+            ours.addresses = stored.items().to_vec();
+        }
+        if !applied.has_field {
+            ours.load_balancer_ip.clone_from(&stored.load_balancer_ip);
+        }
+    }
+    ours
+}

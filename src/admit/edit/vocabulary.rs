@@ -1,0 +1,64 @@
+//! The words in which an [`Edit`](super::Edit) describes a request.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Kind {
+    /// A manifest that a person wrote, for a Service that was not served before.
+    Create,
+    /// The same with what vipam wrote on it elsewhere: a backup or a copy.
+    Restore,
+    /// An update that carries vipam's values along, as a patch or an apply does.
+    Edit,
+    /// An update that is the manifest and nothing else, as `kubectl replace` sends it.
+    Replace,
+    /// An update from an export of some other state of the Service.
+    Export,
+}
+
+/// What became of a field that both the user and vipam may write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Field<T> {
+    Absent,
+    /// The user gives it a new value.
+    Set(T),
+    /// The user's manifest has the value that the Service has.
+    Kept(T),
+    /// It has a value of vipam's, which asks for nothing.
+    Carried(T),
+    /// The request has what vipam wrote on the Service that it was exported from.
+    Exported(T),
+    /// The request lacks the stored value.
+    Dropped,
+}
+
+impl<T> Field<T> {
+    pub fn users(&self) -> Option<&T> {
+        if let Self::Set(value) | Self::Kept(value) = self { Some(value) } else { None }
+    }
+
+    pub fn ours(&self) -> Option<&T> {
+        if let Self::Carried(value) | Self::Exported(value) = self { Some(value) } else { None }
+    }
+}
+
+/// What became of `spec.externalIPs`. Each entry there has an author of its own.
+#[derive(Debug)]
+pub(crate) struct ExternalIps {
+    /// The entries that are the user's.
+    pub users: BTreeSet<IpAddr>,
+    /// Those of them that the stored Service lacks.
+    pub new: BTreeSet<IpAddr>,
+    /// Whether the user has added or removed any.
+    pub is_edited: bool,
+}
+
+/// What became of `externalTrafficPolicy`. A new Service comes from Cluster.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Traffic {
+    Cluster,
+    ToLocal,
+    Local,
+    BackToCluster,
+}

@@ -1,0 +1,113 @@
+//! Reads the traces that applying a manifest leaves on a Service.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::model::address::MAX_PER_SERVICE;
+use crate::model::applied::Applied;
+use crate::model::names;
+use crate::model::service::Service;
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Object {
+    metadata: Metadata,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    annotations: Option<Annotations>,
+    managed_fields: Option<Vec<Manager>>,
+}
+
+#[derive(Deserialize)]
+struct Annotations {
+    #[serde(rename = "kubectl.kubernetes.io/last-applied-configuration")]
+    last_applied: Option<String>,
+}
+
+/// An entry of `managedFields`. It has the names of the fields that one client has set, but not their values.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Manager {
+    manager: String,
+    operation: String,
+    fields_v1: Owned,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Owned {
+    #[serde(rename = "f:metadata")]
+    metadata: OwnedMetadata,
+    #[serde(rename = "f:spec")]
+    spec: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct OwnedMetadata {
+    #[serde(rename = "f:annotations")]
+    annotations: BTreeMap<String, IgnoredAny>,
+}
+
+impl Applied {
+    /// `json` is what `service` was read from. A trace that cannot be read counts as none.
+    ///
+    /// An exported manifest is passed over, since it says itself which of its values are vipam's.
+    pub fn read(json: &str, service: &Service) -> Self {
+        let Object { metadata } = serde_json::from_str(json).unwrap_or_default();
+        let mut applied = Self::default();
+        if let Some(manifest) = metadata.annotations.and_then(|annotations| annotations.last_applied)
+            && let Ok(manifest) = Service::from_json(&manifest)
+            && !manifest.has_marks_of_vipam()
+        {
+            applied.add_manifest(&manifest, service);
+        }
+        for manager in metadata.managed_fields.iter().flatten() {
+            if manager.applies_manifests() && !manager.has_annotation(&[names::ASSIGNED, names::WRITTEN]) {
+                applied.add_manager(manager, service);
+            }
+        }
+        applied
+    }
+
+    fn add_manifest(&mut self, manifest: &Service, service: &Service) {
+        let items = manifest.annotation.iter().flat_map(|list| &list.items).take(MAX_PER_SERVICE);
+        self.items.extend(items.filter(|item| service.items().contains(item)).cloned());
+        self.has_field |= manifest.load_balancer_ip.is_some() && manifest.load_balancer_ip == service.load_balancer_ip;
+        self.external_ips.extend(&manifest.external_ips);
+        self.has_external_ips |= !manifest.external_ips.is_empty();
+        self.has_peer_addresses |= !manifest.peer.addresses.is_empty();
+        self.has_pool |= manifest.pool.is_some() || !manifest.peer.pools.is_empty();
+        self.has_lease |= manifest.lease.is_some() && manifest.lease == service.lease;
+        self.has_interface |= manifest.interface.is_some() && manifest.interface == service.interface;
+    }
+
+    fn add_manager(&mut self, manager: &Manager, service: &Service) {
+        if manager.has_annotation(&[names::ADDRESSES]) {
+            self.items = service.items().iter().take(MAX_PER_SERVICE).cloned().collect();
+        }
+        let spec = &manager.fields_v1.spec;
+        self.has_field |= spec.contains_key("f:loadBalancerIP");
+        self.has_external_ips |= spec.contains_key("f:externalIPs");
+        self.has_peer_addresses |= manager.has_annotation(&names::PEER_ADDRESSES);
+        self.has_pool |= manager.has_annotation(&[names::POOL]) || manager.has_annotation(&names::PEER_POOL);
+        self.has_lease |= manager.has_annotation(&[names::LEASE]);
+        self.has_interface |= manager.has_annotation(&[names::INTERFACE]);
+    }
+}
+
+impl Manager {
+    /// Helm 3 sends patches, as one-off commands do. But it sends its manifest's values again with every upgrade.
+    fn applies_manifests(&self) -> bool {
+        self.operation == "Apply" || self.manager.starts_with("helm")
+    }
+
+    fn has_annotation(&self, keys: &[&str]) -> bool {
+        keys.iter().any(|key| self.fields_v1.metadata.annotations.contains_key(&format!("f:{key}")))
+    }
+}

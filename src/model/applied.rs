@@ -1,0 +1,31 @@
+//! What the manifests that were applied to a Service have.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::address::Item;
+
+/// A request does not show that a manifest has a value which the Service had already. The traces that its tool leaves
+/// on the Service do. The default is what a Service without such a trace gives.
+#[derive(Debug, Default)]
+pub(crate) struct Applied {
+    /// Those items of the Service's address annotation that a manifest has.
+    pub items: Vec<Item>,
+    /// Whether one has the Service's `spec.loadBalancerIP`.
+    pub has_field: bool,
+    /// The entries of `spec.externalIPs` that one is known to have.
+    pub external_ips: BTreeSet<IpAddr>,
+    /// Whether one has that list, with whichever entries.
+    pub has_external_ips: bool,
+    pub has_peer_addresses: bool,
+    pub has_pool: bool,
+    /// Whether one has the Service's lease name.
+    pub has_lease: bool,
+    pub has_interface: bool,
+}
+
+impl Applied {
+    pub fn names_addresses(&self) -> bool {
+        !self.items.is_empty() || self.has_field || self.has_external_ips || self.has_peer_addresses
+    }
+}

@@ -1,0 +1,35 @@
+//! What vipam notes of earlier requests, because the Service that it stored no longer shows it.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+/// With these, a manifest that is applied again or rolled back to is not taken for a new edit. They are a part of
+/// `vipam.io/written`, and grant nothing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Notes {
+    /// The last `spec.loadBalancerIP` that an edited address annotation displaced.
+    #[serde(rename = "removedLoadBalancerIP", skip_serializing_if = "Option::is_none")]
+    pub removed_field: Option<String>,
+    /// vipam's lease name, which Local traffic displaced.
+    #[serde(rename = "removedLeaseName", skip_serializing_if = "Option::is_none")]
+    pub removed_lease: Option<String>,
+    /// The address annotation as it was before vipam added a family to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extended: Option<String>,
+    /// Addresses in a peer's annotation or `spec.externalIPs` that the Service would have, if nothing came first.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub overruled: BTreeSet<IpAddr>,
+    /// The user asked for the Service's address, and has removed that request since.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub unpinned: bool,
+}
+
+impl Notes {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

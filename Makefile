@@ -68,7 +68,7 @@ wasm-tests: rust
 		cargo test --locked --package vipam --test golden --target $(WASM)
 
 e2e-tests: annotated-policy.wasm binaries
-	@$(TOOLS) $(CLUSTER_TOOLS) bats
+	@$(TOOLS) $(CLUSTER_TOOLS) helm3 bats
 	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
 	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)

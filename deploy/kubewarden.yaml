@@ -92,13 +92,7 @@ spec:
     - name: needs-a-decision
       expression: |-
         oldObject == null ||
-        ["kube-vip.io/loadbalancerIPs", "kube-vip.io/ignore", "kube-vip.io/leaseName", "vipam.io/assigned", "vipam.io/written",
-         "vipam.io/pool", "vipam.io/sharing-key", "vipam.io/share-with", "vipam.io/replaces", "vipam.io/reassign"].exists(key,
-          object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
-        ["metallb.io/loadBalancerIPs", "metallb.universe.tf/loadBalancerIPs", "lbipam.cilium.io/ips", "io.cilium/lb-ipam-ips",
-         "metallb.io/address-pool", "metallb.universe.tf/address-pool", "metallb.io/allow-shared-ip",
-         "metallb.universe.tf/allow-shared-ip", "lbipam.cilium.io/sharing-key", "io.cilium/lb-ipam-sharing-key",
-         "lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"].exists(key,
+        ["kube-vip.io/loadbalancerIPs","kube-vip.io/ignore","kube-vip.io/leaseName","vipam.io/assigned","vipam.io/written","vipam.io/pool","vipam.io/sharing-key","vipam.io/share-with","vipam.io/replaces","vipam.io/reassign","metallb.io/loadBalancerIPs","metallb.universe.tf/loadBalancerIPs","lbipam.cilium.io/ips","io.cilium/lb-ipam-ips","metallb.io/address-pool","metallb.universe.tf/address-pool","metallb.io/allow-shared-ip","metallb.universe.tf/allow-shared-ip","lbipam.cilium.io/sharing-key","io.cilium/lb-ipam-sharing-key","lbipam.cilium.io/sharing-cross-namespace","io.cilium/lb-ipam-sharing-cross-namespace"].exists(key,
           object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
         object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
         !(request.?subResource.orValue("") == "status") && (
@@ -110,6 +104,8 @@ spec:
         object.spec.?externalTrafficPolicy != oldObject.spec.?externalTrafficPolicy ||
         object.metadata.?annotations.orValue({}).exists(key, !(key in oldObject.metadata.?annotations.orValue({})) &&
           key.matches("(?i)^vipam|^kube.?vip[^/]*/load.?balancer.?ips?$")) ||
+        object.metadata.?labels.orValue({}).exists(key, !(key in oldObject.metadata.?labels.orValue({})) &&
+          key in ["kube-vip.io/loadbalancerIPs","kube-vip.io/ignore","kube-vip.io/leaseName","vipam.io/assigned","vipam.io/pool","vipam.io/sharing-key","vipam.io/share-with","vipam.io/replaces","vipam.io/reassign","metallb.io/loadBalancerIPs","metallb.universe.tf/loadBalancerIPs","lbipam.cilium.io/ips","io.cilium/lb-ipam-ips","metallb.io/address-pool","metallb.universe.tf/address-pool","metallb.io/allow-shared-ip","metallb.universe.tf/allow-shared-ip","lbipam.cilium.io/sharing-key","io.cilium/lb-ipam-sharing-key","lbipam.cilium.io/sharing-cross-namespace","io.cilium/lb-ipam-sharing-cross-namespace","kube-vip.io/serviceInterface"]) ||
         object.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) != oldObject.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) ||
         (object.spec.?externalTrafficPolicy.orValue("") == "Local" && object.spec.?selector != oldObject.spec.?selector) ||
         (!has(oldObject.metadata.deletionTimestamp) &&

@@ -8,6 +8,7 @@ RUST=1.96.0
 KUBERNETES=1.34.3
 ETCD=3.4.16
 HELM=4.2.0
+HELM3=3.19.0
 BATS=1.13.0
 SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
@@ -131,6 +132,11 @@ install_tool() {
     helm)
       from_conda "$1" "kubernetes-helm=$HELM" ||
         from_release "$1" "https://get.helm.sh/helm-v$HELM-$os-$arch.tar.gz" "$os-$arch"
+      ;;
+    helm3)
+      # In a folder of its own, since the program is called helm too.
+      (tools=$tools/helm3 && mkdir -p "$tools/bin" && HELM=$HELM3 install_tool helm) &&
+        ln -sf "$tools/helm3/bin/helm" "$tools/bin/helm3"
       ;;
     bats)
       from_conda "$1" "bats-core=$BATS" ||

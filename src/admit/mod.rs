@@ -40,7 +40,7 @@ use self::intent::{Fill, Intent};
 use crate::cluster::{Cluster, View};
 use crate::input::request::{Change, Request, Subject};
 use crate::input::settings::Settings;
-use crate::model::applied::Applied;
+use crate::model::applied::Traces;
 use crate::model::denial::Denial;
 use crate::model::verdict::{Admission, Refusal, Verdict};
 use crate::model::warning::Warning;
@@ -64,21 +64,16 @@ pub fn try_admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) 
         }
         Subject::Unreadable(denial) => Err(denial.clone()),
         Subject::Change(..) if request.is_routine() => Ok(Admission::default()),
-        Subject::Change(change, object) => {
-            let applied = if change.previous.is_some() {
-                Applied::read(object.get(), &change.incoming)
-            } else {
-                Applied::default()
-            };
-            decide(change, &applied, &View::new(settings, cluster, Some(&change.incoming)))
-                .and_then(|decision| patch::admission(object, &change.incoming, decision))
+        Subject::Change(change, objects) => {
+            decide(change, &objects.traces(change), &View::new(settings, cluster, Some(&change.incoming)))
+                .and_then(|decision| patch::admission(objects.new, &change.incoming, decision))
         }
     };
     admission.map_err(|denial| Refusal { message: denial.to_string(), reason: denial.reason() })
 }
 
 /// What is to become of a Service, short of editing its JSON.
-pub(crate) fn decide(change: &Change, applied: &Applied, view: &View) -> Result<Decision, Denial> {
+pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<Decision, Denial> {
     let previous = change.previous.as_ref();
     let is_terminating = previous.is_some_and(|previous| previous.terminating);
     let was_served = previous.is_some_and(|previous| view.settings.serves(previous));
@@ -86,7 +81,7 @@ pub(crate) fn decide(change: &Change, applied: &Applied, view: &View) -> Result<
     if !leaves && !view.settings.serves(&change.incoming) {
         return Ok(Decision::default());
     }
-    let edit = Edit::of(change, applied, view);
+    let edit = Edit::of(change, traces, view);
     let context = &Context::new(change, &edit, view);
     if leaves {
         return Ok(release::leave(context));
@@ -113,8 +108,8 @@ pub(crate) fn decide(change: &Change, applied: &Applied, view: &View) -> Result<
 }
 
 /// Whether the manifest behind a request names `address`, in whichever way.
-pub(crate) fn is_named(address: IpAddr, change: &Change, applied: &Applied, view: &View) -> bool {
-    let edit = Edit::of(change, applied, view);
+pub(crate) fn is_named(address: IpAddr, change: &Change, traces: &Traces, view: &View) -> bool {
+    let edit = Edit::of(change, traces, view);
     let wishes = intent::read(&Context::new(change, &edit, view)).unwrap_or_default().wishes;
     wishes.iter().any(|wish| wish.is_named && wish.item.address() == Some(address))
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::service::Text;
+use crate::model::applied::{Applied, Traces};
 use crate::model::denial::Denial;
 use crate::model::peer::Peers;
 use crate::model::service::Service;
@@ -18,8 +19,21 @@ pub(crate) enum Subject<'a> {
     /// Nothing that concerns a LoadBalancer.
     Unrelated(Option<Warning>),
     Unreadable(Denial),
-    /// With the object as it was sent, for the patch.
-    Change(Box<Change>, &'a RawValue),
+    Change(Box<Change>, Objects<'a>),
+}
+
+/// The objects as they were sent, for the patch and for what only a decision needs of them.
+#[derive(Debug)]
+pub(crate) struct Objects<'a> {
+    pub new: &'a RawValue,
+    old: Option<&'a RawValue>,
+}
+
+impl Objects<'_> {
+    pub fn traces(&self, change: &Change) -> Traces {
+        let Some((old, previous)) = self.old.zip(change.previous.as_ref()) else { return Traces::default() };
+        Traces { stored: Applied::read(old.get(), previous), incoming: Applied::read(self.new.get(), &change.incoming) }
+    }
 }
 
 /// A create or update of a Service that is or was a LoadBalancer.
@@ -101,7 +115,7 @@ fn read(json: &str) -> Result<Subject<'_>, Denial> {
     let previous = old_object.map(service).transpose()?;
     Ok(Subject::Change(
         Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous, is_status_write: false }),
-        object,
+        Objects { new: object, old: old_object },
     ))
 }
 
@@ -123,7 +137,7 @@ fn read_status_write(wire: Wire<'_>) -> Result<Subject<'_>, Denial> {
             previous: Some(previous),
             is_status_write: true,
         }),
-        object,
+        Objects { new: object, old: Some(old_object) },
     ))
 }
 

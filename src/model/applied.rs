@@ -29,3 +29,10 @@ impl Applied {
         !self.items.is_empty() || self.has_field || self.has_external_ips || self.has_peer_addresses
     }
 }
+
+/// The traces on both sides of an update.
+#[derive(Debug, Default)]
+pub(crate) struct Traces {
+    pub stored: Applied,
+    pub incoming: Applied,
+}

@@ -57,6 +57,17 @@ struct Record {
     notes: Notes,
 }
 
+impl Record {
+    fn of(service: &Service) -> Option<Self> {
+        serde_json::from_str(service.record.as_ref()?).ok()
+    }
+
+    fn external_ips_on(&self, service: &Service) -> BTreeSet<IpAddr> {
+        let named: BTreeSet<IpAddr> = self.external_ips.iter().filter_map(|text| text.parse().ok()).collect();
+        service.external_ips.iter().copied().filter(|entry| named.contains(entry)).collect()
+    }
+}
+
 impl Written {
     pub fn on_stored(service: &Service, conventions: &dyn Conventions) -> Self {
         Self::recorded(service).unwrap_or_else(|| Self::inferred(service, conventions))
@@ -72,6 +83,8 @@ impl Written {
         if manifest.assigned.is_none() {
             written.addresses.clear();
         }
+        // An edit of the export's address leaves the record, and the entries that mirrored the old one, behind.
+        written.external_ips.extend(Record::of(manifest).iter().flat_map(|record| record.external_ips_on(manifest)));
         written
     }
 
@@ -124,7 +137,7 @@ impl Written {
 
     /// The values that the record names and the Service still has.
     fn recorded(service: &Service) -> Option<Self> {
-        let record: Record = serde_json::from_str(service.record.as_ref()?).ok()?;
+        let record = Record::of(service)?;
         // Anybody can write a record, and comparing a huge one with a huge annotation would take minutes.
         if record.addresses.len() > MAX_PER_SERVICE * 2 {
             return None;
@@ -136,15 +149,13 @@ impl Written {
         {
             return None;
         }
-        let named_external: BTreeSet<IpAddr> =
-            record.external_ips.iter().filter_map(|text| text.parse().ok()).collect();
         Some(Self {
             load_balancer_ip: service
                 .load_balancer_ip
                 .clone()
                 .filter(|field| service.items().contains(field) && record.load_balancer_ip == Some(field.to_string())),
             addresses: named,
-            external_ips: service.external_ips.iter().copied().filter(|each| named_external.contains(each)).collect(),
+            external_ips: record.external_ips_on(service),
             lease: record.lease.filter(|lease| service.lease.as_ref() == Some(lease)),
             interface: record.interface.filter(|interface| service.interface.as_ref() == Some(interface)),
             notes: record.notes,

@@ -7,7 +7,7 @@ use crate::cluster::{Cluster, View};
 use crate::input::request::Change;
 use crate::input::settings::Settings;
 use crate::model::address::{Family, Item};
-use crate::model::applied::Applied;
+use crate::model::applied::Traces;
 use crate::model::denial::Denial;
 use crate::model::pools::Pools;
 use crate::model::service::Service;
@@ -33,7 +33,7 @@ pub(crate) fn gap_of(service: &Service, settings: &Settings, pools: &Pools, clus
     let update = |reassign| {
         let incoming = Service { reassign, ..service.clone() };
         let change = Change::new(incoming, Some(service.clone()));
-        decide(&change, &Applied::default(), &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
+        decide(&change, &Traces::default(), &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
     };
     if service.annotation.is_none() {
         if service.load_balancer_ip.is_some() {

@@ -6,7 +6,7 @@ use crate::admit::is_named;
 use crate::cluster::{Cluster, View};
 use crate::input::request::Change;
 use crate::input::settings::Settings;
-use crate::model::applied::Applied;
+use crate::model::applied::{Applied, Traces};
 use crate::model::pools::Pools;
 use crate::model::service::Service;
 
@@ -25,5 +25,10 @@ pub(crate) fn is_pinned(
         return false;
     }
     let change = Change::new(Service { reassign: None, ..service.clone() }, Some(service));
-    is_named(address, &change, &applied, &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
+    is_named(
+        address,
+        &change,
+        &Traces { incoming: applied, ..Traces::default() },
+        &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools),
+    )
 }

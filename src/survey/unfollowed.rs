@@ -4,7 +4,7 @@ use crate::admit::decide;
 use crate::cluster::{Cluster, View};
 use crate::input::request::Change;
 use crate::input::settings::Settings;
-use crate::model::applied::Applied;
+use crate::model::applied::Traces;
 use crate::model::peer::Peers;
 use crate::model::pools::Pools;
 use crate::model::service::{Service, ServiceType};
@@ -21,7 +21,7 @@ pub(crate) fn effect(service: &Service, settings: &Settings, pools: &Pools, clus
     }
     let review = |incoming, previous| {
         let change = Change::new(incoming, previous);
-        decide(&change, &Applied::default(), &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
+        decide(&change, &Traces::default(), &View::new(settings, cluster, Some(&change.incoming)).with_pools(pools))
     };
 
     // Leaving the type takes away all that vipam wrote.

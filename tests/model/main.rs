@@ -91,7 +91,8 @@ fn admitted_twice(world: &World, sent: &Manifest) {
 }
 
 fn run(mut config: Config, steps: Vec<Step>) {
-    let (mut world, mut unshared) = (World::new(&config.settings()), config.unshared());
+    let mut world = World::new(&config.settings());
+    let mut unshared = config.unshared();
     for step in steps {
         let existing = |index: usize| world.services.values().nth(index % world.services.len().max(1)).cloned();
         match step {

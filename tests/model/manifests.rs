@@ -46,14 +46,18 @@ fn draft() -> impl Strategy<Value = Draft> {
     let address = prop_oneof![4 => select(these.to_vec()).prop_map(Address::These), 1 => Just(Address::Current), 1 => Just(Address::FirstOfCurrent)];
     let pool = (select(&[POOL, "metallb.io/address-pool"][..]), select(&["lan", "public"][..]));
     let families = select(&["SingleStack", "SingleStack", "SingleStack", "PreferDualStack", "RequireDualStack"][..]);
-    let extra = select(&["", "", "", "", "port", "local", "lease", "interface", "key", "internal"][..]);
+    let extra = select(&["", "", "", "", "port", "local", "lease", "interface", "key", "label", "internal"][..]);
     (prop::collection::vec((way, address), 0..3), weighted(0.25, pool), families, extra)
         .prop_map(|(requests, pool, families, extra)| Draft { requests, pool, families, extra })
 }
 
 impl Draft {
     fn manifest(&self, current: &[String]) -> Manifest {
-        let mut manifest = lb(KEY).families(self.families).spec("externalTrafficPolicy: Cluster");
+        self.written_over(lb(KEY), current)
+    }
+
+    fn written_over(&self, base: Manifest, current: &[String]) -> Manifest {
+        let mut manifest = base.families(self.families).spec("externalTrafficPolicy: Cluster, selector: {app: web}");
         for (way, address) in &self.requests {
             let addresses: Vec<&str> = match address {
                 Address::These(list) => list.split(',').collect(),
@@ -77,6 +81,7 @@ impl Draft {
             "lease" => manifest.annotate(LEASE, "mine"),
             "interface" => manifest.annotate(INTERFACE, "bond0"),
             "key" => manifest.sharing("alone"),
+            "label" => manifest.label("team", "shop"),
             "internal" => manifest.spec("type: ClusterIP"),
             _ => manifest,
         }
@@ -251,8 +256,8 @@ impl History {
     }
 }
 
-fn run(tool: Tool, [reassigns, writes_field, mirrors]: [bool; 3], drafts: &[Draft]) {
-    let pool = |(name, [four, six]): (&str, [&str; 2])| json!({"name": name, "addresses": format!("{four}1-{four}9, {six}1-{six}9"), "autoAssign": name == "lan", "interface": name});
+fn run(tool: Tool, [reassigns, writes_field, mirrors, has_interfaces]: [bool; 4], drafts: &[Draft]) -> History {
+    let pool = |(name, [four, six]): (&str, [&str; 2])| json!({"name": name, "addresses": format!("{four}1-{four}9, {six}1-{six}9"), "autoAssign": name == "lan", "interface": has_interfaces.then_some(name)});
     let settings = json!({
         "order": "ascending",
         "pools": POOLS.map(pool),
@@ -260,7 +265,8 @@ fn run(tool: Tool, [reassigns, writes_field, mirrors]: [bool; 3], drafts: &[Draf
         "writeLoadBalancerIP": writes_field,
         "writeExternalIPs": mirrors,
     });
-    let empty = World::new(&settings.to_string()).with([lb("other/holder").ips(TAKEN)]);
+    let partner = lb("shop/ssh").ips("192.0.2.6").ports("22").spec("selector: {app: web}");
+    let empty = World::new(&settings.to_string()).with([lb("other/holder").ips(TAKEN), partner]);
     let mut history =
         History { world: empty.clone(), empty, release: tool.release(), last: None, was_requested: false };
     for draft in drafts {
@@ -272,13 +278,29 @@ fn run(tool: Tool, [reassigns, writes_field, mirrors]: [bool; 3], drafts: &[Draf
             history.clone().a_rollback_works(&last, &had);
         }
     }
+    history
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(16), cases: ProptestConfig::default().cases * 4, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn a_manifest_means_the_same_whatever_came_before_it(tool in select(&Tool::ALL[..]), settings: [bool; 3], drafts in prop::collection::vec(draft(), 1..12)) {
+    fn a_manifest_means_the_same_whatever_came_before_it(tool in select(&Tool::ALL[..]), settings: [bool; 4], drafts in prop::collection::vec(draft(), 1..12)) {
         run(tool, settings, &drafts);
+    }
+
+    #[test]
+    fn an_edited_export_is_admitted_twice(tool in select(&Tool::ALL[..]), settings: [bool; 4], drafts in prop::collection::vec(draft(), 1..3), edit in draft()) {
+        let mut history = run(Tool::Replace, settings, &drafts);
+        let Some(stored) = history.world.services.get(KEY).cloned() else { return Ok(()) };
+        let export = edit.written_over(stored.merge(json!({"metadata": {"managedFields": null}})), &history.addresses());
+        let mut release = tool.release();
+        if release.apply(&mut history.world, &export).denial.is_none() {
+            let first = history.addresses();
+            let again = release.apply(&mut history.world, &export);
+            // An export of a copied field has no record, so its annotation shows only now.
+            let annotation_wins = again.admitted().warnings.iter().any(|warning| warning.contains("comes first"));
+            assert!(history.addresses() == first || (annotation_wins && export.annotation("vipam.io/written").is_none()));
+        }
     }
 }

@@ -80,14 +80,15 @@ struct History {
 impl History {
     /// Sends `sent`, in which the user has made `edits`.
     fn send(&mut self, sent: Manifest, edits: &[Edit]) -> Outcome {
-        let (key, before) = (sent.key(), self.world.services.get(&sent.key()).cloned());
+        let key = sent.key();
+        let before = self.world.services.get(&sent.key()).cloned();
         let outcome = self.world.replace(sent.clone());
         if outcome.denial.is_some() {
             return outcome;
         }
         for (pointer, _) in edits.iter().filter(|(pointer, _)| WRITABLE.contains(pointer)) {
-            let (mut value, old) =
-                (at(&sent, pointer), before.as_ref().map(|before| at(before, pointer)).unwrap_or_default());
+            let mut value = at(&sent, pointer);
+            let old = before.as_ref().map(|before| at(before, pointer)).unwrap_or_default();
             // An edit of the interface does not reach the policy, so one that is undone leaves no trace.
             let record = sent.annotation("vipam.io/written").unwrap_or_default();
             if *pointer == INTERFACE && record.contains(&format!(r#""serviceInterface":{value}"#)) {

@@ -183,3 +183,19 @@ fn a_refused_request_applied_again_keeps_both_families() {
     world.configure("{onConflict: reassign, pools: [{name: lan, addresses: 192.0.2.0/24}]}");
     world.replace(manifest()).gets(&held);
 }
+
+#[test]
+fn a_name_that_exists_is_left_to_the_api_server_and_gains_nothing() {
+    let mut world = World::lan("").with([lb("a/web").ips("192.0.2.10"), lb("b/victim").ips("192.0.2.11")]);
+    for pool in ["draining: true", "exclude: 192.0.2.10-192.0.2.19"] {
+        world.configure(&format!("pools: [{{name: lan, addresses: 192.0.2.10-192.0.2.19, {pool}}}]"));
+        world.review(&lb("a/web"), None).gets_nothing().warns("a Service of this name exists");
+        world.review(&lb("a/web").ips("192.0.2.10"), None).gets("192.0.2.10");
+        let sly =
+            world.review(&lb("a/web").ips("192.0.2.11").field("192.0.2.11").spec("externalIPs: [192.0.2.11]"), None);
+        assert!(sly.gets_nothing().field(None).service.0["spec"]["externalIPs"].is_null());
+    }
+    world.stall_list();
+    world.delete("a/web");
+    world.review(&lb("a/web").ips("192.0.2.10"), None).denied("excluded");
+}

@@ -102,8 +102,8 @@ fn the_users_lease_stays_whatever_it_looks_like() {
 
 #[test]
 fn a_manifest_without_the_record_is_no_export() {
-    let (mut world, manifest) =
-        (World::new(TWO_POOLS), lb("prod/web").ips("192.0.2.10").label("implementation", "kube-vip"));
+    let mut world = World::new(TWO_POOLS);
+    let manifest = lb("prod/web").ips("192.0.2.10").label("implementation", "kube-vip");
     world.create(manifest.clone());
     world.replace(manifest.annotate(LEASE, "kubevip-dns")).annotated(LEASE, Some("kubevip-dns"));
 }
@@ -204,7 +204,8 @@ fn a_record_that_an_older_release_left_behind_is_not_believed() {
 
 #[test]
 fn local_sharers_change_their_selector_one_after_the_other() {
-    let (mut world, relabel) = (sharers("Local"), |service: Manifest| service.spec("selector: {release: two}"));
+    let mut world = sharers("Local");
+    let relabel = |service: Manifest| service.spec("selector: {release: two}");
     world.patch("dns/tcp", relabel).warns("dns/udp shares 192.0.2.10 but selects other pods");
     world.audit("dns/tcp").admitted();
     world.patch("dns/udp", |service| service.ports("53")).denied("53/TCP");
@@ -223,7 +224,8 @@ fn across_namespaces_local_sharers_keep_one_selector() {
 
 #[test]
 fn sharers_are_restored_in_either_order() {
-    let (assigned, asker) = (lb("a/web").exported("192.0.2.15"), lb("a/ssh").ips("192.0.2.15").ports("22"));
+    let assigned = lb("a/web").exported("192.0.2.15");
+    let asker = lb("a/ssh").ips("192.0.2.15").ports("22");
     for order in [[&assigned, &asker], [&asker, &assigned]] {
         let mut world = World::lan("");
         order.into_iter().for_each(|service| _ = world.create(service.clone()).gets("192.0.2.15").quietly());

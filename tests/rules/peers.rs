@@ -244,7 +244,8 @@ fn a_near_miss_is_warned_of_once() {
         ("kube-vip.io/pool", POOL),
         ("metallb.io/loadbalancerIP", METALLB),
     ] {
-        let (mut world, advice) = (world(""), format!("{typed} is not read; did you mean {intended}?"));
+        let mut world = world("");
+        let advice = format!("{typed} is not read; did you mean {intended}?");
         world.create(lb("a/web").annotate(typed, "192.0.2.15")).gets("192.0.2.10").warns(&advice);
         world.patch("a/web", |web| web.ports("80 443")).quietly();
         world.create(lb("a/ssh")).admitted();
@@ -271,4 +272,28 @@ fn an_address_of_a_family_that_the_service_lacks_is_warned_of() {
 
     world.create(lb("a/peer").annotate(CILIUM, "192.0.2.13,2001:db8::3")).warns("IPv6");
     world.patch("a/peer", |peer| peer.annotate(CILIUM, "192.0.2.13")).gets("192.0.2.13").quietly();
+}
+
+#[test]
+fn a_peers_key_permits_sharing_and_does_not_demand_it() {
+    let mut world = world("");
+    let keyed = |key, port| lb(key).ports(port).annotate(SHARED, "true");
+    world.create(keyed("a/web", "443").annotate(ADDRESS_POOL, "dmz")).gets("198.51.100.10");
+    world.create(keyed("a/database", "5432")).gets("192.0.2.10").quietly();
+    world.create(keyed("a/replica", "5432")).gets("192.0.2.11").quietly();
+    world.create(keyed("a/cache", "6379")).gets("192.0.2.10");
+    world.create(keyed("a/mail", "25").annotate(ADDRESS_POOL, "dmz")).gets("198.51.100.10");
+    world.create(keyed("a/restored", "22").exported("192.0.2.17")).gets("192.0.2.17").quietly();
+}
+
+#[test]
+fn an_annotation_among_the_labels_is_warned_of_once() {
+    for name in [POOL, SHARING_KEY, ADDRESSES, IGNORE, SHARED, CILIUM] {
+        let advice = format!("the label {name} is not read");
+        let mut world = world("");
+        world.create(lb("a/web").label(name, "x")).warns(&advice);
+        world.patch("a/web", |web| web.ports("80 443")).quietly();
+        world.create(lb("a/ssh"));
+        world.patch("a/ssh", |ssh| ssh.label(name, "x")).untouched().without_lookups().warns(&advice);
+    }
 }

@@ -159,3 +159,16 @@ fn a_quota_counts_an_ignored_service_but_not_an_entry_that_is_given_up() {
     world.create(lb("a/more")).denied("quota");
     world.patch("b/web", |s| s.spec("externalIPs: [192.0.2.3]")).admitted();
 }
+
+#[test]
+fn dhcp_follows_the_named_pool() {
+    let mut world = World::new(
+        "pools: [{name: office, addresses: 0.0.0.0, interface: eth1}, {name: dmz, addresses: 0.0.0.0, interface: eth2},
+                 {name: lan, addresses: 192.0.2.1}]",
+    );
+    for manifest in [lb("a/asks").ips("0.0.0.0"), lb("a/plain")] {
+        world.create(manifest.clone().annotate(POOL, "dmz")).annotated(INTERFACE, Some("eth2"));
+        world.replace(manifest.annotate(POOL, "office")).gets("0.0.0.0").annotated(INTERFACE, Some("eth1"));
+    }
+    world.create(lb("a/odd").ips("0.0.0.0").annotate(POOL, "lan")).denied("is not in the pool");
+}

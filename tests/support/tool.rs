@@ -65,6 +65,14 @@ impl Release {
         for path in self.last.keys().filter(|path| !wanted.contains_key(*path)) {
             sent = sent.merge(nested(path.iter().cloned(), Value::Null));
         }
+        // With the last key that anybody owns, a server-side apply removes the whole map.
+        for map in ["annotations", "labels"] {
+            let has_keys =
+                |paths: &BTreeMap<Path, Value>| paths.keys().any(|path| path.get(1).is_some_and(|key| key == map));
+            if self.tool == Tool::ServerSide && has_keys(&self.last) && !has_keys(&wanted) {
+                sent = sent.merge(json!({"metadata": {map: null}}));
+            }
+        }
         sent = sent.merge(manifest.0.clone());
         let outcome = world.replace(match self.tool {
             Tool::ServerSide => managed(sent, "kubectl", "Apply", &owned),

@@ -131,7 +131,8 @@ impl World {
         });
         let text = request.to_string();
         let request = Request::parse(&text);
-        let (verdict, lookups) = (vipam::admit(&request, &self.settings, self), self.lookups.get());
+        let verdict = vipam::admit(&request, &self.settings, self);
+        let lookups = self.lookups.get();
         let listed = vipam::admit(&request, &self.settings, &Listed(self, OnceCell::new()));
         assert_eq!(listed, verdict, "the module and the CLI would disagree on {text}");
         let (denial, object, warnings) = match verdict {
@@ -177,7 +178,8 @@ impl World {
         let old = self.services.get(&key).map_or(Value::Null, |old| old.0.clone());
         taken.extend(Manifest(old.clone()).node_ports());
         let spec = &mut new["spec"];
-        let (exposed, allocates) = (spec["type"] != "ClusterIP", spec["allocateLoadBalancerNodePorts"] != false);
+        let exposed = spec["type"] != "ClusterIP";
+        let allocates = spec["allocateLoadBalancerNodePorts"] != false;
         for port in spec["ports"].as_array_mut().into_iter().flatten() {
             let before =
                 old["spec"]["ports"].as_array().into_iter().flatten().find(|each| each["name"] == port["name"]);

@@ -134,7 +134,8 @@ fn describe(gap: Gap) -> (&'static str, String) {
 fn denial_if_restored(world: &World, service: &Service, stored: &Value) -> Option<String> {
     service.addresses().next()?;
     let mut manifest = stored.clone();
-    manifest["metadata"].as_object_mut()?.remove("uid");
+    // With its own uid it would pass as an audit, and with none as a create of a name that exists.
+    manifest["metadata"]["uid"] = "restored".into();
     match world.review("doctor", &manifest, None) {
         Verdict::Deny(denial) => Some(format!("would be denied if it were created again: {denial}")),
         Verdict::Admit(_) => None,

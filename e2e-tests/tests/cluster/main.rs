@@ -5,6 +5,7 @@ mod chart;
 mod cli;
 mod conditions;
 mod lifecycle;
+mod manifests;
 mod migration;
 mod module;
 mod pools;

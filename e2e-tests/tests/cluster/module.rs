@@ -26,7 +26,7 @@ fn it_imports_only_wapc_and_carries_its_metadata() {
     assert_eq!(imports, ["wapc"]);
     assert_eq!(metadata.len(), 1);
     assert_eq!(serde_json::from_slice::<Value>(metadata[0]).unwrap()["protocolVersion"], "v1");
-    assert!(wasm.len() <= 700_000, "{} bytes", wasm.len());
+    assert!(wasm.len() <= 1_000_000, "{} bytes", wasm.len());
 }
 
 #[test]

@@ -7,7 +7,6 @@ use crate::admit::allotment::Origin;
 use crate::model::address::{AddressList, Item, MAX_PER_SERVICE};
 use crate::model::applied::Applied;
 use crate::model::lease::lease_of_address;
-use crate::model::names;
 use crate::model::notes::Notes;
 use crate::model::ownership::{Conventions, Written};
 use crate::model::peer::Peers;
@@ -33,7 +32,8 @@ impl<'a> Comparison<'a> {
         conventions: &dyn Conventions,
     ) -> Self {
         let kind = kind(incoming, stored);
-        let ours_on_stored = stored.map(|stored| ours_on_stored(stored, applied, conventions)).unwrap_or_default();
+        let ours_on_stored =
+            stored.map(|stored| ours_on_stored(incoming, stored, applied, conventions)).unwrap_or_default();
         let ours_on_incoming = match kind {
             Kind::Restore | Kind::Export => Written::on_manifest(incoming, conventions),
             Kind::Create | Kind::Edit | Kind::Replace => Written::default(),
@@ -45,9 +45,9 @@ impl<'a> Comparison<'a> {
         if self.stored.is_some() { &self.ours_on_stored.notes } else { &self.ours_on_incoming.notes }
     }
 
-    /// A replace with a manifest that has vipam's label cannot be told from a patch that only drops the annotation.
-    fn is_bare_manifest(&self) -> bool {
-        self.kind == Kind::Replace && !self.incoming.is_labelled()
+    /// A server-side apply takes all of vipam's annotations along when it removes the last one of its own.
+    fn drops_annotation(&self) -> bool {
+        self.incoming.annotation.is_none() && self.stored.is_some_and(|stored| stored.annotation.is_some())
     }
 
     fn held(&self) -> &'a [Item] {
@@ -93,7 +93,7 @@ impl<'a> Comparison<'a> {
 
     pub fn annotation(&self) -> Field<AddressList> {
         let Some(sent) = self.incoming.annotation.clone() else {
-            return missing(self.stored.is_some_and(|stored| stored.annotation.is_some()));
+            return missing(self.drops_annotation());
         };
         let Some(stored) = self.stored.filter(|stored| !stored.items().is_empty()) else {
             let is_users = |item: &Item| self.origin_of_sent(item) == Origin::Typed && !self.is_leftover(item);
@@ -125,8 +125,14 @@ impl<'a> Comparison<'a> {
     fn is_exported(&self, stored: &Service, sent: &AddressList) -> bool {
         let incoming = self.incoming;
         // It is vipam's copy of what another field said then, and it is that field which counts.
-        let has_source = !incoming.peer(self.peers).addresses.is_empty() || !self.external_ips().users.is_empty();
-        if has_source && self.ours_on_incoming.addresses == sent.items {
+        let peer = incoming.peer(self.peers);
+        let has_source = !peer.addresses.is_empty()
+            || !peer.pools.is_empty()
+            || incoming.pool.is_some()
+            || incoming.load_balancer_ip.is_some()
+            || !self.external_ips().users.is_empty();
+        let has_lost_family = stored.items().iter().all(|item| sent.items.contains(item));
+        if (has_source || has_lost_family) && self.ours_on_incoming.addresses == sent.items {
             return true;
         }
         let comes_from_export = |item: &Item| {
@@ -161,7 +167,7 @@ impl<'a> Comparison<'a> {
         let mut users: BTreeSet<_> = self.incoming.external_ips.iter().copied().collect();
         // A manifest's list is sent whole, so vipam's entries stand in it only if that has not just happened.
         let is_from_manifest = match self.kind {
-            Kind::Replace => self.is_bare_manifest(),
+            Kind::Replace => true,
             Kind::Edit => {
                 self.applied.has_external_ips
                     && self.applied.external_ips.is_empty()
@@ -206,9 +212,9 @@ impl<'a> Comparison<'a> {
         let was_ours = ours(&self.ours_on_stored).is_some();
         let put_back = before.map_or(Field::Absent, Field::Carried);
         match on(self.incoming).as_deref() {
-            None if self.is_bare_manifest() || (self.kind == Kind::Replace && was_ours) => put_back,
+            None if self.kind == Kind::Replace || (was_ours && self.drops_annotation()) => put_back,
             None => missing(before.is_some()),
-            Some(sent) if before == Some(sent) && was_ours && !is_applied && !self.is_bare_manifest() => {
+            Some(sent) if before == Some(sent) && was_ours && !is_applied && self.kind != Kind::Replace => {
                 Field::Carried(sent)
             }
             Some(sent) if before == Some(sent) => Field::Kept(sent),
@@ -243,23 +249,22 @@ fn kind(incoming: &Service, stored: Option<&Service>) -> Kind {
         let is_export = incoming.record != stored.record || incoming.items().iter().any(is_left_over);
         return if is_export { Kind::Export } else { Kind::Edit };
     }
-    let label = names::IMPLEMENTATION.0;
-    let drops_label = stored.label(label).is_some() && incoming.label(label).is_none();
-    let drops_annotations = stored.annotation.is_some() && incoming.annotation.is_none() && incoming.assigned.is_none();
-    if drops_label || drops_annotations { Kind::Replace } else { Kind::Edit }
+    // A patch carries the uid along, whatever else it drops.
+    let is_manifest = incoming.uid.is_none() && stored.is_labelled() && !incoming.is_labelled();
+    if is_manifest { Kind::Replace } else { Kind::Edit }
 }
 
-/// kube-vip-cloud-provider wrote the annotation and the field, and left no record. So there, a manifest that has its
-/// own say in the address shows which of the two are not the user's.
-fn ours_on_stored(stored: &Service, applied: &Applied, conventions: &dyn Conventions) -> Written {
+/// kube-vip-cloud-provider wrote `spec.loadBalancerIP`, and left no record of that. So a field without a record is not
+/// the user's if a manifest has its own say in the address, and only carries the field along.
+fn ours_on_stored(incoming: &Service, stored: &Service, applied: &Applied, conventions: &dyn Conventions) -> Written {
     let mut ours = Written::on_stored(stored, conventions);
-    if stored.record.is_none() && stored.assigned.is_none() && (applied.names_addresses() || applied.has_pool) {
-        if applied.items.is_empty() && stored.items().len() <= MAX_PER_SERVICE {
-            ours.addresses = stored.items().to_vec();
-        }
-        if !applied.has_field {
-            ours.load_balancer_ip.clone_from(&stored.load_balancer_ip);
-        }
+    let is_carried = incoming.load_balancer_ip == stored.load_balancer_ip && !applied.has_field;
+    if is_carried
+        && stored.record.is_none()
+        && stored.assigned.is_none()
+        && (applied.names_addresses() || applied.has_pool)
+    {
+        ours.load_balancer_ip.clone_from(&stored.load_balancer_ip);
     }
     ours
 }

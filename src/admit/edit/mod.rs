@@ -9,7 +9,7 @@ use super::allotment::Origin;
 use crate::cluster::View;
 use crate::input::request::Change;
 use crate::model::address::{AddressList, Item};
-use crate::model::applied::Applied;
+use crate::model::applied::Traces;
 use crate::model::notes::Notes;
 use crate::model::ownership::{Conventions, Written};
 use crate::model::peer::{PeerAnnotations, PeerValue};
@@ -29,15 +29,16 @@ pub(crate) struct Edit<'a> {
     pub new_peer_addresses: Vec<&'a PeerValue>,
     /// The same for their names of pools.
     pub new_peer_pools: Vec<&'a PeerValue>,
+    was_in_manifest: bool,
     comparison: Comparison<'a>,
 }
 
 impl<'a> Edit<'a> {
-    pub fn of(change: &'a Change, applied: &'a Applied, view: &View) -> Self {
+    pub fn of(change: &'a Change, traces: &'a Traces, view: &View) -> Self {
         let incoming = &change.incoming;
         let stored = change.previous.as_ref().filter(|previous| view.settings.serves(previous));
         let peers = view.settings.coverage.peers;
-        let comparison = Comparison::new(incoming, stored, applied, peers, view);
+        let comparison = Comparison::new(incoming, stored, &traces.incoming, peers, view);
 
         let settled = stored.filter(|stored| !stored.is_pending()).map_or(PeerAnnotations::NONE, |stored| &stored.peer);
         // `vipam.io/pool` has kept the peers' pools from counting.
@@ -56,6 +57,7 @@ impl<'a> Edit<'a> {
             } else {
                 settled
             }),
+            was_in_manifest: !traces.stored.items.is_empty() || traces.stored.has_field,
             comparison,
         }
     }
@@ -86,9 +88,9 @@ impl<'a> Edit<'a> {
     pub fn was_requested(&self) -> bool {
         let Comparison { ours_on_stored, peers, .. } = &self.comparison;
         // A patch drops only what a manifest had, even if that was vipam's value too.
-        let drops_request =
-            self.kind == Kind::Edit && (self.annotation == Field::Dropped || self.load_balancer_ip == Field::Dropped);
-        drops_request
+        let is_patch = self.kind == Kind::Edit && self.comparison.incoming.assigned.is_some();
+        (is_patch && (self.annotation == Field::Dropped || self.load_balancer_ip == Field::Dropped))
+            || self.was_in_manifest
             || self.notes().unpinned
             || self.stored().is_some_and(|stored| !ours_on_stored.requested(stored, *peers).is_empty())
     }

@@ -9,7 +9,7 @@ pub(crate) enum Kind {
     Create,
     /// The same with what vipam wrote on it elsewhere: a backup or a copy.
     Restore,
-    /// An update that carries vipam's values along, as a patch or an apply does.
+    /// An update that starts from the stored Service, as a patch or an apply does.
     Edit,
     /// An update that is the manifest and nothing else, as `kubectl replace` sends it.
     Replace,

@@ -71,6 +71,8 @@ e2e-tests: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS) helm3 bats
 	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
+	$(if $(POLICY_SERVER),cargo test --locked --test cluster -- --ignored --show-output --test-threads=1 recheck::,\
+		@echo "*** NOT RUN: the recheck on a real API server, which needs POLICY_SERVER ***")
 	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)
 	$(if $(PROMTOOL),cargo test --locked --test cluster -- --ignored values::the_alerts)
 
@@ -79,7 +81,7 @@ node-tests: annotated-policy.wasm binaries
 
 races: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS)
-	cargo test --locked --test cluster -- --nocapture --ignored races::measure
+	cargo test --locked --test cluster -- --nocapture --ignored --test-threads=1 races::measure$(ONLY)
 
 soak: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS)

@@ -21,6 +21,7 @@ contextAwareResources:
   - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
   - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
 hostCapabilities:
+  - kubernetes/can_i
   - kubernetes/get_resource
   - kubernetes/list_resources_all
 annotations:

@@ -34,6 +34,38 @@ rules:
     - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: recheck
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-recheck-read
+rules:
+  - apiGroups:
+    - networking.k8s.io
+    resources:
+    - ipaddresses
+    verbs:
+    - get
+    - list
+    - watch
+  - apiGroups:
+    - networking.k8s.io
+    resourceNames:
+    - kubernetes
+    resources:
+    - servicecidrs
+    verbs:
+    - get
+  - apiGroups:
+    - authorization.k8s.io
+    resources:
+    - subjectaccessreviews
+    verbs:
+    - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   labels:
@@ -42,6 +74,18 @@ metadata:
     app.kubernetes.io/name: vipam
   name: vipam-policy-read
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-policy-read"}
+subjects:
+  - {kind: ServiceAccount, namespace: "kubewarden", name: "policy-server"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: recheck
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-recheck-read
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-recheck-read"}
 subjects:
   - {kind: ServiceAccount, namespace: "kubewarden", name: "policy-server"}
 ---
@@ -56,13 +100,7 @@ metadata:
 spec:
   module: "registry://registry.example.com/vipam/policy:v0.2.0"
   policyServer: "default"
-  settings:
-    pools:
-    - addresses:
-      - 192.0.2.200-192.0.2.250
-      name: lan
   mode: protect
-  mutating: true
   failurePolicy: Fail
   timeoutEvalSeconds: 8
   timeoutSeconds: 10
@@ -70,6 +108,12 @@ spec:
     - {apiVersion: v1, kind: Service}
     - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
     - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
+  settings:
+    pools:
+    - addresses:
+      - 192.0.2.200-192.0.2.250
+      name: lan
+  mutating: true
   rules:
     - apiGroups: [""]
       apiVersions: [v1]
@@ -120,3 +164,45 @@ spec:
            ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
             "kube-vip.io/active-endpoint-ipv6", "kube-vip.io/egress-nftables-table"].all(key,
              object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])))))
+---
+apiVersion: policies.kubewarden.io/v1
+kind: ClusterAdmissionPolicy
+metadata:
+  name: "vipam-recheck"
+  labels:
+    app.kubernetes.io/name: vipam
+    app.kubernetes.io/instance: "vipam"
+    app.kubernetes.io/component: recheck
+spec:
+  module: "registry://registry.example.com/vipam/policy:v0.2.0"
+  policyServer: "default"
+  mode: protect
+  failurePolicy: Fail
+  timeoutEvalSeconds: 8
+  timeoutSeconds: 10
+  contextAwareResources:
+    - {apiVersion: v1, kind: Service}
+    - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
+    - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
+  settings:
+    classes:
+    - recheck as system:serviceaccount:kubewarden:policy-server
+    - recheck of kube-vip.io/kube-vip-class
+    - recheck of default
+    classless: false
+    pools:
+    - addresses:
+      - 192.0.2.200-192.0.2.250
+      name: lan
+  mutating: false
+  backgroundAudit: false
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [services], operations: [CREATE]}
+  matchConditions:
+    - name: served
+      expression: |-
+        (object.?spec.?type.orValue("") == "LoadBalancer" &&
+         object.spec.?loadBalancerClass.orValue("") in ["kube-vip.io/kube-vip-class","","default"] &&
+         object.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true")
+    - name: to-be-stored
+      expression: "!request.?dryRun.orValue(false)"

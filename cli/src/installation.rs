@@ -29,6 +29,11 @@ pub async fn find(cluster: &Cluster) -> Result<Option<Document>> {
     Ok(found.pop())
 }
 
+/// The second of Kubewarden's two policies.
+pub async fn find_recheck(cluster: &Cluster) -> Result<Option<Document>> {
+    Ok(cluster.all(POLICY).await?.into_iter().find(settings::is_recheck))
+}
+
 /// Those that `--settings` names, or else the installed ones.
 pub async fn settings(cluster: Option<&Cluster>, common: &Common) -> Result<Settings> {
     match (&common.settings, cluster) {

@@ -75,14 +75,19 @@ pub fn is_ours(document: &Document) -> bool {
     let value = &document.value;
     let labelled = value["metadata"]["labels"]["app.kubernetes.io/name"] == "vipam";
     if document.is("policies.kubewarden.io", "ClusterAdmissionPolicy") {
-        labelled
-            || document.name().contains("vipam")
-            || value["spec"]["module"].as_str().is_some_and(|module| module.contains("vipam"))
+        let has_our_module = value["spec"]["module"].as_str().is_some_and(|module| module.contains("vipam"));
+        (labelled || document.name().contains("vipam") || has_our_module) && !is_recheck(document)
     } else if document.is("", "ConfigMap") {
         labelled && value["data"][CHART_KEY].is_string()
     } else {
         value["kind"].is_null()
     }
+}
+
+/// Whether a ClusterAdmissionPolicy is vipam's second one.
+pub fn is_recheck(policy: &Document) -> bool {
+    Settings::parse_lazily(&policy.value["spec"]["settings"].to_string())
+        .is_ok_and(|settings| settings.recheck_account().is_some())
 }
 
 pub fn extract(document: &Document) -> Result<Value> {

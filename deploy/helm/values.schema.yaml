@@ -13,11 +13,12 @@ properties:
       policyServer: *text
       serviceAccount: *text
       timeoutEvalSeconds: {type: integer, minimum: 2, maximum: 28}
+      recheck: &switch {type: boolean}
       dedicatedServer:
         type: object
         additionalProperties: false
         properties:
-          enabled: &switch {type: boolean}
+          enabled: *switch
           image: *text
           replicas: &replicas {type: integer, minimum: 1}
           imagePullSecret: *text

@@ -1,4 +1,4 @@
-//! Several replicas of the webhook behind two API servers.
+//! Several replicas of a host behind two API servers.
 
 use std::ops::Deref;
 
@@ -13,6 +13,7 @@ pub struct Fleet {
     /// Stands in for the chart's Service.
     pub balancer: Proxy,
     pub plane: ControlPlane,
+    kind: HostKind,
     settings: Value,
 }
 
@@ -27,12 +28,16 @@ impl Deref for Fleet {
 impl Fleet {
     /// `settings` is YAML.
     pub fn start(replicas: usize, settings: &str) -> Self {
+        Self::of(HostKind::webhook("--drain=1"), replicas, settings)
+    }
+
+    pub fn of(kind: HostKind, replicas: usize, settings: &str) -> Self {
         let (plane, settings) = (ControlPlane::start(2), yaml(settings));
         let ports: Vec<_> = (0..replicas).map(|_| free_port()).collect();
         let balancer = Proxy::start(ports.clone());
-        plane.install_chart(balancer.port, &HostKind::webhook(""), &settings);
+        plane.install_chart(balancer.port, &kind, &settings);
         let networks = (0..replicas).map(|index| Proxy::start(vec![plane.servers[index % 2].port])).collect();
-        let mut fleet = Self { replicas: Vec::new(), networks, balancer, plane, settings };
+        let mut fleet = Self { replicas: Vec::new(), networks, balancer, plane, kind, settings };
         fleet.replicas = ports.into_iter().enumerate().map(|(index, port)| fleet.spawn(index, port)).collect();
         fleet.replicas.iter_mut().for_each(Host::wait_until_ready);
         fleet.wait_until_policy_answers();
@@ -41,6 +46,6 @@ impl Fleet {
 
     fn spawn(&self, index: usize, port: u16) -> Host {
         let kubeconfig = self.kubeconfig_for("vipam/vipam-webhook", self.networks[index].port);
-        Host::spawn(&self.plane, HostKind::webhook("--drain=1"), port, &kubeconfig, &module(), &self.settings)
+        Host::spawn(&self.plane, self.kind.clone(), port, &kubeconfig, &module(), &self.settings)
     }
 }

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::control_plane::url;
-use crate::{Api, ControlPlane, Process, binary, free_port, program, source, yaml};
+use crate::{Api, ControlPlane, Process, Recheck, binary, free_port, program, source, yaml};
 
 #[derive(Clone, Debug)]
 pub enum HostKind {
     /// With further flags.
     Webhook(Vec<String>),
-    PolicyServer(PathBuf),
+    /// The program, and further flags.
+    PolicyServer(PathBuf, Vec<String>),
 }
 
 impl HostKind {
@@ -20,7 +21,14 @@ impl HostKind {
     }
 
     pub fn policy_server() -> Option<Self> {
-        program("POLICY_SERVER").map(Self::PolicyServer)
+        program("POLICY_SERVER").map(|path| Self::PolicyServer(path, Vec::new()))
+    }
+
+    pub fn policy_server_with(workers: usize) -> Self {
+        Self::PolicyServer(
+            program("POLICY_SERVER").expect("POLICY_SERVER is set"),
+            vec![format!("--workers={workers}")],
+        )
     }
 
     /// policy-server if `POLICY_SERVER` names it, or else the webhook with `flags`.
@@ -64,8 +72,9 @@ impl Host {
                 command.args([format!("--listen=127.0.0.1:{port}"), format!("--health-listen=127.0.0.1:{health}")]);
                 command
             }
-            HostKind::PolicyServer(path) => {
+            HostKind::PolicyServer(path, flags) => {
                 let mut command = plane.command(path);
+                command.args(flags);
                 // With a trust configuration of its own, it does not call Sigstore.
                 command
                     .arg("--policies")
@@ -122,16 +131,21 @@ impl Host {
 
 fn write_settings(plane: &ControlPlane, kind: &HostKind, port: u16, module: &Path, settings: &Value) -> PathBuf {
     let metadata = yaml(&std::fs::read_to_string(source("metadata.yml")).unwrap());
-    let content = match kind {
-        HostKind::Webhook(_) => settings.clone(),
-        HostKind::PolicyServer(_) => json!({"vipam": {
+    let policy = |settings: &Value, mutates: bool| {
+        json!({
             "module": format!("file://{}", module.display()),
             "settings": settings,
-            "allowedToMutate": true,
+            "allowedToMutate": mutates,
             "timeoutEvalSeconds": 8,
             "contextAwareResources": metadata["contextAwareResources"],
             "hostCapabilities": metadata["hostCapabilities"],
-        }}),
+        })
+    };
+    let content = match kind {
+        HostKind::Webhook(_) => settings.clone(),
+        HostKind::PolicyServer(..) => {
+            json!({"vipam": policy(settings, true), "recheck": policy(&Recheck::of(plane, settings).spec["settings"], false)})
+        }
     };
     plane.write(&format!("host-{port}.yaml"), &content.to_string())
 }

@@ -5,7 +5,7 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use crate::control_plane::url;
-use crate::{ControlPlane, Host, HostKind, eventually, free_port, load_balancer, module, source, yaml};
+use crate::{ControlPlane, Host, HostKind, Recheck, eventually, free_port, load_balancer, module, source, yaml};
 
 /// The chart is installed for real, and a local process with the chart's ServiceAccount stands in for its Pods.
 pub struct Lab {
@@ -48,6 +48,9 @@ impl Lab {
 impl ControlPlane {
     /// Installs or upgrades the release `vipam`, for a host on `port`.
     pub fn install_chart(&self, port: u16, kind: &HostKind, settings: &Value) {
+        if matches!(kind, HostKind::PolicyServer(..)) {
+            Recheck::of(self, settings).register(self, port);
+        }
         let values = json!({
             "settings": settings,
             "runtime": "webhook",

@@ -14,6 +14,7 @@ mod node;
 mod pki;
 mod process;
 mod proxy;
+mod recheck;
 
 use std::path::PathBuf;
 
@@ -28,6 +29,7 @@ pub use node::{Node, isolated};
 pub use pki::Pki;
 pub use process::{Output, Process, eventually, free_port, in_parallel, run};
 pub use proxy::Proxy;
+pub use recheck::Recheck;
 
 /// A path in the repository.
 pub fn source(path: &str) -> PathBuf {

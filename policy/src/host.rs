@@ -1,20 +1,32 @@
 //! The cluster, seen through Kubewarden's host calls.
+//!
+//! The requests are the SDK's types. The answers go to the engine as text, since it reads only a small part of them.
 
 use std::cell::OnceCell;
 use std::net::IpAddr;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use k8s_openapi::Resource;
+use k8s_openapi::api::core::v1;
+use kubewarden_policy_sdk::host_capabilities::kubernetes::{
+    CanIRequest, GetResourceRequest, ListAllResourcesRequest, ResourceAttributes, SubjectAccessReview, can_i,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use vipam::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
 
 /// An API version and a kind.
 type Kind = (&'static str, &'static str);
 
-const SERVICE: Kind = ("v1", "Service");
-const NAMESPACE: Kind = ("v1", "Namespace");
-const CONFIG_MAP: Kind = ("v1", "ConfigMap");
+const SERVICE: Kind = kind::<v1::Service>();
+const NAMESPACE: Kind = kind::<v1::Namespace>();
+const CONFIG_MAP: Kind = kind::<v1::ConfigMap>();
+// These two are newer than the oldest Kubernetes that vipam is built for.
 const IP_ADDRESS: Kind = ("networking.k8s.io/v1", "IPAddress");
 const SERVICE_CIDR: Kind = ("networking.k8s.io/v1", "ServiceCIDR");
+
+const fn kind<T: Resource>() -> Kind {
+    (T::API_VERSION, T::KIND)
+}
 
 /// Whether the host may answer a get from its cache of a few seconds.
 #[derive(PartialEq)]
@@ -64,7 +76,7 @@ impl Cluster for Host {
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         // Kubewarden's default RBAC lacks this kind, and a forbidden list hangs where a forbidden get says why.
         get(IP_ADDRESS, None, "0.0.0.0", Cache::Use)?;
-        let json = text(list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)?)?;
+        let json = text(self.ip_address_list()?)?;
         let objects = IpAddresses::from_list(&json).map_err(unreadable)?;
         Ok(self.ip_addresses.get_or_init(|| objects))
     }
@@ -80,6 +92,32 @@ impl Cluster for Host {
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
         parsed(get(SERVICE, Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
     }
+
+    fn may_watch_ip_addresses(&self, account: &str) -> Result<bool, String> {
+        let may = |verb: &str| {
+            let resource_attributes = ResourceAttributes {
+                group: Some("networking.k8s.io".into()),
+                resource: "ipaddresses".into(),
+                verb: verb.into(),
+                ..ResourceAttributes::default()
+            };
+            let namespace = account.split(':').nth(2).unwrap_or_default();
+            let groups = [
+                "system:authenticated".into(),
+                "system:serviceaccounts".into(),
+                format!("system:serviceaccounts:{namespace}"),
+            ];
+            let subject_access_review =
+                SubjectAccessReview { user: account.into(), groups: Some(groups.into()), resource_attributes };
+            let status = can_i(CanIRequest { subject_access_review, disable_cache: false });
+            status.map(|status| status.allowed).map_err(|error| error.to_string())
+        };
+        Ok(may("list")? && may("watch")?)
+    }
+
+    fn ip_address_list(&self) -> Result<Vec<u8>, String> {
+        list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)
+    }
 }
 
 pub fn log(level: &str, message: &str) {
@@ -88,25 +126,25 @@ pub fn log(level: &str, message: &str) {
 }
 
 fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<Vec<u8>, String> {
-    let request = json!({
-        "api_version": api_version,
-        "kind": kind,
-        "label_selector": null,
-        "field_selector": field_selector,
-        "field_masks": masks,
-    });
+    let request = ListAllResourcesRequest {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        label_selector: None,
+        field_selector: field_selector.map(String::from),
+        field_masks: Some(masks.iter().map(|mask| (*mask).to_owned()).collect()),
+    };
     call("kubernetes", "list_resources_all", &request)
 }
 
 fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str, cache: Cache) -> Result<Option<String>, String> {
-    let request = json!({
-        "api_version": api_version,
-        "kind": kind,
-        "name": name,
-        "namespace": namespace,
-        "disable_cache": cache == Cache::Bypass,
-        "field_masks": null,
-    });
+    let request = GetResourceRequest {
+        api_version: api_version.into(),
+        kind: kind.into(),
+        name: name.into(),
+        namespace: namespace.map(String::from),
+        disable_cache: cache == Cache::Bypass,
+        field_masks: None,
+    };
     match call("kubernetes", "get_resource", &request) {
         // "Cannot find" alone is also what the host says of a kind that the cluster does not serve.
         Err(error) if error.contains("Cannot find") && error.contains(" named '") => Ok(None),
@@ -122,7 +160,7 @@ fn parsed<T>(json: Option<String>, parse: fn(&str) -> serde_json::Result<T>) -> 
     json.map(|json| parse(&json).map_err(unreadable)).transpose()
 }
 
-fn call(namespace: &str, operation: &str, request: &Value) -> Result<Vec<u8>, String> {
+fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<Vec<u8>, String> {
     let payload = serde_json::to_vec(request).map_err(|error| error.to_string())?;
     wapc_guest::host_call("kubewarden", namespace, operation, &payload).map_err(|error| error.to_string())
 }

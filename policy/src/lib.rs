@@ -3,25 +3,18 @@
 mod host;
 mod payload;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
-use serde::Serialize;
-use serde_json::{Value, json};
+use kubewarden_policy_sdk::response::ValidationResponse;
+use kubewarden_policy_sdk::settings::SettingsValidationResponse;
+use kubewarden_policy_sdk::{protocol_version_guest, reject_request};
 use vipam::{Admission, Grant, Request, Settings};
 use wapc_guest::{CallResult, register_function};
 
 use crate::host::Host;
 use crate::payload::Payload;
 
-#[derive(Serialize)]
-struct ValidationResponse {
-    accepted: bool,
-    message: Option<String>,
-    code: Option<u16>,
-    mutated_object: Option<Value>,
-    audit_annotations: Option<BTreeMap<String, String>>,
-    warnings: Option<Vec<String>>,
-}
+const BAD_REQUEST: u16 = 400;
 
 /// Called by the host once for each instance.
 #[allow(unsafe_code)]
@@ -29,42 +22,52 @@ struct ValidationResponse {
 pub extern "C" fn wapc_init() {
     register_function("validate", validate);
     register_function("validate_settings", validate_settings);
-    register_function("protocol_version", |_| Ok(br#""v1""#.into()));
+    register_function("protocol_version", protocol_version_guest);
 }
 
 fn validate(payload: &[u8]) -> CallResult {
-    let response = decide(payload).map_or_else(deny, admit);
-    Ok(serde_json::to_vec(&response)?)
+    decide(payload).map_or_else(deny, |admission| Ok(serde_json::to_vec(&admit(admission))?))
 }
 
 fn validate_settings(settings: &[u8]) -> CallResult {
     let message = Settings::parse(&String::from_utf8_lossy(settings)).err().map(|mistakes| mistakes.to_string());
-    Ok(serde_json::to_vec(&json!({"valid": message.is_none(), "message": message}))?)
+    Ok(serde_json::to_vec(&SettingsValidationResponse { valid: message.is_none(), message })?)
 }
 
-/// A message, and the word for its kind.
-type Denial = (String, &'static str);
+struct Denial {
+    message: String,
+    /// The word for its kind.
+    reason: &'static str,
+    code: u16,
+}
 
 fn decide(payload: &[u8]) -> Result<Admission, Denial> {
-    let unreadable = |error| (format!("cannot read the admission request: {error}"), "invalid-request");
+    let unreadable = |error| Denial {
+        message: format!("cannot read the admission request: {error}"),
+        reason: "invalid-request",
+        code: BAD_REQUEST,
+    };
     let payload = Payload::new(payload);
     let request = Request::parse(payload.request().map_err(unreadable)?);
     if request.is_routine() {
         return Ok(Admission::default());
     }
-    let settings = Settings::parse_lazily(payload.settings().map_err(unreadable)?)
-        .map_err(|mistakes| (format!("the settings are invalid: {mistakes}"), "invalid-settings"))?;
+    let settings = Settings::parse_lazily(payload.settings().map_err(unreadable)?).map_err(|mistakes| Denial {
+        message: format!("the settings are invalid: {mistakes}"),
+        reason: "invalid-settings",
+        code: BAD_REQUEST,
+    })?;
     let host = Host::default();
     let result = vipam::try_admit(&request, &settings, &host);
     // The instance ends with this request, so freeing its index would be wasted time.
     std::mem::forget(host);
-    result.map_err(|refusal| (refusal.message, refusal.reason))
+    result.map_err(|refusal| Denial { message: refusal.message, reason: refusal.reason, code: refusal.code })
 }
 
 fn admit(admission: Admission) -> ValidationResponse {
     let list = |grants: &[Grant]| grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
     let grants = &admission.grants;
-    let mut audit_annotations = BTreeMap::new();
+    let mut audit_annotations = HashMap::new();
     if !grants.is_empty() {
         let addresses = list(grants);
         let pools = grants.iter().map(|grant| grant.pool.as_deref().unwrap_or("")).collect::<Vec<_>>().join(",");
@@ -84,9 +87,7 @@ fn admit(admission: Admission) -> ValidationResponse {
     }
 }
 
-fn deny((message, reason): Denial) -> ValidationResponse {
+fn deny(Denial { message, reason, code }: Denial) -> CallResult {
     host::log("warning", &format!("denied: {message}"));
-    let mut response = admit(Admission::default());
-    response.audit_annotations.get_or_insert_default().insert("reason".to_owned(), reason.to_owned());
-    ValidationResponse { accepted: false, message: Some(message), code: Some(400), ..response }
+    reject_request(Some(message), Some(code), Some([("reason".to_owned(), reason.to_owned())].into()), None)
 }

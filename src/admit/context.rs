@@ -17,6 +17,7 @@ use crate::model::sharing::{have_one_key, is_overruled};
 pub(crate) struct Context<'a> {
     pub view: &'a View<'a>,
     pub uid: &'a str,
+    pub is_dry_run: bool,
     /// The Service as the request has it.
     pub incoming: &'a Service,
     /// The old object of an update, of whatever type.
@@ -30,11 +31,24 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(change: &'a Change, edit: &'a Edit<'a>, view: &'a View<'a>) -> Self {
         let Change { uid, incoming, previous, .. } = change;
-        Self { view, uid, incoming, previous: previous.as_ref(), stored: edit.stored(), edit, discovered: None }
+        Self {
+            view,
+            uid,
+            is_dry_run: change.is_dry_run,
+            incoming,
+            previous: previous.as_ref(),
+            stored: edit.stored(),
+            edit,
+            discovered: None,
+        }
     }
 
     pub fn knowing(&self, discovered: &'a Discovered) -> Self {
         Self { discovered: Some(discovered), ..*self }
+    }
+
+    pub fn about(&self, incoming: &'a Service) -> Self {
+        Self { incoming, ..*self }
     }
 
     pub fn namespace(&self) -> &'a str {

@@ -23,9 +23,17 @@ pub(crate) struct Guards {
     pub node_ports: Vec<(Slot, i32)>,
     /// The primary family first.
     pub cluster_ips: Vec<IpAddr>,
+    pub stale: Stale,
 }
 
-/// A place for a nodePort that neither the user nor the API server has filled.
+/// The guards in the request that are to go, whether or not others take their place.
+#[derive(Default)]
+pub(crate) struct Stale {
+    pub node_ports: Vec<Slot>,
+    pub cluster_ips: bool,
+}
+
+/// A place for a nodePort.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Slot {
     /// An index into `spec.ports`.

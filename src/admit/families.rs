@@ -7,6 +7,7 @@ use super::context::Context;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
 use crate::model::service::FamilyPolicy;
+use crate::model::service_cidr::ServiceCidr;
 use crate::model::verdict::Reason;
 
 pub(crate) fn policy(context: &Context) -> FamilyPolicy {
@@ -22,6 +23,12 @@ pub(crate) fn primary(context: &Context) -> Result<Family, Denial> {
         .or_else(|| context.view.options().cluster_families.first().copied());
     if let Some(family) = stated {
         return Ok(family);
+    }
+    // The guard reads the ServiceCIDR in any case.
+    if context.view.settings.guards_cluster_ips()
+        && let Some(band) = context.view.service_cidr().ok().flatten().and_then(ServiceCidr::primary)
+    {
+        return Ok(band.family);
     }
     if let Some(address) = context.view.api_address()? {
         return Ok(Family::of(address));

@@ -25,6 +25,7 @@ mod named_pool;
 mod namesake;
 mod node_ports;
 mod patch;
+mod recheck;
 mod release;
 mod token;
 
@@ -69,7 +70,10 @@ pub fn try_admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) 
                 .and_then(|decision| patch::admission(objects.new, &change.incoming, decision))
         }
     };
-    admission.map_err(|denial| Refusal { message: denial.to_string(), reason: denial.reason() })
+    admission.map_err(|denial| {
+        let code = if settings.recheck_as.is_some() && !denial.is_invalid_request() { 409 } else { 400 };
+        Refusal { message: denial.to_string(), reason: denial.reason(), code }
+    })
 }
 
 /// What is to become of a Service, short of editing its JSON.
@@ -83,6 +87,9 @@ pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<De
     }
     let edit = Edit::of(change, traces, view);
     let context = &Context::new(change, &edit, view);
+    if let Some(account) = &view.settings.recheck_as {
+        return recheck::decide(context, account);
+    }
     if leaves {
         return Ok(release::leave(context));
     }

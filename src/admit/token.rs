@@ -5,6 +5,10 @@ use std::net::IpAddr;
 use super::hash;
 use crate::model::address::number;
 use crate::model::port::Port;
+use crate::model::service_cidr::Band;
+
+/// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
+pub(crate) const CANDIDATES: usize = 8;
 
 /// Something that must not be given out twice: an address, or for a Service that may share it, one port on it.
 #[derive(Clone, Copy)]
@@ -14,6 +18,11 @@ pub(crate) struct Token {
 }
 
 impl Token {
+    /// Its ClusterIPs in `band`, in the order in which they are tried.
+    pub fn cluster_ips(self, band: Band) -> impl Iterator<Item = IpAddr> {
+        self.sequence(band.size).take(CANDIDATES).map(move |index| band.nth(index))
+    }
+
     /// Every index below `size` once, in an order that depends on the token alone.
     ///
     /// Neighbouring addresses start at neighbouring indexes, so racers for different addresses of a pool do not meet.

@@ -11,7 +11,7 @@ use crate::model::service_cidr::ServiceCidr;
 
 /// A read-only view of a cluster.
 ///
-/// The engine asks only for what the settings and the request need, and for each thing once per request. `Ok(None)`
+/// The engine asks only for what the settings and the request need, and but for the recheck, for each thing once. `Ok(None)`
 /// means that the object does not exist. An error is the cause as text, and is never taken for an empty cluster.
 pub trait Cluster {
     /// Every Service, or at least those that `query` needs.
@@ -42,6 +42,16 @@ pub trait Cluster {
 
     /// The Service of that name as it is now, never from a cache.
     fn current_service(&self, _key: &ServiceKey) -> Result<Option<Service>, String> {
+        Err("this host cannot read it".into())
+    }
+
+    /// Whether the user `account` may list and watch IPAddresses. Without that the recheck does nothing.
+    fn may_watch_ip_addresses(&self, _account: &str) -> Result<bool, String> {
+        Ok(false)
+    }
+
+    /// The IPAddressList as one watch has it by now, in JSON.
+    fn ip_address_list(&self) -> Result<Vec<u8>, String> {
         Err("this host cannot read it".into())
     }
 }

@@ -99,7 +99,9 @@ impl Cluster for Snapshot {
     fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
         let parent = self.all.holders_in(name..=name).find(|(_, holder)| holder.cluster_ips.contains(&name));
         let service = parent.map(|(_, holder)| Some(holder.key.clone()));
-        Ok(service.or_else(|| self.ip_addresses.0.get(&name).cloned()).map(|service| IpAddress { service }))
+        Ok(service
+            .or_else(|| self.ip_addresses.0.get(&name).cloned())
+            .map(|service| IpAddress { service, ticket: None }))
     }
 
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {

@@ -57,7 +57,8 @@ impl Lists for Borrowed<'_> {
 
 pub(crate) struct View<'a> {
     pub settings: &'a Settings,
-    cluster: &'a dyn Cluster,
+    /// For reads that must be made anew each time.
+    pub cluster: &'a dyn Cluster,
     /// The subject of the request; `None` for a look at the whole cluster.
     requester: Option<&'a Service>,
     /// Pools that the caller has read already.

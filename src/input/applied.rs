@@ -68,6 +68,7 @@ impl Applied {
             applied.add_manifest(&manifest, service);
         }
         for manager in metadata.managed_fields.iter().flatten() {
+            applied.has_assigned |= manager.has_annotation(&[names::ASSIGNED]);
             if manager.applies_manifests() && !manager.has_annotation(&[names::ASSIGNED, names::WRITTEN]) {
                 applied.add_manager(manager, service);
             }
@@ -83,6 +84,8 @@ impl Applied {
         self.has_external_ips |= !manifest.external_ips.is_empty();
         self.has_peer_addresses |= !manifest.peer.addresses.is_empty();
         self.has_pool |= manifest.pool.is_some() || !manifest.peer.pools.is_empty();
+        self.node_ports.extend(manifest.node_ports());
+        self.has_cluster_ip |= manifest.has_cluster_ip;
         self.has_lease |= manifest.lease.is_some() && manifest.lease == service.lease;
         self.has_interface |= manifest.interface.is_some() && manifest.interface == service.interface;
     }

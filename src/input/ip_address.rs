@@ -4,22 +4,27 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
+use jiff::Timestamp;
+use memchr::memmem;
 use serde::Deserialize;
 
 use crate::model::address::lenient;
 use crate::model::service::ServiceKey;
+use crate::model::ticket::Ticket;
 
 /// A `networking.k8s.io/v1` IPAddress.
 #[derive(Clone, Debug)]
 pub struct IpAddress {
     /// The Service that it was made for, if any.
     pub(crate) service: Option<ServiceKey>,
+    pub(crate) ticket: Option<Ticket>,
 }
 
 impl IpAddress {
     /// Reads an IPAddress as the API server writes it.
     pub fn from_json(json: &str) -> serde_json::Result<Self> {
-        Ok(Self { service: serde_json::from_str::<Object>(json)?.service() })
+        let object: Object = serde_json::from_str(json)?;
+        Ok(Self { service: object.service(), ticket: object.ticket() })
     }
 }
 
@@ -57,8 +62,23 @@ impl IpAddresses {
 
 #[derive(Deserialize)]
 struct Object {
-    metadata: Reference,
+    metadata: Metadata,
     spec: Option<Spec>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    resource_version: Option<String>,
+    creation_timestamp: Option<String>,
+    labels: Option<KnownLabels>,
+}
+
+#[derive(Deserialize)]
+struct KnownLabels {
+    #[serde(rename = "ipaddress.kubernetes.io/managed-by")]
+    managed_by: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -76,8 +96,40 @@ struct Reference {
 }
 
 impl Object {
-    fn service(self) -> Option<ServiceKey> {
-        let Reference { resource, namespace, name } = self.spec?.parent_ref?;
-        (resource == "services").then_some(ServiceKey { namespace, name })
+    fn service(&self) -> Option<ServiceKey> {
+        let Reference { resource, namespace, name } = self.spec.as_ref()?.parent_ref.as_ref()?;
+        (resource == "services").then(|| ServiceKey { namespace: namespace.clone(), name: name.clone() })
     }
+
+    fn ticket(&self) -> Option<Ticket> {
+        let metadata = &self.metadata;
+        let manager = metadata.labels.as_ref().and_then(|labels| labels.managed_by.as_deref());
+        Some(Ticket {
+            number: metadata.resource_version.as_ref()?.parse().ok()?,
+            drawn: metadata.creation_timestamp.as_ref()?.parse().ok()?,
+            cluster_ip: lenient(&metadata.name)?,
+            service: self.service()?,
+            is_allocated: manager == Some("ipallocator.k8s.io"),
+        })
+    }
+}
+
+/// The tickets in an IPAddressList that were drawn at `since` or later.
+///
+/// The list has an item for every Service of the cluster, so only the times are looked at, and the few recent items parsed.
+pub(crate) fn tickets_since(list: &[u8], since: Timestamp) -> Vec<Ticket> {
+    const KEY: &[u8] = br#""creationTimestamp""#;
+    // The API server's times are in UTC and sort as text.
+    let since = since.to_string();
+    let is_recent = |key: &usize| {
+        let value = list[key + KEY.len()..].splitn(2, |byte| *byte == b'"').nth(1);
+        value.is_some_and(|value| value >= since.as_bytes())
+    };
+    let ticket = |key: usize| {
+        let metadata = memmem::rfind(&list[..key], br#""metadata""#)?;
+        let next = memmem::find(&list[key + KEY.len()..], KEY).map_or(list.len(), |at| key + KEY.len() + at);
+        let item = [b"{", &list[metadata..next]].concat();
+        Object::deserialize(&mut serde_json::Deserializer::from_str(str::from_utf8(&item).ok()?)).ok()?.ticket()
+    };
+    memmem::find_iter(list, KEY).filter(is_recent).filter_map(ticket).collect()
 }

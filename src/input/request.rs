@@ -31,8 +31,11 @@ pub(crate) struct Objects<'a> {
 
 impl Objects<'_> {
     pub fn traces(&self, change: &Change) -> Traces {
-        let Some((old, previous)) = self.old.zip(change.previous.as_ref()) else { return Traces::default() };
-        Traces { stored: Applied::read(old.get(), previous), incoming: Applied::read(self.new.get(), &change.incoming) }
+        let stored = self.old.zip(change.previous.as_ref()).map(|(old, previous)| Applied::read(old.get(), previous));
+        // On a create, they tell something only if it has the annotation already.
+        let matters = stored.is_some() || change.incoming.annotation.is_some();
+        let incoming = matters.then(|| Applied::read(self.new.get(), &change.incoming));
+        Traces { stored: stored.unwrap_or_default(), incoming: incoming.unwrap_or_default() }
     }
 }
 
@@ -44,12 +47,13 @@ pub(crate) struct Change {
     pub previous: Option<Service>,
     /// It comes through `services/status`, so the API server discards every change of the spec.
     pub is_status_write: bool,
+    pub is_dry_run: bool,
 }
 
 impl Change {
     /// One that no client has sent, to learn what would come of it.
     pub fn new(incoming: Service, previous: Option<Service>) -> Self {
-        Self { uid: String::new(), incoming, previous, is_status_write: false }
+        Self { uid: String::new(), incoming, previous, is_status_write: false, is_dry_run: false }
     }
 }
 
@@ -57,6 +61,7 @@ impl Change {
 #[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct Wire<'a> {
     uid: Option<String>,
+    dry_run: Option<bool>,
     kind: Option<Kind<'a>>,
     sub_resource: Option<Text<'a>>,
     operation: Text<'a>,
@@ -113,10 +118,7 @@ fn read(json: &str) -> Result<Subject<'_>, Denial> {
     let service = |raw: &RawValue| wire.service(Service::from_json(raw.get()));
     let incoming = service(object)?;
     let previous = old_object.map(service).transpose()?;
-    Ok(Subject::Change(
-        Box::new(Change { uid: wire.uid.unwrap_or_default(), incoming, previous, is_status_write: false }),
-        Objects { new: object, old: old_object },
-    ))
+    Ok(Subject::Change(Box::new(wire.change(incoming, previous)), Objects { new: object, old: old_object }))
 }
 
 /// The API server discards the spec of such a write, but keeps its annotations and labels. So it can move a Service.
@@ -131,17 +133,20 @@ fn read_status_write(wire: Wire<'_>) -> Result<Subject<'_>, Denial> {
         return Ok(Subject::Unrelated(None));
     }
     Ok(Subject::Change(
-        Box::new(Change {
-            uid: wire.uid.unwrap_or_default(),
-            incoming,
-            previous: Some(previous),
-            is_status_write: true,
-        }),
+        Box::new(Change { is_status_write: true, ..wire.change(incoming, Some(previous)) }),
         Objects { new: object, old: Some(old_object) },
     ))
 }
 
 impl Wire<'_> {
+    fn change(self, incoming: Service, previous: Option<Service>) -> Change {
+        Change {
+            uid: self.uid.unwrap_or_default(),
+            is_dry_run: self.dry_run == Some(true),
+            ..Change::new(incoming, previous)
+        }
+    }
+
     /// The request's namespace counts, since the object need not name one.
     fn service(&self, parsed: serde_json::Result<Service>) -> Result<Service, Denial> {
         let mut service = parsed.map_err(|error| Denial::unreadable("the Service", error))?;

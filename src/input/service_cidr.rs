@@ -12,6 +12,8 @@ impl ServiceCidr {
         struct Object {
             metadata: Metadata,
             spec: Spec,
+            #[serde(default)]
+            status: Status,
         }
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -22,9 +24,20 @@ impl ServiceCidr {
         struct Spec {
             cidrs: Vec<String>,
         }
+        #[derive(Deserialize, Default)]
+        struct Status {
+            conditions: Option<Vec<Condition>>,
+        }
+        #[derive(Deserialize)]
+        struct Condition {
+            r#type: String,
+            status: String,
+        }
 
-        let Object { metadata, spec } = serde_json::from_str(json)?;
-        if metadata.deletion_timestamp.is_some() {
+        let Object { metadata, spec, status } = serde_json::from_str(json)?;
+        let is_unready =
+            status.conditions.iter().flatten().any(|each| each.r#type == "Ready" && each.status == "False");
+        if is_unready || metadata.deletion_timestamp.is_some() {
             // The API server gives no further address from it.
             return Ok(Self { bands: Vec::new() });
         }

@@ -22,6 +22,10 @@ pub(crate) struct Applied {
     /// Whether one has the Service's lease name.
     pub has_lease: bool,
     pub has_interface: bool,
+    pub node_ports: Vec<i32>,
+    pub has_cluster_ip: bool,
+    /// Whether a client has sent `vipam.io/assigned`, as in an export.
+    pub has_assigned: bool,
 }
 
 impl Applied {

@@ -78,6 +78,18 @@ pub(crate) enum Denial {
     #[error("the policy's list of Services is far behind the API server; try again")]
     StaleList,
 
+    #[error("{address} has just been given to {winner}; send the request again")]
+    Overtaken { address: IpAddr, winner: ServiceKey },
+
+    #[error("{address} cannot be given, as {winner} came first: {}; send the request again", listed(pools))]
+    OvertakenAtQuota { address: IpAddr, winner: String, pools: Vec<Unavailable> },
+
+    #[error("{address} may be on its way to {earlier}, which came first and is not stored yet; send the request again")]
+    Undecided { address: IpAddr, earlier: ServiceKey },
+
+    #[error("the policy's list of IPAddresses is far behind the API server; send the request again")]
+    StaleTickets,
+
     #[error("{0} is excluded from the pools; ask for another address")]
     Excluded(IpAddr),
 
@@ -148,10 +160,11 @@ impl Denial {
             | Self::ServedThroughStatus
             | Self::NotInNamedPool { .. }
             | Self::UnknownPool { .. } => INVALID_REQUEST,
-            Self::LookupFailed { .. } | Self::StaleList => "lookup-failed",
+            Self::LookupFailed { .. } | Self::StaleList | Self::StaleTickets => "lookup-failed",
             Self::InvalidSettings(_) | Self::NoConfigMap(_) | Self::InvalidConfigMap { .. } => "invalid-settings",
             Self::Held { .. } | Self::HeldByIpAddress(_) | Self::KeyIsElsewhere { .. } => "held",
-            Self::InFlight(_) => "in-flight",
+            Self::InFlight(_) | Self::Undecided { .. } => "in-flight",
+            Self::Overtaken { .. } | Self::OvertakenAtQuota { .. } => "overtaken",
             Self::NotPermitted { pools, .. } | Self::Exhausted { pools, .. }
                 if pools.iter().any(|pool| matches!(pool, Unavailable::AtQuota { .. })) =>
             {
@@ -181,10 +194,25 @@ impl Denial {
         }
     }
 
+    /// Whether a lookup failed for want of a right, so that trying again is no use.
+    pub fn is_for_lack_of_right(&self) -> bool {
+        matches!(self, Self::LookupFailed { cause, .. } if is_forbidden(cause) || is_not_granted(cause))
+    }
+
     /// Whether the request is at fault in itself, whatever the cluster holds.
     pub fn is_invalid_request(&self) -> bool {
         self.reason() == INVALID_REQUEST
     }
+}
+
+/// By RBAC.
+fn is_forbidden(cause: &str) -> bool {
+    cause.to_ascii_lowercase().contains("forbidden")
+}
+
+/// By the policy's own declaration.
+fn is_not_granted(cause: &str) -> bool {
+    cause.contains("has not been granted")
 }
 
 fn suggestion(guess: Option<&str>) -> String {
@@ -239,6 +267,7 @@ pub(crate) enum Lookup {
     Namespace,
     ConfigMap,
     IpAddresses,
+    AccessReview,
 }
 
 impl Lookup {
@@ -251,6 +280,7 @@ impl Lookup {
             Self::Services => "v1 Service",
             Self::Namespace => "v1 Namespace",
             Self::ConfigMap => "v1 ConfigMap",
+            Self::AccessReview => "authorization.k8s.io/v1 SubjectAccessReview",
             Self::IpAddresses => "networking.k8s.io/v1 IPAddress",
         }
     }
@@ -260,11 +290,12 @@ impl Lookup {
             Self::Services => (&["get", "list", "watch"], "services"),
             Self::Namespace => (&["get"], "namespaces"),
             Self::ConfigMap => (&["get"], "configmaps"),
+            Self::AccessReview => (&["create"], "subjectaccessreviews.authorization.k8s.io"),
             Self::IpAddresses => (&["get", "list", "watch"], "ipaddresses.networking.k8s.io"),
         };
-        if cause.to_ascii_lowercase().contains("forbidden") {
+        if is_forbidden(cause) {
             format!("grant {} on {resource} to the ServiceAccount that runs the policy", joined(verbs, ", "))
-        } else if cause.contains("has not been granted") {
+        } else if is_not_granted(cause) {
             format!(
                 "allow {} in the policy's contextAwareResources, and the lookup in its hostCapabilities",
                 self.kind()

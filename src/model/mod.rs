@@ -20,5 +20,6 @@ pub(crate) mod service_cidr;
 pub(crate) mod sharing;
 pub(crate) mod spelling;
 pub(crate) mod text;
+pub(crate) mod ticket;
 pub(crate) mod verdict;
 pub(crate) mod warning;

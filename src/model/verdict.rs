@@ -24,6 +24,8 @@ pub struct Refusal {
     pub message: String,
     /// Its kind, such as `held` or `pool-full`. There are few, and they stay the same from release to release.
     pub reason: &'static str,
+    /// The HTTP status: 409 from the recheck, whose refusals call for sending the request again, and otherwise 400.
+    pub code: u16,
 }
 
 /// How a request is let through. The default leaves it untouched.

@@ -87,6 +87,9 @@ pub(crate) enum Warning {
     )]
     Extended(Vec<Item>),
 
+    #[error("not checked against Services that are being created at the same instant: {0}")]
+    NotRechecked(Denial),
+
     #[error("a Service of this name exists, and this one is given nothing new: {0}")]
     NameTaken(Denial),
 
@@ -143,7 +146,7 @@ pub(crate) enum NoClusterIp {
     #[error("the policy cannot get ServiceCIDRs and IPAddresses ({})", Clipped(.0, CAUSE_CHARACTERS))]
     Unreadable(String),
 
-    #[error("the ServiceCIDR \"kubernetes\" is missing, is terminating or lacks its family")]
+    #[error("the ServiceCIDR \"kubernetes\" is missing, is not ready or lacks its family")]
     NoRange,
 
     #[error("every ClusterIP that it could be guarded with is taken")]

@@ -3,6 +3,7 @@
 mod announcer;
 mod policy;
 mod report;
+mod rights;
 mod services;
 mod surroundings;
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use ipnet::IpNet;
+use serde_json::Value;
 use vipam::survey::{Survey, Usage};
 use vipam::{ServiceCidr, Settings};
 
@@ -63,9 +64,11 @@ pub async fn service_cidr(cluster: &Cluster, settings: &Settings, report: &mut R
     if !settings.guards_cluster_ips() {
         return Ok(());
     }
+    let is_unready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "False";
     let problem = match cluster.get(Kind::SERVICE_CIDR, None, ServiceCidr::DEFAULT).await? {
         None => "does not exist",
         Some(found) if !found.value["metadata"]["deletionTimestamp"].is_null() => "is terminating",
+        Some(found) if items(&found.value["status"]["conditions"]).iter().any(is_unready) => "is not ready",
         Some(_) => return Ok(()),
     };
     report.add(

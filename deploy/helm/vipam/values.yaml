@@ -18,6 +18,8 @@ kubewarden:
   serviceAccount: policy-server
   # Kubewarden's default of 2 s can be too short for the first list of a large cluster.
   timeoutEvalSeconds: 8
+  # The second policy, which refuses the later of two creates that race for an address or a quota (docs/uniqueness.md).
+  recheck: true
   # A PolicyServer for vipam alone, so that a mistake in its settings cannot stop other policies.
   dedicatedServer:
     enabled: false

@@ -10,6 +10,7 @@ mod migration;
 mod module;
 mod pools;
 mod races;
+mod recheck;
 mod reconciler;
 mod replicas;
 mod shapes;

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
-use vipam_e2e::{Api, ControlPlane, Fleet, HostKind, Lab, in_parallel, load_balancer};
+use vipam_e2e::{Api, ControlPlane, Fleet, HostKind, Lab, Recheck, in_parallel, load_balancer};
 
 use crate::replicas::through_faults;
 use crate::shapes::{NUMBERED, SETTINGS, Shape, Tally, UNNUMBERED};
@@ -27,9 +26,11 @@ fn burst(api: &Api) -> Vec<usize> {
     retries
 }
 
-/// A host that, like Kubewarden, does nothing to keep requests apart.
+/// A host that, like Kubewarden without the recheck, does nothing to keep requests apart.
 fn forgetful(settings: &str) -> Lab {
-    Lab::install(ControlPlane::start(1), HostKind::from_environment("--remember=0"), settings)
+    let lab = Lab::install(ControlPlane::start(1), HostKind::from_environment("--remember=0"), settings);
+    Recheck::unregister(&lab);
+    lab
 }
 
 #[test]
@@ -66,35 +67,46 @@ fn the_guards_keep_every_plain_shape_apart_and_a_numbered_chart_installs_the_fir
     assert_eq!(Tally::of_chart(&lab, NUMBERED, 5), Tally::default());
 }
 
-/// Prints the table of docs/uniqueness.md.
+const ROUNDS: usize = 100;
+
+fn print(host: &str, case: &str, rounds: usize, Tally { broken, refused }: &Tally) {
+    println!("| {host} | {case} | {rounds} rounds | {broken} with a duplicate or over quota | {refused} refused |");
+}
+
+fn measure_charts(host: &str, plane: &ControlPlane) {
+    let [numbered, unnumbered] = [NUMBERED, UNNUMBERED].map(|names| Tally::of_chart(plane, names, ROUNDS));
+    print(host, "numbered chart", ROUNDS, &numbered);
+    print(host, "unnumbered chart", ROUNDS, &unnumbered);
+    assert_eq!((numbered, unnumbered.broken), (Tally::default(), 0));
+}
+
+/// This and the next print the table of docs/uniqueness.md.
 #[test]
 #[ignore = "the full measurement runs under `make races`"]
-fn measure() {
-    const ROUNDS: usize = 50;
-    let print = |host: &str, case: &str, rounds: usize, Tally { broken, refused }: &Tally| {
-        println!("| {host} | {case} | {rounds} rounds | {broken} with a duplicate or over quota | {refused} refused |");
+fn measure_on_kubewarden() {
+    let Some(kind) = HostKind::policy_server() else {
+        return println!("NOT MEASURED: Kubewarden. Set POLICY_SERVER to its policy-server binary.");
     };
-    let charts = |host: &str, plane: &ControlPlane| {
-        let [numbered, unnumbered] = [NUMBERED, UNNUMBERED].map(|names| Tally::of_chart(plane, names, ROUNDS));
-        print(host, "numbered chart", ROUNDS, &numbered);
-        print(host, "unnumbered chart", ROUNDS, &unnumbered);
-        assert_eq!((numbered, unnumbered.broken), (Tally::default(), 0));
-    };
-
-    let lab = forgetful(SETTINGS);
-    let host = if HostKind::policy_server().is_some() { "policy-server" } else { "vipam-webhook --remember=0" };
-    lab.api.create_namespace("limited", json!({}));
+    let lab = Lab::install(ControlPlane::start(1), kind, SETTINGS);
+    Shape::prepare(&lab.api);
     for shape in Shape::all() {
         let tally = Tally::of(&lab, shape, ROUNDS);
-        print(host, &format!("{shape:?}"), ROUNDS, &tally);
-        assert!(tally.broken == 0 || Shape::OPEN.contains(&shape));
+        print("policy-server", &format!("{shape:?}"), ROUNDS, &tally);
+        assert!(tally.broken == 0 || Shape::UPDATES.contains(&shape));
     }
-    charts(host, &lab);
-    drop(lab);
+    measure_charts("policy-server", &lab);
+    Recheck::unregister(&lab);
+    for shape in Shape::RECHECKED {
+        print("without the recheck", &format!("{shape:?}"), ROUNDS, &Tally::of(&lab, shape, ROUNDS));
+    }
+}
 
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure_on_the_webhook() {
     let mut fleet = Fleet::start(3, SETTINGS);
     let (rounds, tallies) = through_faults(&mut fleet, ROUNDS);
     Shape::all().zip(&tallies).for_each(|(shape, tally)| print("three replicas", &format!("{shape:?}"), rounds, tally));
-    charts("three replicas", &fleet);
+    measure_charts("three replicas", &fleet);
     assert!(tallies.iter().all(|tally| *tally == Tally::default()));
 }

@@ -45,7 +45,7 @@ fn wreak_havoc(replicas: &mut [Host], networks: &[Proxy]) {
 
 /// Plays every shape in turn, for at least `rounds` and until the faults are over. Returns the rounds played.
 pub fn through_faults(fleet: &mut Fleet, rounds: usize) -> (usize, Vec<Tally>) {
-    fleet.api.create_namespace("limited", json!({}));
+    Shape::prepare(&fleet.api);
     let (Fleet { replicas, networks, balancer, plane, .. }, is_over) = (fleet, AtomicBool::new(false));
     let mut tallies: Vec<_> = Shape::all().map(|_| Tally::default()).collect();
     let played = scope(|scope| {

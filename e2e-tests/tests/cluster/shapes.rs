@@ -12,11 +12,13 @@ use vipam_e2e::{Api, ControlPlane, Reply, addresses, eventually, in_parallel, lo
 use crate::key;
 
 pub const SETTINGS: &str = "{pools: [
-    {name: lan, addresses: [192.0.2.1-192.0.2.16, '2001:db8::1-2001:db8::10'], namespaces: [default]},
+    {name: lan, addresses: [192.0.2.1-192.0.2.16, '2001:db8::1-2001:db8::10'], namespaces: [default, other]},
     {name: limited, addresses: 198.51.100.1-198.51.100.16, namespaces: [limited], quota: {max: 2}}]}";
 
 const RACERS: usize = 5;
 const QUOTA: usize = 2;
+/// Enough for a host's list to show a change.
+const LAG: Duration = Duration::from_millis(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Shape {
@@ -27,19 +29,41 @@ pub enum Shape {
     DualStackBesideIPv6,
     OneAsks,
     KeysOnOtherPorts,
-    Updates,
+    DualStackKeys,
+    PairBesideInternal,
     OneRestored,
     Quota,
+    Updates,
+    UpdatesInTwoNamespaces,
+    UpdateBesideCreates,
 }
 
 impl Shape {
     /// Those that the guards alone keep apart.
     pub const GUARDED: [Self; 5] =
         [Self::Plain, Self::NoNodePorts, Self::PinnedNodePorts, Self::Mixed, Self::DualStackBesideIPv6];
-    pub const OPEN: [Self; 5] = [Self::OneAsks, Self::KeysOnOtherPorts, Self::Updates, Self::OneRestored, Self::Quota];
+    /// The creates that take the recheck, or vipam's webhook.
+    pub const RECHECKED: [Self; 6] = [
+        Self::OneAsks,
+        Self::KeysOnOtherPorts,
+        Self::DualStackKeys,
+        Self::PairBesideInternal,
+        Self::OneRestored,
+        Self::Quota,
+    ];
+    pub const UPDATES: [Self; 3] = [Self::Updates, Self::UpdatesInTwoNamespaces, Self::UpdateBesideCreates];
 
     pub fn all() -> impl Iterator<Item = Self> {
-        Self::GUARDED.into_iter().chain(Self::OPEN)
+        Self::GUARDED.into_iter().chain(Self::RECHECKED).chain(Self::UPDATES)
+    }
+
+    /// Makes the namespaces that the shapes need.
+    pub fn prepare(api: &Api) {
+        ["limited", "other"].into_iter().for_each(|name| api.create_namespace(name, json!({})));
+    }
+
+    fn is_update(self, racer: usize) -> bool {
+        matches!((self, racer), (Self::Updates | Self::UpdatesInTwoNamespaces, _) | (Self::UpdateBesideCreates, 0))
     }
 
     fn service(self, round: usize, racer: usize) -> Value {
@@ -56,14 +80,28 @@ impl Shape {
                 "metadata: {{annotations: {{vipam.io/sharing-key: k{round}-{racer}}}}}, spec: {{ports: [{{port: {}}}]}}",
                 80 + racer
             ),
-            (Self::Updates, _) => "spec: {type: NodePort}".into(),
+            (Self::DualStackKeys, _) => format!(
+                "metadata: {{annotations: {{vipam.io/sharing-key: k{round}-{racer}}}}},
+                 spec: {{ipFamilyPolicy: RequireDualStack, ports: [{{port: {}}}]}}",
+                80 + racer
+            ),
+            (Self::PairBesideInternal, 0 | 1) => format!(
+                "metadata: {{annotations: {{vipam.io/sharing-key: k{round}}}}}, spec: {{ports: [{{port: 53, protocol: {}}}]}}",
+                ["TCP", "UDP"][racer]
+            ),
+            (Self::PairBesideInternal, _) => "spec: {type: ClusterIP}".into(),
+            _ if self.is_update(racer) => "spec: {type: NodePort}".into(),
             (Self::OneRestored, 0) => format!(
                 "metadata: {{annotations: {{kube-vip.io/loadbalancerIPs: {address}, vipam.io/assigned: {address}}}}},
                  spec: {{clusterIP: 10.96.0.99, ports: [{{port: 80, nodePort: 30000}}]}}"
             ),
             _ => String::new(),
         };
-        let namespace = if self == Self::Quota { "limited" } else { "default" };
+        let namespace = match (self, racer) {
+            (Self::Quota, _) => "limited",
+            (Self::UpdatesInTwoNamespaces, 0 | 1) => "other",
+            _ => "default",
+        };
         load_balancer(&format!("{namespace}/{}", unnumbered(&format!("{}-{round}-{racer}", self as u8))), &patch)
     }
 }
@@ -75,7 +113,7 @@ fn unnumbered(numbers: &str) -> String {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Tally {
-    /// Rounds with a duplicate, or over the quota.
+    /// Rounds with a duplicate, with partners apart, or over the quota.
     pub broken: usize,
     /// Requests that failed although the rules let them in.
     pub refused: usize,
@@ -108,29 +146,37 @@ impl Tally {
     /// Plays one round. The requests go to the API servers in turn.
     pub fn play(&mut self, plane: &ControlPlane, shape: Shape, round: usize) {
         let services: Vec<_> = (0..RACERS).map(|racer| shape.service(round, racer)).collect();
-        if shape == Shape::Updates {
-            services.iter().for_each(|service| _ = plane.api.create(service).ok());
+        for racer in (0..RACERS).filter(|racer| shape.is_update(*racer)) {
+            plane.api.create(&services[racer]).ok();
+            sleep(LAG);
         }
         let start = Barrier::new(RACERS);
         let replies = in_parallel(RACERS, RACERS, |racer| {
             let (api, service) = (&plane.servers[racer % plane.servers.len()].api, &services[racer]);
             start.wait();
-            patiently(|| match shape {
-                Shape::Updates => api.patch(&key(service), "spec: {type: LoadBalancer}"),
-                _ => api.create(service),
+            patiently(|| {
+                if shape.is_update(racer) {
+                    api.patch(&key(service), "spec: {type: LoadBalancer}")
+                } else {
+                    api.create(service)
+                }
             })
         });
 
         let (stored, failed): (Vec<_>, Vec<_>) = replies.into_iter().partition(Reply::succeeded);
-        let lists: Vec<_> = stored.iter().map(|reply| addresses(&reply.body)).collect();
+        let exposed = stored.iter().filter(|reply| reply.body["spec"]["type"] == "LoadBalancer");
+        let lists: Vec<_> = exposed.map(|reply| addresses(&reply.body)).collect();
         let held: Vec<_> = lists.iter().flat_map(|list| list.split(',')).collect();
         assert!(!held.contains(&""), "a Service has no address");
-        let is_over_quota = shape == Shape::Quota && stored.len() > QUOTA;
-        self.broken += usize::from(BTreeSet::from_iter(&held).len() < held.len() || is_over_quota);
+        let distinct = BTreeSet::from_iter(&held).len();
+        self.broken += usize::from(match shape {
+            Shape::PairBesideInternal => distinct > 1,
+            _ => distinct < held.len() || (shape == Shape::Quota && stored.len() > QUOTA),
+        });
         for reply in failed {
             let is_lawful = match shape {
                 Shape::OneAsks => reply.code == 400 && reply.message().contains("is held by"),
-                Shape::Quota => reply.code == 400 && stored.len() >= QUOTA,
+                Shape::Quota => matches!(reply.code, 400 | 409) && stored.len() >= QUOTA,
                 _ => false,
             };
             self.refused += usize::from(!is_lawful);
@@ -187,6 +233,5 @@ fn clear_leaks(api: &Api) {
             api.send(http::Method::DELETE, &path, "application/json", Vec::new());
         }
     }
-    // The hosts' lists are to show the deletes.
-    sleep(Duration::from_millis(30));
+    sleep(LAG);
 }

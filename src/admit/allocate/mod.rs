@@ -10,6 +10,7 @@ mod vacancies;
 use std::net::IpAddr;
 
 use self::choose::Need;
+pub(crate) use self::pairing::first_partner;
 use super::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use super::authorize::Authorized;
 use super::context::Context;

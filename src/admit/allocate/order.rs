@@ -32,7 +32,7 @@ fn by_identity(context: &Context, order: Order, vacancies: &Vacancies) -> Option
     let seed = identity(context, order);
     let name = &context.incoming.key.name;
     let is_obstructed = node_ports::obstruction(context, &vacancies.occupancy.services);
-    match siblings::lower(name) {
+    match siblings::turning(context, vacancies).or_else(|| siblings::lower(name)) {
         Some(lower) if seed == seed_of_name(context, name) => {
             siblings::pick_after(context, lower, vacancies, is_obstructed)
         }

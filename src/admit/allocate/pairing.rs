@@ -10,6 +10,7 @@ use super::spread::PROBES;
 use super::vacancies::Vacancies;
 use crate::admit::context::Context;
 use crate::model::address::{Assignable, Family, number};
+use crate::model::pools::Pools;
 
 const ALL_IPV4: u128 = 1 << 32;
 
@@ -20,13 +21,25 @@ pub(crate) fn ipv6_partner(context: &Context, own: &[IpAddr], vacancies: &Vacanc
     if vacancies.all.family() != Family::IPv6 || may_be_shared(context, ipv4, vacancies) {
         return None;
     }
-    let table = &vacancies.all;
-    let headers = column_headers(ipv4, vacancies);
+    let headers = column_headers(ipv4, &vacancies.all, vacancies.occupancy.pools);
+    let mut cells = column(ipv4, &vacancies.all, &headers)?;
+    cells.find(|address| vacancies.is_free(*address)).or_else(|| spare_column(ipv4, &headers, vacancies))
+}
+
+/// The address of the IPv6 pool `table` that goes with `ipv4` if it is free.
+pub(crate) fn first_partner(ipv4: IpAddr, table: &Assignable, pools: &Pools) -> Option<IpAddr> {
+    column(ipv4, table, &column_headers(ipv4, table, pools))?.next()
+}
+
+fn column<'a>(
+    ipv4: IpAddr,
+    table: &'a Assignable,
+    headers: &Assignable,
+) -> Option<impl Iterator<Item = IpAddr> + use<'a>> {
     // With room for a column per possible address, the pairing survives edits of the IPv4 pools.
     let (column, width) =
         if table.size() >= ALL_IPV4 { (number(ipv4), ALL_IPV4) } else { (headers.position(ipv4)?, headers.size()) };
-    let mut cells = (0..PROBES).map_while(|row| table.nth(column + row * width));
-    cells.find(|address| vacancies.is_free(*address)).or_else(|| spare_column(ipv4, &headers, vacancies))
+    Some((0..PROBES).map_while(move |row| table.nth(column + row * width)))
 }
 
 fn may_be_shared(context: &Context, ipv4: IpAddr, vacancies: &Vacancies) -> bool {
@@ -37,10 +50,10 @@ fn may_be_shared(context: &Context, ipv4: IpAddr, vacancies: &Vacancies) -> bool
 }
 
 /// The IPv4 addresses that have a column: those of all pools, or if they are too many, those of the pool of `ipv4`.
-fn column_headers(ipv4: IpAddr, vacancies: &Vacancies) -> Assignable {
-    let of_all_pools = Assignable::new(&vacancies.occupancy.pools.union, Family::IPv4, false);
-    if of_all_pools.size() > vacancies.all.size()
-        && let Some(pool) = vacancies.occupancy.pools.containing(ipv4).next()
+fn column_headers(ipv4: IpAddr, table: &Assignable, pools: &Pools) -> Assignable {
+    let of_all_pools = Assignable::new(&pools.union, Family::IPv4, false);
+    if of_all_pools.size() > table.size()
+        && let Some(pool) = pools.containing(ipv4).next()
     {
         return Assignable::new(&pool.addresses, Family::IPv4, false);
     }

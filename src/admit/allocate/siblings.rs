@@ -1,5 +1,6 @@
-//! Names that differ only in a number, as a chart gives them to the members of a cluster.
+//! Services that are likely to want an address at the same instant, and can tell each other's names.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::spread::{seed_of_name, spread_steadily};
@@ -26,7 +27,19 @@ pub(crate) fn lower(name: &str) -> Option<Vec<String>> {
     Some((0..number).map(|lower| format!("{prefix}{lower:0>width$}{suffix}", width = width.min(63))).collect())
 }
 
-/// Helm creates a chart's Services at once. A numbered one leaves the picks of its `lower` siblings to them.
+/// For a Service that turns into a LoadBalancer, those before it by name that may be turning in the same instant: the
+/// others of its type in its namespace. `None` unless the list shows them, and they are few enough.
+pub(crate) fn turning(context: &Context, vacancies: &Vacancies) -> Option<Vec<String>> {
+    const MOST: usize = 64;
+    let previous = context.previous.filter(|previous| !previous.is_load_balancer())?;
+    let alike = vacancies.occupancy.services.in_namespace(context.namespace()).into_iter();
+    let alike = alike.filter(|other| other.r#type == previous.r#type);
+    let names: BTreeSet<_> = alike.map(|other| &other.key.name).collect();
+    let lower = names.iter().take_while(|name| ***name < previous.key.name).map(|name| (*name).clone());
+    (names.contains(&previous.key.name) && names.len() <= MOST).then(|| lower.collect())
+}
+
+/// Helm sends a chart's Services at once. Each leaves the picks of its `lower` siblings to them.
 pub(crate) fn pick_after(
     context: &Context,
     mut lower: Vec<String>,

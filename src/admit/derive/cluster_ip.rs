@@ -16,9 +16,6 @@ use crate::model::service::{FamilyPolicy, Service, ServiceKey};
 use crate::model::service_cidr::Band;
 use crate::model::warning::NoClusterIp;
 
-/// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
-const CANDIDATES: usize = 8;
-
 /// A token's ClusterIPs up to the first free one. Racers walk alike, because neither reads from a cache.
 #[derive(Default)]
 struct Walk {
@@ -28,7 +25,7 @@ struct Walk {
 
 fn walk(context: &Context, token: Token, band: Band) -> Result<Walk, NoClusterIp> {
     let mut walk = Walk::default();
-    for candidate in token.sequence(band.size).take(CANDIDATES).map(|index| band.nth(index)) {
+    for candidate in token.cluster_ips(band) {
         let Some(occupant) = context.view.occupant(candidate).map_err(NoClusterIp::Unreadable)? else {
             walk.free = Some(candidate);
             break;
@@ -42,6 +39,10 @@ fn walk(context: &Context, token: Token, band: Band) -> Result<Walk, NoClusterIp
 pub(crate) fn addresses(context: &Context, tokens: &[Token]) -> Result<Vec<IpAddr>, NoClusterIp> {
     let (service, Some(first_token)) = (context.incoming, tokens.first()) else { return Ok(Vec::new()) };
     if !context.view.settings.guards_cluster_ips() || context.previous.is_some() || service.has_cluster_ip {
+        return Ok(Vec::new());
+    }
+    // A dry run checks a ClusterIP against one of the cluster's ServiceCIDRs, picked at random.
+    if context.is_dry_run {
         return Ok(Vec::new());
     }
     let cidr = context.view.service_cidr().map_err(NoClusterIp::Unreadable)?.ok_or(NoClusterIp::NoRange)?;

@@ -5,7 +5,7 @@
 //! the same ones, and the second is refused.
 
 use super::outcome::Outcome;
-use super::{cluster_ip, node_port};
+use super::{cluster_ip, node_port, stale};
 use crate::admit::context::Context;
 use crate::admit::decision::Guards;
 use crate::model::denial::Denial;
@@ -13,6 +13,9 @@ use crate::model::verdict::Reason;
 use crate::model::warning::Warning;
 
 pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Warning>) -> Result<Guards, Denial> {
+    let stale = stale::guards(context, outcome)?;
+    let unguarded = stale::without(&stale, context.incoming.clone());
+    let context = &context.about(&unguarded);
     let node_ports = node_port::numbers(context, outcome, warnings)?;
     let tokens = outcome.tokens(context, context.incoming.first_port().into_iter())?;
     let cluster_ips = match cluster_ip::addresses(context, &tokens) {
@@ -25,5 +28,5 @@ pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Wa
             Vec::new()
         }
     };
-    Ok(Guards { node_ports, cluster_ips })
+    Ok(Guards { node_ports, cluster_ips, stale })
 }

@@ -8,6 +8,7 @@ mod lease;
 mod node_port;
 mod notes;
 mod outcome;
+mod stale;
 
 pub(crate) use self::cluster_ip::discover;
 pub(crate) use self::outcome::Outcome;

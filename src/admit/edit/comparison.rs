@@ -17,7 +17,7 @@ pub(super) struct Comparison<'a> {
     pub incoming: &'a Service,
     pub stored: Option<&'a Service>,
     pub peers: Peers,
-    applied: &'a Applied,
+    pub applied: &'a Applied,
     pub ours_on_stored: Written,
     /// What the request shows vipam to have written, if it is an export. Empty for a manifest that a person wrote.
     ours_on_incoming: Written,

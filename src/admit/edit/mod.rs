@@ -9,7 +9,7 @@ use super::allotment::Origin;
 use crate::cluster::View;
 use crate::input::request::Change;
 use crate::model::address::{AddressList, Item};
-use crate::model::applied::Traces;
+use crate::model::applied::{Applied, Traces};
 use crate::model::notes::Notes;
 use crate::model::ownership::{Conventions, Written};
 use crate::model::peer::{PeerAnnotations, PeerValue};
@@ -65,6 +65,11 @@ impl<'a> Edit<'a> {
     /// The old object, if vipam serves it.
     pub fn stored(&self) -> Option<&'a Service> {
         self.comparison.stored
+    }
+
+    /// What the manifest behind the request is known to have.
+    pub fn applied(&self) -> &Applied {
+        self.comparison.applied
     }
 
     pub fn notes(&self) -> &Notes {

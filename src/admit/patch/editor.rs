@@ -50,12 +50,15 @@ impl Editor {
         }
     }
 
-    pub fn set_node_port(&mut self, slot: Slot, number: i32) {
+    pub fn set_node_port(&mut self, slot: Slot, number: Option<i32>) {
         match slot {
-            Slot::HealthCheck => self.set(&["spec"], "healthCheckNodePort", Some(number.into())),
+            Slot::HealthCheck => self.set(&["spec"], "healthCheckNodePort", number.map(Value::from)),
             Slot::Port(index) => {
                 if let Some(Value::Object(port)) = self.object.pointer_mut(&format!("/spec/ports/{index}")) {
-                    port.insert("nodePort".into(), number.into());
+                    match number {
+                        Some(number) => port.insert("nodePort".into(), number.into()),
+                        None => port.remove("nodePort"),
+                    };
                     self.changed = true;
                 }
             }
@@ -64,10 +67,9 @@ impl Editor {
 
     /// The API server wants both fields, and no empty list.
     pub fn set_cluster_ips(&mut self, addresses: &[IpAddr]) {
-        if let Some(first) = addresses.first() {
-            self.set(&["spec"], "clusterIP", Some(first.to_string().into()));
-            self.set(&["spec"], "clusterIPs", Some(addresses.iter().map(IpAddr::to_string).collect()));
-        }
+        let all: Value = addresses.iter().map(IpAddr::to_string).collect();
+        self.set(&["spec"], "clusterIP", all.get(0).cloned());
+        self.set(&["spec"], "clusterIPs", (!addresses.is_empty()).then_some(all));
     }
 
     fn get(&self, parents: &[&str], key: &str) -> Option<&Value> {

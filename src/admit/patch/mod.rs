@@ -24,10 +24,15 @@ pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decisio
 
     let mut editor = Editor::new(object)?;
     write_differences(&mut editor, incoming, &service);
-    for (slot, number) in guards.node_ports {
-        editor.set_node_port(slot, number);
+    for slot in guards.stale.node_ports {
+        editor.set_node_port(slot, None);
     }
-    editor.set_cluster_ips(&guards.cluster_ips);
+    for (slot, number) in guards.node_ports {
+        editor.set_node_port(slot, Some(number));
+    }
+    if guards.stale.cluster_ips || !guards.cluster_ips.is_empty() {
+        editor.set_cluster_ips(&guards.cluster_ips);
+    }
     Ok(Admission { object: editor.finish(), warnings, grants, external_grants, found_no_node_port })
 }
 

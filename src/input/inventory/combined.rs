@@ -23,6 +23,10 @@ impl<'a> Services<'a> {
         self.collect(|part| part.load_balancers_in(namespace))
     }
 
+    pub fn in_namespace(&self, namespace: &'a str) -> Vec<&'a Service> {
+        self.collect(|part| part.in_namespace(namespace))
+    }
+
     pub fn with_sharing_key(&self, key: &'a str) -> Vec<&'a Service> {
         self.collect(|part| part.with_sharing_key(key))
     }

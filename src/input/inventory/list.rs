@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
+use memchr::memmem;
+
 use super::index::{Id, Index};
 use super::scan;
 use super::scan::{Field, Mention};
@@ -187,6 +189,20 @@ impl Inventory {
             .get(namespace)
             .filter_map(|id| self.get(id))
             .filter(move |each| each.is_load_balancer() && each.key.namespace == namespace)
+    }
+
+    /// Of any type. It is asked for too seldom to be worth an index.
+    pub(crate) fn in_namespace<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Service> {
+        let finder = memmem::Finder::new(namespace);
+        let may_be = move |id: &Id| {
+            self.listed[*id]
+                .as_ref()
+                .is_some_and(|each| each.text.is_empty() || finder.find(&self.list[each.text.clone()]).is_some())
+        };
+        (0..self.next_id())
+            .filter(may_be)
+            .filter_map(|id| self.get(id))
+            .filter(move |each| each.key.namespace == namespace)
     }
 
     pub(crate) fn with_sharing_key<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Service> {

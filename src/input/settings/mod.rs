@@ -5,6 +5,7 @@ mod kube_vip;
 mod options;
 mod pool;
 mod read;
+mod recheck;
 mod selector;
 mod top;
 mod values;

@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::kube_vip;
 use super::options::{ConfigMapName, Options, RaceGuard, Scan};
 use super::read::{Reader, Setting, property};
+use super::{kube_vip, recheck};
 use crate::model::address::Family;
 use crate::model::mistakes::Mistakes;
 use crate::model::peer::Peers;
@@ -33,6 +33,8 @@ pub struct Settings {
     pub(crate) options: Options,
     pub(crate) coverage: Coverage,
     pub(crate) source: Source,
+    /// In the settings of the recheck, the account that runs it.
+    pub(crate) recheck_as: Option<String>,
     pools: OnceLock<Result<Pools, Mistakes>>,
 }
 
@@ -105,6 +107,11 @@ impl Settings {
         self.options.cluster_ip_guard.unwrap_or(self.options.race_guard != RaceGuard::Off)
     }
 
+    /// If these are the settings of the recheck, the user name of the ServiceAccount that runs it.
+    pub fn recheck_account(&self) -> Option<&str> {
+        self.recheck_as.as_deref()
+    }
+
     /// The range that the guard takes its nodePorts from, unless it is off.
     pub fn node_port_range(&self) -> Option<std::ops::RangeInclusive<i32>> {
         let PortRange { first, last } = self.options.node_port_range;
@@ -162,12 +169,13 @@ impl Settings {
             reader.at("clusterIPFamilies", |reader| reader.report("names a family twice"));
         }
         let source = source(list, kube_vip_keys, &options, reader)?;
-        let coverage = Coverage {
+        let mut coverage = Coverage {
             classes: options.classes.iter().map(|class| class.0.clone()).collect(),
             classless: options.classless,
             peers: if options.peer_annotations { Peers::Honoured } else { Peers::Ignored },
         };
-        Some(Self { options, coverage, source, pools: OnceLock::new() })
+        let recheck_as = recheck::unwrap(&mut coverage);
+        Some(Self { options, coverage, source, recheck_as, pools: OnceLock::new() })
     }
 }
 

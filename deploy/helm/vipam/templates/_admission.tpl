@@ -10,18 +10,23 @@
   operations: [UPDATE]
 {{- end }}
 
-{{/* CEL: whether the Service with the metadata of .of and the spec of .specOf is one that vipam serves. */}}
-{{- define "vipam.served" -}}
+{{/* The classes that the settings serve, in JSON. "" and "default" stand for none. */}}
+{{- define "vipam.classes" -}}
 {{- $classes := list "kube-vip.io/kube-vip-class" -}}
-{{- if kindIs "slice" .settings.classes }}
+{{- if kindIs "slice" .classes }}
 {{- $classes = list }}
-{{- range .settings.classes }}{{ $classes = append $classes (toString . | trim) }}{{ end }}
+{{- range .classes }}{{ $classes = append $classes (toString . | trim) }}{{ end }}
 {{- end }}
-{{- if or (kindIs "invalid" .settings.classless) (include "vipam.isTrue" .settings.classless) }}
+{{- if or (kindIs "invalid" .classless) (include "vipam.isTrue" .classless) }}
 {{- $classes = concat $classes (list "" "default") }}
 {{- end -}}
+{{ toJson $classes }}
+{{- end }}
+
+{{/* CEL: whether the Service with the metadata of .of and the spec of .specOf is one that vipam serves. */}}
+{{- define "vipam.served" -}}
 ({{ .specOf }}.?spec.?type.orValue("") == "LoadBalancer" &&
- {{ .specOf }}.spec.?loadBalancerClass.orValue("") in {{ toJson $classes }} &&
+ {{ .specOf }}.spec.?loadBalancerClass.orValue("") in {{ include "vipam.classes" .settings }} &&
  {{ .of }}.metadata.?annotations[?"kube-vip.io/ignore"].orValue("") != "true")
 {{- end }}
 
@@ -77,4 +82,35 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
        ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
         "kube-vip.io/active-endpoint-ipv6", "kube-vip.io/egress-nftables-table"].all(key,
          object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])))))
+{{- end }}
+
+{{/* "true" unless the second policy is turned off. `helm upgrade --reuse-values` leaves a new value unset. */}}
+{{- define "vipam.rechecks" -}}
+{{ if ne (toString .Values.kubewarden.recheck) "false" }}true{{ end }}
+{{- end }}
+
+{{/* What both of Kubewarden's policies have in their spec. Takes (list $ server isRecheck). */}}
+{{- define "vipam.policySpec" -}}
+{{- $root := index . 0 }}{{ $values := $root.Values -}}
+{{- $guards := or (index . 2) (include "vipam.guardsClusterIPs" $root) -}}
+module: {{ required "module is empty: push annotated-policy.wasm to a registry and name it here" $values.module | quote }}
+policyServer: {{ index . 1 | quote }}
+mode: protect
+failurePolicy: Fail
+timeoutEvalSeconds: {{ $values.kubewarden.timeoutEvalSeconds }}
+timeoutSeconds: {{ add $values.kubewarden.timeoutEvalSeconds 2 }}
+contextAwareResources:
+  - {apiVersion: v1, kind: Service}
+  {{- if include "vipam.readsNamespaces" $root }}
+  - {apiVersion: v1, kind: Namespace}
+  {{- end }}
+  {{- if $values.settings.configMap }}
+  - {apiVersion: v1, kind: ConfigMap}
+  {{- end }}
+  {{- if or $guards (include "vipam.isTrue" $values.settings.checkIPAddresses) }}
+  - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
+  {{- end }}
+  {{- if $guards }}
+  - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
+  {{- end }}
 {{- end }}

@@ -2,38 +2,56 @@
 {{- $kubewarden := .Values.kubewarden }}
 {{- $account := printf "%s-policy-server" (include "vipam.name" .) }}
 {{- $dedicated := $kubewarden.dedicatedServer.enabled }}
-{{- $server := ternary (include "vipam.serverName" .) $kubewarden.policyServer $dedicated -}}
+{{- $server := ternary (include "vipam.serverName" .) $kubewarden.policyServer $dedicated }}
+{{- $name := include "vipam.policyName" (list . $server) }}
+{{- $reader := ternary $account $kubewarden.serviceAccount $dedicated -}}
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
 metadata:
-  name: {{ include "vipam.policyName" (list . $server) | quote }}
+  name: {{ quote $name }}
   labels: {{- include "vipam.labels" (list . "policy") | nindent 4 }}
+  {{- if not (include "vipam.rechecks" .) }}
+  {{- /* It tells `vipam doctor` that the second policy is missing on purpose. */}}
+  annotations: {vipam.io/recheck: "false"}
+  {{- end }}
 spec:
-  module: {{ required "module is empty: push annotated-policy.wasm to a registry and name it here" .Values.module | quote }}
-  policyServer: {{ quote $server }}
+  {{- include "vipam.policySpec" (list . $server false) | nindent 2 }}
   settings: {{- include "vipam.settings" . | nindent 4 }}
-  mode: protect
   mutating: true
-  failurePolicy: Fail
-  timeoutEvalSeconds: {{ $kubewarden.timeoutEvalSeconds }}
-  timeoutSeconds: {{ add $kubewarden.timeoutEvalSeconds 2 }}
-  contextAwareResources:
-    - {apiVersion: v1, kind: Service}
-    {{- if include "vipam.readsNamespaces" . }}
-    - {apiVersion: v1, kind: Namespace}
-    {{- end }}
-    {{- if .Values.settings.configMap }}
-    - {apiVersion: v1, kind: ConfigMap}
-    {{- end }}
-    {{- if or (include "vipam.isTrue" .Values.settings.checkIPAddresses) (include "vipam.guardsClusterIPs" .) }}
-    - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
-    {{- end }}
-    {{- if include "vipam.guardsClusterIPs" . }}
-    - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
-    {{- end }}
   rules: {{- include "vipam.rules" . | nindent 4 }}
   matchConditions: {{- include "vipam.matchConditions" . | nindent 4 }}
-{{ include "vipam.readRights" (list . "policy" $kubewarden.namespace (ternary $account $kubewarden.serviceAccount $dedicated)) }}
+{{ include "vipam.readRights" (list . "policy" $kubewarden.namespace $reader) }}
+{{- if include "vipam.rechecks" . }}
+{{- /* src/input/settings/recheck.rs says why it is told its role in `classes`. */}}
+{{- $role := list (printf "recheck as system:serviceaccount:%s:%s" $kubewarden.namespace $reader) }}
+{{- range include "vipam.classes" .Values.settings | fromJsonArray | compact }}{{ $role = append $role (print "recheck of " .) }}{{ end }}
+{{- $settings := omit .Values.settings "classes" "classless" }}
+{{- $_ := set $settings "classes" $role }}{{ $_ = set $settings "classless" false }}
+---
+apiVersion: policies.kubewarden.io/v1
+kind: ClusterAdmissionPolicy
+metadata:
+  name: {{ printf "%s-recheck" $name | quote }}
+  labels: {{- include "vipam.labels" (list . "recheck") | nindent 4 }}
+spec:
+  {{- include "vipam.policySpec" (list . $server true) | nindent 2 }}
+  settings: {{- toYaml $settings | nindent 4 }}
+  mutating: false
+  backgroundAudit: false
+  rules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [services], operations: [CREATE]}
+  matchConditions:
+    - name: served
+      expression: |-
+        {{- include "vipam.served" (dict "of" "object" "specOf" "object" "settings" .Values.settings) | nindent 8 }}
+    - name: to-be-stored
+      expression: "!request.?dryRun.orValue(false)"
+{{- $rules := list
+  (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get" "list" "watch"))
+  (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "get"))
+  (dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create")) }}
+{{ include "vipam.grant" (dict "root" . "component" "recheck" "suffix" "read" "namespace" $kubewarden.namespace "account" $reader "rules" $rules) }}
+{{- end }}
 {{- if $dedicated }}
 ---
 apiVersion: v1

@@ -43,11 +43,17 @@ pub fn measure(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
     });
     let mut rates = vec![("bare create".to_owned(), rate(api, None, || {}))];
     for kind in kinds {
-        let is_kubewarden = matches!(kind, HostKind::PolicyServer(_));
-        for module in if is_kubewarden { &["vipam", "guard_floor", "floor"][..] } else { &["vipam"] } {
-            let hosts = rig.hosts([(kind, *module, settings("exposed"))]);
-            rig.register(&hosts);
-            rates.push((format!("{}, {module}", kind.name()), rate(api, Some(0), || {})));
+        let cases: &[_] = match kind {
+            HostKind::PolicyServer(..) => {
+                &[("vipam", true), ("vipam", false), ("guard_floor", true), ("guard_floor", false)]
+            }
+            HostKind::Webhook(_) => &[("vipam", false)],
+        };
+        for &(module, rechecks) in cases {
+            let hosts = rig.hosts([(kind, module, settings("exposed"))]);
+            rig.register(&[(&hosts[0], rechecks)]);
+            let name = format!("{}, {module}{}", kind.name(), if rechecks { ", with the recheck" } else { "" });
+            rates.push((name, rate(api, Some(0), || {})));
         }
     }
     rates.extend(metallb.map(|rate| ("MetalLB's controller".to_owned(), rate)));

@@ -59,9 +59,17 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
 pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
     let modules = [("vipam", "all"), ("vipam", "exposed"), ("guard_floor", "exposed"), ("accept", "all")];
     let mut cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
-    cases.retain(|(kind, module, _)| *module != "guard_floor" || matches!(kind, HostKind::PolicyServer(_)));
+    cases.retain(|(kind, module, _)| *module != "guard_floor" || matches!(kind, HostKind::PolicyServer(..)));
     let hosts = rig.hosts(cases.iter().map(|(kind, module, scan)| (*kind, *module, settings(scan))));
-    rig.register(&hosts);
+    let mut routes = Vec::new();
+    for (host, &(kind, module, scan)) in hosts.iter().zip(&cases) {
+        let name = format!("{}, {module}, scan: {scan}", kind.name());
+        if matches!(kind, HostKind::PolicyServer(..)) && module != "accept" {
+            routes.push((format!("{name}, with the recheck"), module, (host, true)));
+        }
+        routes.push((name, module, (host, false)));
+    }
+    rig.register(&routes.iter().map(|(.., route)| *route).collect::<Vec<_>>());
     // With a class of its own, MetalLB leaves the other cases' Services and the stored ones alone.
     let controller = metallb.map(|metallb| metallb.start(&rig.plane, Some(METALLB_CLASS)));
     let api = &rig.plane.api;
@@ -69,14 +77,14 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
         api.watch("/api/v1/namespaces/default/services?watch=true&resourceVersion=0&labelSelector=bench%3Dmetallb");
 
     let mut names = vec!["bare create".to_owned()];
-    names.extend(cases.iter().map(|(kind, module, scan)| format!("{}, {module}, scan: {scan}", kind.name())));
+    names.extend(routes.iter().map(|(name, ..)| name.clone()));
     names.extend(controller.as_ref().map(|_| "MetalLB's controller".to_owned()));
     let mut number = 0;
     let times = medians(names.len(), 101, |case| {
         number += 1;
         let name = format!("timed-{number}x");
         let mut service = routed(new_service("default", &name), case.checked_sub(1));
-        let time = if case > hosts.len() {
+        let time = if case > routes.len() {
             service["spec"]["loadBalancerClass"] = METALLB_CLASS.into();
             service["metadata"]["labels"]["bench"] = "metallb".into();
             timed(|| {
@@ -84,7 +92,7 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
                 changes.find(|changed| changed["metadata"]["name"] == name && has_status(changed)).unwrap();
             })
         } else {
-            let allocates = case > 0 && cases[case - 1].1 == "vipam";
+            let allocates = case > 0 && routes[case - 1].1 == "vipam";
             timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), allocates))
         };
         api.delete(&format!("default/{name}")).ok();

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use vipam_e2e::{ControlPlane, Host, HostKind, binary, eventually, free_port, in_parallel, module, run, source};
+use vipam_e2e::{
+    ControlPlane, Host, HostKind, Recheck, binary, eventually, free_port, in_parallel, module, run, source,
+};
 
 use crate::workload::{NAMESPACES, new_service, stored_service};
-
-const REGISTRATIONS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
 
 pub struct Rig {
     pub plane: ControlPlane,
@@ -63,23 +63,30 @@ impl Rig {
         self.plane.kubeconfig_for(&format!("default/host-{number}"), self.plane.servers[0].port)
     }
 
-    /// Sends each host the creates that are labelled `bench` with its index.
-    pub fn register(&self, hosts: &[Host]) {
-        let webhook = |(index, host): (usize, &Host)| {
+    /// Sends each host the creates that are labelled `bench` with its index: to its recheck too, where that is `true`.
+    pub fn register(&self, hosts: &[(&Host, bool)]) {
+        let webhook = |index: usize, url: String| {
             json!({
                 "name": format!("host-{index}.bench.vipam.io"), "admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun",
-                "clientConfig": {"url": host.url(), "caBundle": self.plane.pki.ca_bundle()},
+                "clientConfig": {"url": url, "caBundle": self.plane.pki.ca_bundle()},
                 "objectSelector": {"matchLabels": {"bench": index.to_string()}},
                 "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE"]}],
             })
         };
-        self.plane.kubectl("delete mutatingwebhookconfiguration --all", "").ok();
-        let mut webhooks: Vec<_> = hosts.iter().enumerate().map(webhook).collect();
+        self.plane.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration --all", "").ok();
+        let mut mutating = Vec::new();
+        let mut validating = Vec::new();
+        for (index, (host, rechecks)) in hosts.iter().enumerate() {
+            mutating.push(webhook(index, host.url()));
+            validating.extend(rechecks.then(|| webhook(index, host.url().replace(host.kind.route(), Recheck::ROUTE))));
+        }
         // A yardstick leaves no trace, so one more webhook, which nothing answers, shows that these are in force.
-        let (mut unanswered, mark) = (webhook((hosts.len(), &hosts[0])), format!("https://127.0.0.1:{}/", free_port()));
-        unanswered["clientConfig"]["url"] = mark.as_str().into();
-        webhooks.push(unanswered);
-        self.plane.api.post(REGISTRATIONS, &json!({"metadata": {"name": "bench"}, "webhooks": webhooks})).ok();
+        let mark = format!("https://127.0.0.1:{}/", free_port());
+        mutating.push(webhook(hosts.len(), mark.clone()));
+        for (kind, webhooks) in [("validating", validating), ("mutating", mutating)] {
+            let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations");
+            self.plane.api.post(&path, &json!({"metadata": {"name": "bench"}, "webhooks": webhooks})).ok();
+        }
         let probe = routed(new_service("default", "probe"), Some(hosts.len()));
         eventually("it is registered", || self.plane.api.dry_run(&probe).message().contains(&mark).then_some(()));
     }

@@ -33,7 +33,7 @@ pub fn run(fixture: &Path) -> Result<Value> {
     let payload = json!({"request": request, "settings": settings}).to_string();
     let verdict: Value = serde_json::from_slice(&module.call("validate", payload.as_bytes(), host)?)?;
 
-    let mut response = json!({"allowed": verdict["accepted"], "status": {"message": verdict["message"]}, "warnings": verdict["warnings"]});
+    let mut response = json!({"allowed": verdict["accepted"], "status": {"message": verdict["message"], "code": verdict["code"]}, "warnings": verdict["warnings"]});
     response["auditAnnotations"] = verdict["audit_annotations"].clone();
     if verdict["mutated_object"].is_object() {
         let patch = json_patch::diff(&request["object"], &verdict["mutated_object"]);
@@ -46,7 +46,11 @@ fn answer(exchange: Option<Value>, operation: &str, payload: &[u8]) -> Result<Ve
     let exchange = exchange.ok_or("the list of recorded responses is empty")?;
     let (tag, recorded) =
         exchange["request"].as_str().and_then(|text| text.split_once('\n')).ok_or("a malformed session")?;
-    let tags = [("list_resources_all", "!KubernetesListResourceAll"), ("get_resource", "!KubernetesGetResource")];
+    let tags = [
+        ("list_resources_all", "!KubernetesListResourceAll"),
+        ("get_resource", "!KubernetesGetResource"),
+        ("can_i", "!KubernetesCanI"),
+    ];
     let sent: Value = serde_json::from_slice(payload).map_err(|error| error.to_string())?;
     let same = |(key, value): (&String, &Value)| sent[key] == *value;
     if !tags.contains(&(operation, tag)) || !yaml(recorded).as_object().is_some_and(|fields| fields.iter().all(same)) {

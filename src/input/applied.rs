@@ -69,6 +69,8 @@ impl Applied {
         }
         for manager in metadata.managed_fields.iter().flatten() {
             applied.has_assigned |= manager.has_annotation(&[names::ASSIGNED]);
+            applied.has_annotation |= manager.has_annotation(&[names::ADDRESSES]);
+            applied.has_providers_field |= manager.manager == "kube-vip-cloud-provider" && manager.has_field();
             if manager.applies_manifests() && !manager.has_annotation(&[names::ASSIGNED, names::WRITTEN]) {
                 applied.add_manager(manager, service);
             }
@@ -84,6 +86,8 @@ impl Applied {
         self.has_external_ips |= !manifest.external_ips.is_empty();
         self.has_peer_addresses |= !manifest.peer.addresses.is_empty();
         self.has_pool |= manifest.pool.is_some() || !manifest.peer.pools.is_empty();
+        self.has_any_field |= manifest.load_balancer_ip.is_some();
+        self.has_annotation |= manifest.annotation.is_some();
         self.node_ports.extend(manifest.node_ports());
         self.has_cluster_ip |= manifest.has_cluster_ip;
         self.has_lease |= manifest.lease.is_some() && manifest.lease == service.lease;
@@ -94,9 +98,9 @@ impl Applied {
         if manager.has_annotation(&[names::ADDRESSES]) {
             self.items = service.items().iter().take(MAX_PER_SERVICE).cloned().collect();
         }
-        let spec = &manager.fields_v1.spec;
-        self.has_field |= spec.contains_key("f:loadBalancerIP");
-        self.has_external_ips |= spec.contains_key("f:externalIPs");
+        self.has_field |= manager.has_field();
+        self.has_any_field |= manager.has_field();
+        self.has_external_ips |= manager.fields_v1.spec.contains_key("f:externalIPs");
         self.has_peer_addresses |= manager.has_annotation(&names::PEER_ADDRESSES);
         self.has_pool |= manager.has_annotation(&[names::POOL]) || manager.has_annotation(&names::PEER_POOL);
         self.has_lease |= manager.has_annotation(&[names::LEASE]);
@@ -108,6 +112,10 @@ impl Manager {
     /// Helm 3 sends patches, as one-off commands do. But it sends its manifest's values again with every upgrade.
     fn applies_manifests(&self) -> bool {
         self.operation == "Apply" || self.manager.starts_with("helm")
+    }
+
+    fn has_field(&self) -> bool {
+        self.fields_v1.spec.contains_key("f:loadBalancerIP")
     }
 
     fn has_annotation(&self, keys: &[&str]) -> bool {

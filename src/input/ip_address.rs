@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
+use std::time::SystemTime;
 
-use jiff::Timestamp;
 use memchr::memmem;
 use serde::Deserialize;
 
@@ -106,7 +106,7 @@ impl Object {
         let manager = metadata.labels.as_ref().and_then(|labels| labels.managed_by.as_deref());
         Some(Ticket {
             number: metadata.resource_version.as_ref()?.parse().ok()?,
-            drawn: metadata.creation_timestamp.as_ref()?.parse().ok()?,
+            drawn: humantime::parse_rfc3339(metadata.creation_timestamp.as_ref()?).ok()?,
             cluster_ip: lenient(&metadata.name)?,
             service: self.service()?,
             is_allocated: manager == Some("ipallocator.k8s.io"),
@@ -117,10 +117,10 @@ impl Object {
 /// The tickets in an IPAddressList that were drawn at `since` or later.
 ///
 /// The list has an item for every Service of the cluster, so only the times are looked at, and the few recent items parsed.
-pub(crate) fn tickets_since(list: &[u8], since: Timestamp) -> Vec<Ticket> {
+pub(crate) fn tickets_since(list: &[u8], since: SystemTime) -> Vec<Ticket> {
     const KEY: &[u8] = br#""creationTimestamp""#;
     // The API server's times are in UTC and sort as text.
-    let since = since.to_string();
+    let since = humantime::format_rfc3339_seconds(since.max(SystemTime::UNIX_EPOCH)).to_string();
     let is_recent = |key: &usize| {
         let value = list[key + KEY.len()..].splitn(2, |byte| *byte == b'"').nth(1);
         value.is_some_and(|value| value >= since.as_bytes())

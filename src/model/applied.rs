@@ -13,6 +13,8 @@ pub(crate) struct Applied {
     pub items: Vec<Item>,
     /// Whether one has the Service's `spec.loadBalancerIP`.
     pub has_field: bool,
+    /// Whether one has that field, with whichever value.
+    pub has_any_field: bool,
     /// The entries of `spec.externalIPs` that one is known to have.
     pub external_ips: BTreeSet<IpAddr>,
     /// Whether one has that list, with whichever entries.
@@ -26,6 +28,10 @@ pub(crate) struct Applied {
     pub has_cluster_ip: bool,
     /// Whether a client has sent `vipam.io/assigned`, as in an export.
     pub has_assigned: bool,
+    /// Whether a client has sent the address annotation. Nobody owns a field that only a webhook has written.
+    pub has_annotation: bool,
+    /// Whether it was kube-vip-cloud-provider that wrote `spec.loadBalancerIP`.
+    pub has_providers_field: bool,
 }
 
 impl Applied {

@@ -201,7 +201,7 @@ impl Denial {
 
     /// Whether the request is at fault in itself, whatever the cluster holds.
     pub fn is_invalid_request(&self) -> bool {
-        self.reason() == INVALID_REQUEST
+        self.reason() == INVALID_REQUEST && !matches!(self, Self::UnknownPool { .. } | Self::NotInNamedPool { .. })
     }
 }
 

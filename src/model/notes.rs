@@ -23,7 +23,7 @@ pub(crate) struct Notes {
     /// Addresses in a peer's annotation or `spec.externalIPs` that the Service would have, if nothing came first.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub overruled: BTreeSet<IpAddr>,
-    /// The user asked for the Service's address, and has removed that request since.
+    /// The user has asked for the Service's address, and no value of the user's shows that now.
     #[serde(skip_serializing_if = "Not::not")]
     pub unpinned: bool,
 }

@@ -1,8 +1,7 @@
 //! A create's place in line.
 
 use std::net::IpAddr;
-
-use jiff::Timestamp;
+use std::time::SystemTime;
 
 use super::service::ServiceKey;
 
@@ -12,7 +11,7 @@ pub(crate) struct Ticket {
     /// Its `resourceVersion`. An earlier ticket has a lower one.
     pub number: u64,
     /// To the second.
-    pub drawn: Timestamp,
+    pub drawn: SystemTime,
     pub cluster_ip: IpAddr,
     pub service: ServiceKey,
     /// Whether an API server wrote it. Behind any other there is no create.

@@ -146,7 +146,7 @@ pub(crate) enum NoClusterIp {
     #[error("the policy cannot get ServiceCIDRs and IPAddresses ({})", Clipped(.0, CAUSE_CHARACTERS))]
     Unreadable(String),
 
-    #[error("the ServiceCIDR \"kubernetes\" is missing, is not ready or lacks its family")]
+    #[error("the ServiceCIDR \"kubernetes\" is missing, is terminating or not ready, or lacks its family")]
     NoRange,
 
     #[error("every ClusterIP that it could be guarded with is taken")]

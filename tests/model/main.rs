@@ -5,6 +5,7 @@ mod manifests;
 mod naive;
 mod ownership;
 mod races;
+mod recheck;
 #[path = "../support/mod.rs"]
 mod support;
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use serde_json::json;
 use vipam::names::SHARING_KEY;
 
 use crate::support::{Manifest, World, lb};
@@ -152,5 +153,55 @@ fn where_the_guard_cannot_act_it_warns_only_if_nothing_else_does() {
         assert!(world.create(portless("a/x")).warns(cause).warns("clusterIPGuard").service.cluster_ips().is_empty());
         world.create(lb("a/y")).quietly();
         World::lan("clusterIPGuard: false").with_service_cidr(cidr).create(portless("a/x")).quietly();
+    }
+}
+
+#[test]
+fn a_dry_run_and_a_service_cidr_that_is_not_ready_get_no_cluster_ip() {
+    let foreseen = World::lan("").dry_run(&portless("a/x"));
+    assert!(foreseen.gets("192.0.2.10").quietly().service.cluster_ips().is_empty());
+    for (ready, count) in [("'True'", 1), ("'False'", 0)] {
+        let cidr = format!(
+            "metadata: {{}}, spec: {{cidrs: [10.96.0.0/16]}}, status: {{conditions: [{{type: Ready, status: {ready}}}]}}"
+        );
+        assert_eq!(cluster_ips(&World::lan("").with_service_cidr(&cidr), lb("a/x")).len(), count);
+    }
+}
+
+/// Exports and deletes the Service of `manifest`, and lets one like it take its address.
+fn export_whose_address_is_taken(world: &mut World, manifest: Manifest) -> Manifest {
+    let export = world.create(manifest.clone()).service;
+    world.delete(&manifest.key());
+    world.create(manifest.merge(json!({"metadata": {"namespace": "next"}}))).gets(export.addresses().unwrap());
+    export
+}
+
+#[test]
+fn an_export_loses_the_guards_of_the_address_that_it_loses() {
+    let local = lb("a/x").spec("externalTrafficPolicy: Local, allocateLoadBalancerNodePorts: false");
+    for manifest in [lb("a/x"), lb("a/x").sharing("k").ports("80 443"), lb("a/x").families("RequireDualStack"), local] {
+        let mut world = World::new(
+            "{order: ascending, pools: [{name: lan, addresses: [192.0.2.10-192.0.2.19, '2001:db8::/124']}]}",
+        );
+        let export = export_whose_address_is_taken(&mut world, manifest.clone());
+        let foreseen = world.dry_run(&export).service;
+        let fresh = world.review(&manifest, None).service;
+        let restored = world.create(export).warns("in place of").service.clone();
+        assert_eq!((restored.cluster_ips(), restored.node_ports()), (fresh.cluster_ips(), fresh.node_ports()));
+        assert!(foreseen.cluster_ips().is_empty() && foreseen.0["spec"]["clusterIP"].is_null());
+    }
+}
+
+#[test]
+fn an_export_keeps_the_values_that_the_user_chose() {
+    let mut world = World::lan("");
+    let export = export_whose_address_is_taken(&mut world, lb("a/x"));
+    let by_hand =
+        export.clone().spec("clusterIP: 10.96.0.53, clusterIPs: [10.96.0.53], ports: [{port: 80, nodePort: 31000}]");
+    let applied = lb("a/x").merge(json!({"spec": export.0["spec"]})).spec("loadBalancerIP: null");
+    let copied = export.annotate("kubectl.kubernetes.io/last-applied-configuration", applied.0.to_string());
+    for sent in [by_hand, copied] {
+        let restored = world.review(&sent, None).gets("192.0.2.11").service.clone();
+        assert_eq!((restored.cluster_ips(), restored.node_ports()), (sent.cluster_ips(), sent.node_ports()));
     }
 }

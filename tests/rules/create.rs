@@ -195,6 +195,7 @@ fn a_name_that_exists_is_left_to_the_api_server_and_gains_nothing() {
             world.review(&lb("a/web").ips("192.0.2.11").field("192.0.2.11").spec("externalIPs: [192.0.2.11]"), None);
         assert!(sly.gets_nothing().field(None).service.0["spec"]["externalIPs"].is_null());
     }
+    world.review(&lb("a/web").annotate(vipam::names::POOL, "gone"), None).gets_nothing();
     world.stall_list();
     world.delete("a/web");
     world.review(&lb("a/web").ips("192.0.2.10"), None).denied("excluded");

@@ -16,10 +16,14 @@ fn the_annotation_follows_ip_families() {
 fn the_primary_family_comes_from_the_first_source_that_knows() {
     let api = lb("default/kubernetes").spec("type: ClusterIP, clusterIPs: ['fd00::1']");
     World::new(BOTH).create(lb("a/web")).gets("192.0.2.10");
-    World::new(BOTH).with([api.clone()]).create(lb("a/web")).gets("2001:db8::1");
+    let with_cidrs = |cidrs| World::new(BOTH).with_service_cidr(&format!("metadata: {{}}, spec: {{cidrs: [{cidrs}]}}"));
+    with_cidrs("'fd00::/108'").create(lb("a/web")).gets("2001:db8::1");
+    with_cidrs("").with([api.clone()]).create(lb("a/web")).gets("2001:db8::1");
     World::new(BOTH).with([api.clone()]).create(lb("a/web").spec("clusterIP: 10.96.0.9")).gets("192.0.2.10");
     World::lan("clusterIPFamilies: [ipv4]").with([api]).create(lb("a/web")).gets("192.0.2.10");
-    World::new("pools: [{name: six, addresses: '2001:db8::1'}]").create(lb("a/web")).gets("2001:db8::1");
+    World::new("{clusterIPGuard: false, pools: [{name: six, addresses: '2001:db8::1'}]}")
+        .create(lb("a/web"))
+        .gets("2001:db8::1");
 }
 
 #[test]

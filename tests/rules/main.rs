@@ -13,6 +13,7 @@ mod manifests;
 mod ownership;
 mod peers;
 mod pools;
+mod recheck;
 mod settings;
 mod sharing;
 mod siblings;

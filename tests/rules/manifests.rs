@@ -199,3 +199,56 @@ fn an_export_with_an_inherited_lease_can_go_local_again_and_again() {
     world.delete("a/udp");
     (0..2).for_each(|_| _ = world.replace(export.clone()).annotated(LEASE, None));
 }
+
+/// As kube-vip-cloud-provider leaves a Service whose owner named no address.
+fn by_provider(manifest: Manifest) -> Manifest {
+    let owner = json!({"manager": "kube-vip-cloud-provider", "operation": "Update", "fieldsV1": {"f:spec": {"f:loadBalancerIP": {}}}});
+    let served = manifest.ips("192.0.2.15").field("192.0.2.15").label("implementation", "kube-vip");
+    served.merge(json!({"metadata": {"managedFields": [owner]}}))
+}
+
+#[test]
+fn an_address_that_nobody_asked_for_never_gives_way_to_an_external_ip() {
+    let migrated = world("").with([by_provider(web())]);
+    play(&Tool::ALL, &migrated, &[(gateway("192.0.2.11"), "192.0.2.15")]);
+    play(&Tool::ALL, &migrated, &[(web(), "192.0.2.15"), (gateway("192.0.2.11"), "192.0.2.15")]);
+    let mut pinned = world("").with([web().exported("192.0.2.15").label("implementation", "kube-vip")]);
+    pinned.clone().patch("a/web", |web| web.spec("loadBalancerIP: null, externalIPs: [192.0.2.11]")).gets("192.0.2.15");
+    pinned.patch("a/web", |web| web.annotate(ASSIGNED, ""));
+    for mut world in [migrated, pinned] {
+        world.patch("a/web", |web| web.spec("externalIPs: [192.0.2.11]")).gets("192.0.2.15");
+        world.replace(gateway("192.0.2.11")).gets("192.0.2.15");
+    }
+}
+
+#[test]
+fn a_pool_is_followed_from_outside_the_pools_and_with_fewer_families() {
+    let public = |web: Manifest| web.annotate(POOL, "public");
+    world("").with([by_provider(web())]).patch("a/web", public).gets("203.0.113.10");
+    world("").with([web().status("198.51.100.1")]).patch("a/web", public).gets("203.0.113.10").quietly();
+    let mut world = world("");
+    world.create(web().families("PreferDualStack"));
+    world.patch("a/web", public).gets("203.0.113.10").warns("no pool offers IPv6");
+}
+
+#[test]
+fn an_annotation_with_one_of_two_copied_addresses_drops_the_other() {
+    let history = [
+        (gateway("192.0.2.15"), "192.0.2.15"),
+        (gateway("192.0.2.15, 192.0.2.16"), "192.0.2.15,192.0.2.16"),
+        (web().ips("192.0.2.15"), "192.0.2.15"),
+    ];
+    play(&Tool::ALL, &world(""), &history);
+}
+
+#[test]
+fn what_an_earlier_release_put_back_or_removed_is_no_reason_to_deny() {
+    let put_back = web().ips("192.0.2.11").label("implementation", "kube-vip");
+    for stored in [put_back.clone(), put_back.clone().annotate(ASSIGNED, "")] {
+        let tools = [Tool::ServerSide, Tool::ClientSide, Tool::Helm3];
+        play(&tools, &world("").with([stored]), &[(web().field("192.0.2.12"), "192.0.2.12")]);
+    }
+    let both = web().ips("192.0.2.11").field("192.0.2.10");
+    let removed = put_back.annotate("kubectl.kubernetes.io/last-applied-configuration", both.0.to_string());
+    play(&[Tool::ClientSide], &world("").with([removed]), &[(both, "192.0.2.11")]);
+}

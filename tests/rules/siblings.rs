@@ -62,3 +62,21 @@ fn other_orders_and_keys_know_no_siblings() {
         world.review(&lb("a/other").sharing("k"), None).address()
     );
 }
+
+#[test]
+fn services_that_turn_into_load_balancers_together_pick_apart_whichever_are_stored_first() {
+    let names = ["web", "api", "admin", "mail", "dns", "ssh"];
+    for (round, kind) in (0..40).zip(["NodePort", "ClusterIP"].into_iter().cycle()) {
+        let keys = names.map(|name| format!("n{round}/{name}"));
+        let mut world = World::new("{raceGuard: off, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.8}]}")
+            .with(keys.iter().map(|key| lb(key).spec(&format!("type: {kind}"))));
+        let turn = |world: &World, key: &String| {
+            let stored = &world.services[key];
+            world.review(&stored.clone().spec("type: LoadBalancer"), Some(stored)).address()
+        };
+        let picks = keys.each_ref().map(|key| turn(&world, key));
+        assert_eq!(std::collections::BTreeSet::from_iter(&picks).len(), names.len(), "{picks:?}");
+        world.patch(&keys[round % 6], |service| service.spec("type: LoadBalancer"));
+        assert_eq!(keys.each_ref().map(|key| turn(&world, key)), picks);
+    }
+}

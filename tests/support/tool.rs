@@ -110,7 +110,8 @@ fn managed(service: Manifest, manager: &str, operation: &str, owned: &BTreeSet<P
     for path in owned {
         json_patch::merge(&mut fields, &nested(path.iter().map(|key| format!("f:{key}")), json!({})));
     }
-    service.merge(
-        json!({"metadata": {"managedFields": [{"manager": manager, "operation": operation, "fieldsV1": fields}]}}),
-    )
+    let mut managers = service.0["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+    managers.retain(|other| other["manager"] != manager);
+    managers.push(json!({"manager": manager, "operation": operation, "fieldsV1": fields}));
+    service.merge(json!({"metadata": {"managedFields": managers}}))
 }

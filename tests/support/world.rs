@@ -111,24 +111,29 @@ impl World {
     }
 
     pub fn review(&self, service: &Manifest, old: Option<&Manifest>) -> Outcome {
-        self.review_part("", service, old)
+        self.review_with(json!({}), service, old)
+    }
+
+    pub fn dry_run(&self, service: &Manifest) -> Outcome {
+        self.review_with(json!({"dryRun": true}), service, None)
     }
 
     /// A write through `services/status`. It is not stored.
     pub fn review_status(&self, key: &str, edit: impl FnOnce(Manifest) -> Manifest) -> Outcome {
-        self.review_part("status", &edit(self.services[key].clone()), Some(&self.services[key]))
+        self.review_with(json!({"subResource": "status"}), &edit(self.services[key].clone()), Some(&self.services[key]))
     }
 
-    fn review_part(&self, sub_resource: &str, service: &Manifest, old: Option<&Manifest>) -> Outcome {
+    /// `request` has the further fields of the request.
+    fn review_with(&self, mut request: Value, service: &Manifest, old: Option<&Manifest>) -> Outcome {
         self.requests.set(self.requests.get() + 1);
         self.lookups.set(0);
-        let request = json!({
+        let common = json!({
             "uid": format!("request-{}", self.requests.get()),
             "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
-            "subResource": sub_resource,
             "object": service.0,
             "oldObject": old.map(|old| &old.0),
         });
+        request.as_object_mut().unwrap().extend(common.as_object().cloned().unwrap());
         let text = request.to_string();
         let request = Request::parse(&text);
         let verdict = vipam::admit(&request, &self.settings, self);

@@ -92,7 +92,12 @@ fn add_families(
         let own: Vec<_> = concrete_addresses(&allocation.allotments).collect();
         match (Need { context, family, own: &own, intent }).choose() {
             Ok(allotments) => allocation.allotments.extend(allotments),
-            // A live address is never traded for none.
+            // The Service asks for a pool that has only the other family.
+            Err(shortage @ Denial::NoPool { .. }) if is_moving && context.edit.names_another_pool() => {
+                allocation.warnings.push(Warning::FamilyMissing(shortage.clone()));
+                shortages.push(shortage);
+            }
+            // Otherwise a live address is never traded for none.
             Err(shortage @ (Denial::NoPool { .. } | Denial::Closed { .. } | Denial::Exhausted { .. }))
                 if !is_moving =>
             {

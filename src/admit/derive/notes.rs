@@ -13,6 +13,7 @@ pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) ->
     let edit = context.edit;
     let before = edit.notes();
     let has_copy = outcome.allotments.iter().any(|allotment| allotment.origin == Origin::Copied);
+    let is_named = outcome.intent.wishes.iter().any(|wish| wish.is_named && outcome.has(&wish.item));
     Notes {
         // It is never forgotten, since a rollback can bring it back at any time.
         removed_field: match (&edit.annotation, &context.incoming.load_balancer_ip) {
@@ -34,7 +35,7 @@ pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) ->
             .copied()
             .filter(|address| !outcome.has(&Item::Address(*address)))
             .collect(),
-        unpinned: has_copy && !is_requested && edit.was_requested(),
+        unpinned: has_copy && !is_requested && (is_named || edit.was_requested()),
     }
 }
 
@@ -43,8 +44,9 @@ fn extended(context: &Context, outcome: &Outcome) -> Option<String> {
         Field::Set(_) | Field::Dropped => None,
         _ => context.edit.notes().extended.as_deref().and_then(AddressList::parse),
     };
-    let mut lists = context.incoming.annotation.iter().chain(&earlier);
-    lists.find(|list| !added_to(list, outcome).is_empty()).map(|list| list.text.clone())
+    let is_completed = |sent: &&AddressList| added_to(sent, outcome).iter().any(|item| !outcome.intent.has(item));
+    let earlier = earlier.as_ref().filter(|list| !added_to(list, outcome).is_empty());
+    Some(context.incoming.annotation.as_ref().filter(is_completed).or(earlier)?.text.clone())
 }
 
 /// Tells the user of a manifest whose annotation is no longer the whole list.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::vocabulary::{ExternalIps, Field, Kind, Traffic};
 use crate::admit::allotment::Origin;
 use crate::model::address::{AddressList, Item, MAX_PER_SERVICE};
-use crate::model::applied::Applied;
+use crate::model::applied::{Applied, Traces};
 use crate::model::lease::lease_of_address;
 use crate::model::notes::Notes;
 use crate::model::ownership::{Conventions, Written};
@@ -18,6 +18,7 @@ pub(super) struct Comparison<'a> {
     pub stored: Option<&'a Service>,
     pub peers: Peers,
     pub applied: &'a Applied,
+    keeps_annotation: bool,
     pub ours_on_stored: Written,
     /// What the request shows vipam to have written, if it is an export. Empty for a manifest that a person wrote.
     ours_on_incoming: Written,
@@ -27,18 +28,28 @@ impl<'a> Comparison<'a> {
     pub fn new(
         incoming: &'a Service,
         stored: Option<&'a Service>,
-        applied: &'a Applied,
+        traces: &'a Traces,
         peers: Peers,
         conventions: &dyn Conventions,
     ) -> Self {
         let kind = kind(incoming, stored);
         let ours_on_stored =
-            stored.map(|stored| ours_on_stored(incoming, stored, applied, conventions)).unwrap_or_default();
+            stored.map(|stored| ours_on_stored(incoming, stored, traces, conventions)).unwrap_or_default();
         let ours_on_incoming = match kind {
             Kind::Restore | Kind::Export => Written::on_manifest(incoming, conventions),
             Kind::Create | Kind::Edit | Kind::Replace => Written::default(),
         };
-        Self { kind, incoming, stored, peers, applied, ours_on_stored, ours_on_incoming }
+        let keeps_annotation = stored.is_some_and(|stored| stored.annotation == incoming.annotation);
+        Self {
+            kind,
+            incoming,
+            stored,
+            peers,
+            applied: &traces.incoming,
+            keeps_annotation,
+            ours_on_stored,
+            ours_on_incoming,
+        }
     }
 
     pub fn notes(&self) -> &Notes {
@@ -76,8 +87,7 @@ impl<'a> Comparison<'a> {
     pub fn origin_of_held(&self, stored: &Service, item: &Item) -> Origin {
         let incoming = self.incoming;
         // `vipam.io/assigned` is the user's to edit, but says nothing about an address that the request does not list.
-        let is_marked_anew =
-            incoming.is_pinned() || (incoming.assigned.is_some() && incoming.annotation == stored.annotation);
+        let is_marked_anew = incoming.is_pinned() || (incoming.assigned.is_some() && self.keeps_annotation);
         let is_assigned = if is_marked_anew { incoming } else { stored }.has_assigned(item);
         match &incoming.annotation {
             // A replace leaves no trace, so this is the only chance to note that the manifest names it.
@@ -99,7 +109,7 @@ impl<'a> Comparison<'a> {
             let is_users = |item: &Item| self.origin_of_sent(item) == Origin::Typed && !self.is_leftover(item);
             return if sent.items.iter().any(is_users) { Field::Set(sent) } else { Field::Exported(sent) };
         };
-        if stored.annotation.as_ref() == Some(&sent) {
+        if self.keeps_annotation {
             self.unchanged_annotation(stored, sent)
         } else if self.is_exported(stored, &sent) {
             Field::Exported(sent)
@@ -254,17 +264,20 @@ fn kind(incoming: &Service, stored: Option<&Service>) -> Kind {
     if is_manifest { Kind::Replace } else { Kind::Edit }
 }
 
-/// kube-vip-cloud-provider wrote `spec.loadBalancerIP`, and left no record of that. So a field without a record is not
-/// the user's if a manifest has its own say in the address, and only carries the field along.
-fn ours_on_stored(incoming: &Service, stored: &Service, applied: &Applied, conventions: &dyn Conventions) -> Written {
+/// kube-vip-cloud-provider left no record of what it wrote, and earlier releases none of what they put back. So the traces
+/// correct what is inferred.
+fn ours_on_stored(incoming: &Service, stored: &Service, traces: &Traces, conventions: &dyn Conventions) -> Written {
     let mut ours = Written::on_stored(stored, conventions);
-    let is_carried = incoming.load_balancer_ip == stored.load_balancer_ip && !applied.has_field;
-    if is_carried
-        && stored.record.is_none()
-        && stored.assigned.is_none()
-        && (applied.names_addresses() || applied.has_pool)
-    {
+    let applied = &traces.incoming;
+    // A manifest that has its own say in the address only carries along the values that it lacks.
+    let asks = applied.names_addresses() || applied.has_pool;
+    let carries_field = asks && !applied.has_field && incoming.load_balancer_ip == stored.load_balancer_ip;
+    if traces.stored.has_providers_field || (carries_field && stored.record.is_none() && stored.assigned.is_none()) {
         ours.load_balancer_ip.clone_from(&stored.load_balancer_ip);
+    }
+    let carries_annotation = asks && !applied.has_annotation && incoming.annotation == stored.annotation;
+    if carries_annotation && (applied.has_field || !stored.is_pinned()) && stored.items().len() <= MAX_PER_SERVICE {
+        ours.addresses = stored.items().to_vec();
     }
     ours
 }

@@ -29,7 +29,8 @@ pub(crate) struct Edit<'a> {
     pub new_peer_addresses: Vec<&'a PeerValue>,
     /// The same for their names of pools.
     pub new_peer_pools: Vec<&'a PeerValue>,
-    was_in_manifest: bool,
+    /// The trace of the manifest before this one.
+    applied_before: &'a Applied,
     comparison: Comparison<'a>,
 }
 
@@ -38,7 +39,7 @@ impl<'a> Edit<'a> {
         let incoming = &change.incoming;
         let stored = change.previous.as_ref().filter(|previous| view.settings.serves(previous));
         let peers = view.settings.coverage.peers;
-        let comparison = Comparison::new(incoming, stored, &traces.incoming, peers, view);
+        let comparison = Comparison::new(incoming, stored, traces, peers, view);
 
         let settled = stored.filter(|stored| !stored.is_pending()).map_or(PeerAnnotations::NONE, |stored| &stored.peer);
         // `vipam.io/pool` has kept the peers' pools from counting.
@@ -57,7 +58,7 @@ impl<'a> Edit<'a> {
             } else {
                 settled
             }),
-            was_in_manifest: !traces.stored.items.is_empty() || traces.stored.has_field,
+            applied_before: &traces.stored,
             comparison,
         }
     }
@@ -91,23 +92,41 @@ impl<'a> Edit<'a> {
 
     /// Whether the user asked for the address that the Service has. Otherwise vipam or another allocator chose it.
     pub fn was_requested(&self) -> bool {
-        let Comparison { ours_on_stored, peers, .. } = &self.comparison;
+        let Comparison { incoming, ours_on_stored, peers, .. } = &self.comparison;
         // A patch drops only what a manifest had, even if that was vipam's value too.
-        let is_patch = self.kind == Kind::Edit && self.comparison.incoming.assigned.is_some();
-        (is_patch && (self.annotation == Field::Dropped || self.load_balancer_ip == Field::Dropped))
-            || self.was_in_manifest
-            || self.notes().unpinned
-            || self.stored().is_some_and(|stored| !ours_on_stored.requested(stored, *peers).is_empty())
+        let drops_annotation =
+            self.kind == Kind::Edit && self.annotation == Field::Dropped && incoming.assigned.is_some();
+        let was_in_manifest =
+            drops_annotation || !self.applied_before.items.is_empty() || self.applied_before.has_field;
+        let is_requested = |stored| !ours_on_stored.requested(stored, *peers).is_empty();
+        self.notes().unpinned || (!self.drops_pin() && (was_in_manifest || self.stored().is_some_and(is_requested)))
+    }
+
+    /// Whether a replace drops an empty `vipam.io/assigned` that the user had set. It is put back, and changes nothing.
+    fn drops_pin(&self) -> bool {
+        // vipam sets one only beside the user's `spec.loadBalancerIP`.
+        let is_users = |stored: &Service| stored.load_balancer_ip == self.comparison.ours_on_stored.load_balancer_ip;
+        self.kind == Kind::Replace && self.stored().is_some_and(|stored| stored.is_pinned() && is_users(stored))
+    }
+
+    /// Whether `field` is one that vipam has removed for the annotation's sake, and the manifest still has.
+    pub fn repeats_removed_field(&self, field: &Item) -> bool {
+        match &self.notes().removed_field {
+            Some(removed) => *removed == field.to_string(),
+            // Earlier releases took no note.
+            None => {
+                self.applied_before.has_any_field
+                    && self.stored().is_some_and(|stored| stored.load_balancer_ip.is_none())
+            }
+        }
     }
 
     /// Whether an update takes away something that may have come before another request.
     pub fn withdraws_request(&self) -> bool {
         let Comparison { incoming, peers, .. } = self.comparison;
         let drops_peer = |stored: &Service| !stored.peer(peers).new_addresses(&incoming.peer).is_empty();
-        self.annotation == Field::Dropped
-            || self.load_balancer_ip == Field::Dropped
-            || self.leaves_named_pool()
-            || self.stored().is_some_and(drops_peer)
+        let drops_field = self.annotation == Field::Dropped || self.load_balancer_ip == Field::Dropped;
+        (drops_field && !self.drops_pin()) || self.leaves_named_pool() || self.stored().is_some_and(drops_peer)
     }
 
     /// Whether an update names another pool than the stored Service does.

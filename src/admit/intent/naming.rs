@@ -70,7 +70,7 @@ impl Naming<'_> {
     fn field(&mut self) -> Result<(), Denial> {
         let edit = self.context.edit;
         let Some(&field) = edit.load_balancer_ip.users() else { return Ok(()) };
-        let was_removed = edit.notes().removed_field == Some(field.to_string());
+        let was_removed = edit.repeats_removed_field(field);
         match (edit.load_balancer_ip, &edit.annotation) {
             _ if self.intent.has(field) => self.pin(field),
             (Field::Set(_), Field::Set(list) | Field::Kept(list)) if !was_removed => {
@@ -221,12 +221,7 @@ impl Naming<'_> {
         }
         self.intent.wishes.extend(new);
 
-        // The status may have another allocator's address, and the request asks to leave it.
-        if self.intent.keeper == Keeper::OtherAllocator || self.intent.fill == Fill::IfPossible {
-            self.intent.fill = Fill::Yes;
-            self.intent.warnings.retain(|warning| !matches!(warning, Warning::ForeignStatus(_)));
-        }
-        self.intent.keeper = Keeper::Vipam;
+        self.intent.take_over();
     }
 
     fn name(&mut self, item: &Item) {

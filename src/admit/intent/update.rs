@@ -119,10 +119,13 @@ fn follow_family_policy(context: &Context, stored: &Service, intent: &mut Intent
 /// Naming another pool moves the addresses that are not in it, unless the manifest names them too.
 fn follow_pool(context: &Context, stored: &Service, intent: &mut Intent) -> Result<(), Denial> {
     let is_overruled = context.incoming.pool.is_none() && context.edit.annotation.users().is_some();
-    if !context.edit.names_another_pool() || is_overruled || intent.wishes.is_empty() {
+    if !context.edit.names_another_pool() || is_overruled {
         return Ok(());
     }
     let Some(named) = NamedPool::of(context)? else { return Ok(()) };
+    if intent.keeper == Keeper::OtherAllocator {
+        intent.take_over();
+    }
     let is_inside = |wish: &Wish| wish.item.address().is_some_and(|address| named.pool.contains(address));
     intent.give_up(|wish| !wish.is_named && !is_inside(wish));
     // Should a request be refused, the Service does not fall back on these either.

@@ -98,6 +98,15 @@ impl Intent {
         }
     }
 
+    /// The request asks for an address, so the Service leaves any that another allocator has put in its status.
+    pub fn take_over(&mut self) {
+        if self.keeper == Keeper::OtherAllocator || self.fill == Fill::IfPossible {
+            self.fill = Fill::Yes;
+            self.warnings.retain(|warning| !matches!(warning, Warning::ForeignStatus(_)));
+        }
+        self.keeper = Keeper::Vipam;
+    }
+
     /// Follows `vipam.io/reassign`.
     pub fn reassign(&mut self, incoming: &Service) {
         let Some(named) = &incoming.reassign else { return };

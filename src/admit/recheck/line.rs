@@ -3,8 +3,7 @@
 //! A policy has no clock and cannot sleep. It pauses by reading from the API server, and counts its patience in reads.
 
 use std::net::IpAddr;
-
-use jiff::SignedDuration;
+use std::time::Duration;
 
 use super::signs::Signs;
 use crate::admit::context::Context;
@@ -15,7 +14,7 @@ use crate::model::service::ServiceKey;
 use crate::model::ticket::Ticket;
 
 /// The create of a ticket that is older than ours by more than this is taken to have ended: it is listed, or has leaked.
-const IN_FLIGHT: SignedDuration = SignedDuration::from_secs(5);
+const IN_FLIGHT: Duration = Duration::from_secs(5);
 
 /// How often the list is fetched until it has our own ticket. The pauses between double.
 const LISTINGS: u32 = 8;

@@ -64,3 +64,23 @@ patch_of() {
   run admit invalid-settings
   [[ $status -ne 0 && $output == *'pools[0].adresses: unknown key; did you mean'* ]]
 }
+
+@test "the recheck passes a create whose address nobody else has, untouched" {
+  run admit recheck-free
+  [[ $output == *'"allowed":true'* && $output != *'"patch"'* && $output != *'not checked'* ]]
+}
+
+@test "the recheck refuses the later of two creates with 409, and names the winner" {
+  run admit recheck-overtaken
+  [[ $output == *'"code":409'* && $output == *'192.0.2.10 has just been given to default/holder; send the request again'* ]]
+}
+
+@test "without the right to list IPAddresses, the recheck warns and makes no list" {
+  run admit recheck-no-right
+  [[ $output == *'"allowed":true'* && $output == *'not checked against'*'kubewarden:powerless'* ]]
+}
+
+@test "a dry run passes the recheck, with no host call" {
+  run admit recheck-dry-run
+  [[ $output == *'"allowed":true'* && $output != *'not checked'* ]]
+}

@@ -87,6 +87,7 @@ fn status_and_doctor_see_the_cluster() {
         ("rbac", "may not look at services"),
         ("cluster-ip-guard", "may not get servicecidrs"),
         ("cluster-ip-guard", "may not look at ipaddresses"),
+        ("recheck", "is not installed"),
         ("other-allocator", "ServiceLB"),
         ("overlap", "node n1"),
         ("overlap", "10.96.0.0/16"),
@@ -100,6 +101,54 @@ fn status_and_doctor_see_the_cluster() {
         );
     }
     assert!(report["notes"].to_string().contains("default/stray holds 203.0.113.1, which is in no pool"), "{report:#}");
+}
+
+#[test]
+fn doctor_checks_the_recheck() {
+    let plane = ControlPlane::start(1);
+    kubewarden_crds(&plane);
+    let server = json!({"apiVersion": "policies.kubewarden.io/v1", "kind": "PolicyServer", "metadata": {"name": "default"},
+        "spec": {"image": "i", "replicas": 1, "serviceAccountName": "policy-server"}});
+    eventually("the kinds are known", || {
+        (plane.kubectl("apply -f -", &server.to_string()).code == Some(0)).then_some(())
+    });
+    let chart = source("deploy/helm/vipam").display().to_string();
+    let install = |recheck: bool| {
+        let values =
+            format!("{{module: m, kubewarden: {{recheck: {recheck}}}, settings: {{classes: [example.com/a], {LAN}}}}}");
+        plane.helm(&["upgrade", "--install", "vipam", &chart, "--values=-"], &values).ok();
+    };
+    let says = |part: &str| -> String {
+        let report: Value = serde_json::from_str(&plane.vipam("doctor -o json", "").stdout).unwrap();
+        report[part]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|each| each["check"] == "recheck")
+            .map(Value::to_string)
+            .collect()
+    };
+    install(false);
+    assert!(says("findings").is_empty() && says("notes").contains("kubewarden.recheck turns it on"));
+    install(true);
+    assert_eq!([says("findings"), says("notes")], ["", ""]);
+
+    let spec = json!({"mode": "monitor", "module": "other", "settings": {"classes": ["recheck as nobody"]}});
+    plane
+        .api
+        .merge("/apis/policies.kubewarden.io/v1/clusteradmissionpolicies/vipam-recheck", &json!({"spec": spec}))
+        .ok();
+    plane.kubectl("delete clusterrolebinding vipam-recheck-read", "").ok();
+    let findings = says("findings");
+    for text in [
+        "monitor mode",
+        "another module",
+        "another account",
+        "may not watch ipaddresses",
+        "may not create subjectaccessreviews",
+    ] {
+        assert!(findings.contains(text), "{text}: {findings}");
+    }
 }
 
 #[test]

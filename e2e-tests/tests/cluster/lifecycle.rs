@@ -1,6 +1,6 @@
 //! Each way that clients write a Service.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use vipam_e2e::{Lab, addresses, eventually, load_balancer};
 
 use crate::{LAN, duplicates, helm_services, holdings};
@@ -73,4 +73,40 @@ fn families_types_and_a_full_pool() {
         (&Value::Null, &Value::Null)
     );
     assert_eq!(addresses(&lab.api.patch("default/second", "spec: {type: LoadBalancer}").ok()), "192.0.2.1");
+}
+
+#[test]
+fn a_dry_run_passes_beside_further_service_cidrs() {
+    let lab = Lab::start(LAN);
+    for number in 1..=3 {
+        let cidr = json!({"metadata": {"name": format!("more-{number}")}, "spec": {"cidrs": [format!("198.19.{number}.0/24")]}});
+        lab.api.post("/apis/networking.k8s.io/v1/servicecidrs", &cidr).ok();
+    }
+    eventually("they are in use", || {
+        lab.api
+            .dry_run(&load_balancer("default/probe", "spec: {type: ClusterIP, clusterIP: 198.19.3.9}"))
+            .succeeded()
+            .then_some(())
+    });
+    (0..80).for_each(|number| _ = lab.api.dry_run(&load_balancer(&format!("default/dry-{number}x"), "")).ok());
+}
+
+#[test]
+fn an_export_is_restored_after_another_service_got_its_address_and_a_name_that_exists_says_so() {
+    let mut lab = Lab::start("{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}");
+    let old = lab.api.create(&load_balancer("default/old", "")).ok();
+    let export = lab.kubectl("get service old -o yaml", "").ok();
+    lab.kubectl("delete service old", "").ok();
+    let next = lab.api.create(&load_balancer("default/next", "")).ok();
+    for part in ["/spec/loadBalancerIP", "/spec/clusterIP", "/spec/ports/0/nodePort"] {
+        assert_eq!(next.pointer(part), old.pointer(part));
+    }
+    lab.kubectl("create --dry-run=server -f -", &export).ok();
+    lab.kubectl("create -f -", &export).exits(0).says("in place of \"192.0.2.1\"");
+    assert_eq!(lab.api.addresses("default/old"), "192.0.2.2");
+
+    lab.configure("pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9, draining: true}]");
+    for patch in ["", "spec: {loadBalancerIP: 192.0.2.1}"] {
+        assert_eq!(lab.api.create(&load_balancer("default/next", patch)).body["reason"], "AlreadyExists");
+    }
 }

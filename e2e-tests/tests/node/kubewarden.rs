@@ -1,14 +1,18 @@
 //! Kubewarden's controller, policy-server and audit scanner, installed from their own charts.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use vipam_e2e::{Network, Node, Process, addresses, eventually, isolated, load_balancer, run, source, yaml};
+use vipam_e2e::{
+    Network, Node, Process, addresses, eventually, in_parallel, isolated, load_balancer, run, source, yaml,
+};
 
 use crate::load::{holdings, moves_and_duplicates_nothing};
 use crate::{follow_notes, helm_upgrade, required, settings};
 
+const RECHECK: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/clusterwide-vipam-recheck";
 const SERVER_IMAGE: &str = "registry.example.com/policy-server:v1";
 
 /// The bcrypt hash of the password "secret".
@@ -114,6 +118,23 @@ fn wait_for_rollout(node: &Node, is_new: impl Fn(&str) -> bool) {
     node.wait_until_policy_answers();
 }
 
+/// The guards alone do not keep these apart.
+fn keys_at_once_get_no_duplicate(node: &Node) {
+    node.api.get(RECHECK).ok();
+    for round in 0..20 {
+        let name = |racer: usize| format!("default/key-{round}-{racer}x");
+        in_parallel(5, 5, |racer| {
+            let keyed = format!(
+                "metadata: {{annotations: {{vipam.io/sharing-key: k{round}-{racer}}}}}, spec: {{ports: [{{port: 8{racer}}}]}}"
+            );
+            node.api.create(&load_balancer(&name(racer), &keyed))
+        });
+        let now = holdings(&node.api);
+        assert_eq!(BTreeSet::from_iter(now.values()).len(), now.len(), "{now:?}");
+        (0..5).for_each(|racer| _ = node.api.delete(&name(racer)));
+    }
+}
+
 /// The Services that the audit reports as failed, after one run of its CronJob.
 fn audit(node: &Node) -> Vec<String> {
     let mut job = yaml(
@@ -162,7 +183,9 @@ fn the_readmes_commands_end_with_an_active_policy() {
         (0..5).for_each(|number| _ = node.api.create(&load_balancer(&format!("default/web-{number}"), "")).ok());
         assert_eq!(audit(&node), ["twin-a", "twin-b"]);
         node.kubectl("delete service twin-a twin-b", "").ok();
-        node.vipam("doctor -o json", "").exits(1).says("kube-vip was not found");
+        keys_at_once_get_no_duplicate(&node);
+        let report = node.vipam("doctor -o json", "").exits(1).says("kube-vip was not found").stdout;
+        assert!(!report.contains("recheck"), "{report}");
 
         let (chart, module) = (source("deploy/helm/vipam"), format!("module: {}", policy["spec"]["module"]));
         let other = json!({"pools": [{"name": "other", "addresses": "198.51.100.0/24"}]});
@@ -175,8 +198,8 @@ fn the_readmes_commands_end_with_an_active_policy() {
         json_patch::merge(&mut server, &json!({"enabled": true, "replicas": 1, "image": SERVER_IMAGE}));
         for values in [format!("{module}, kubewarden: {{dedicatedServer: {server}}}"), module.clone()] {
             let upgrade = helm_upgrade(&node, &chart, &other, &values).exits(0);
-            eventually("the old policy is gone", || {
-                (node.kubectl("get clusteradmissionpolicy -o name", "").ok().lines().count() == 1).then_some(())
+            eventually("the old policies are gone", || {
+                (node.kubectl("get clusteradmissionpolicy -o name", "").ok().lines().count() == 2).then_some(())
             });
             assert!(follow_notes(&node, &upgrade).starts_with("198.51.100."));
         }
@@ -194,7 +217,7 @@ fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
         let registry = Registry::start(&node);
         install_kubewarden(&node, &registry);
         let module = |version: &str| format!("registry://{}/vipam/policy:v{version}", registry.host);
-        let (old, new) = (module("0.1.0"), module(env!("CARGO_PKG_VERSION")));
+        let (old, new) = (module("-released"), module(env!("CARGO_PKG_VERSION")));
         for (folder, module) in [(&released, &old), (&source(""), &new)] {
             registry.run(&node, folder, &format!("kwctl push --sources-path $SOURCES annotated-policy.wasm {module}"));
         }
@@ -211,9 +234,17 @@ fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
             helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &format!("module: '{new}'")).ok();
             wait_for_rollout(&node, |config| config.contains(&new));
         });
+        keys_at_once_get_no_duplicate(&node);
+        moves_and_duplicates_nothing(&node.api, "this chart with the released module", || {
+            helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &format!("module: '{old}'")).ok();
+            wait_for_rollout(&node, |config| config.contains(&old) && !config.contains(&new));
+        });
+        helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &format!("module: '{new}'")).ok();
+        wait_for_rollout(&node, |config| config.contains(&new));
         moves_and_duplicates_nothing(&node.api, "the rollback on Kubewarden", || {
             node.helm(&["rollback", "vipam", "1", "-n", "vipam"], "").ok();
-            wait_for_rollout(&node, |config| config.contains(&old));
+            wait_for_rollout(&node, |config| config.contains(&old) && !config.contains("recheck"));
         });
+        assert_eq!(node.api.get(RECHECK).code, 404);
     });
 }

@@ -51,7 +51,9 @@ fn answer(exchange: Option<Value>, operation: &str, payload: &[u8]) -> Result<Ve
         ("get_resource", "!KubernetesGetResource"),
         ("can_i", "!KubernetesCanI"),
     ];
-    let sent: Value = serde_json::from_slice(payload).map_err(|error| error.to_string())?;
+    let mut sent: Value = serde_json::from_slice(payload).map_err(|error| error.to_string())?;
+    // kwctl records this field under another name.
+    sent["request"] = sent["subject_access_review"].take();
     let same = |(key, value): (&String, &Value)| sent[key] == *value;
     if !tags.contains(&(operation, tag)) || !yaml(recorded).as_object().is_some_and(|fields| fields.iter().all(same)) {
         return Err(format!("Replay error: unexpected request {operation} {sent}"));

@@ -71,8 +71,9 @@ fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
 fn a_long_release_name_gives_a_server_name_that_fits_a_label() {
     let name = |release: String| {
         let found = objects(&release, DEDICATED, &["ClusterAdmissionPolicy", "PolicyServer"]);
-        assert_eq!(found[0]["spec"]["policyServer"], found[1]["metadata"]["name"]);
-        let name = found[1]["metadata"]["name"].as_str().unwrap().to_owned();
+        let [policies @ .., server] = &found[..] else { panic!("it has no objects") };
+        assert!(policies.len() == 2 && policies.iter().all(|policy| policy["spec"]["policyServer"] == server["metadata"]["name"]));
+        let name = server["metadata"]["name"].as_str().unwrap().to_owned();
         assert!(format!("kubewarden-policy-server-{name}").len() <= 63, "{name}");
         name
     };

@@ -1,4 +1,4 @@
-//! etcd and kube-apiserver.
+//! kube-apiserver, and its etcd.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,14 +8,14 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::api::kubeconfig;
+use crate::etcd::Etcd;
 use crate::{Api, Output, Pki, Process, eventually, free_port, run};
 
-const ON_LOOPBACK: [&str; 4] = [
+const ON_LOOPBACK: [&str; 3] = [
     "--bind-address=127.0.0.1",
     "--advertise-address=127.0.0.1",
     // The default reconciler refuses to advertise a loopback address.
     "--endpoint-reconciler-type=none",
-    "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/108",
 ];
 
 pub struct ApiServer {
@@ -40,13 +40,19 @@ pub struct ControlPlane {
     pub api: Api,
     pub kubeconfig: PathBuf,
     pub pki: Pki,
-    _etcd: Process,
+    etcd: Etcd,
     folder: TempDir,
 }
 
 impl ControlPlane {
     pub fn start(api_servers: usize) -> Self {
-        Self::start_with(api_servers, &ON_LOOPBACK.map(String::from))
+        Self::with_service_range(api_servers, "10.96.0.0/16,fd00:96::/108")
+    }
+
+    pub fn with_service_range(api_servers: usize, range: &str) -> Self {
+        let mut flags = ON_LOOPBACK.map(String::from).to_vec();
+        flags.push(format!("--service-cluster-ip-range={range}"));
+        Self::start_with(api_servers, &flags)
     }
 
     /// `flags` say where the API server listens, and what its Services' ranges are.
@@ -56,26 +62,10 @@ impl ControlPlane {
         let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
         fs::write(path.join("tokens.csv"), format!("{token},admin,admin,system:masters\n")).unwrap();
 
-        let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-        let mut etcd = Command::new("etcd");
-        etcd.arg("--data-dir").arg(path.join("etcd")).args([
-            "--listen-client-urls",
-            &clients,
-            "--advertise-client-urls",
-            &clients,
-        ]);
-        etcd.args([
-            "--listen-peer-urls",
-            &peers,
-            "--initial-advertise-peer-urls",
-            &peers,
-            &format!("--initial-cluster=default={peers}"),
-        ]);
-        let etcd = Process::spawn(etcd, &path.join("etcd.log"));
-
+        let etcd = Etcd::start(path, &pki);
         let start = |index| {
             let port = free_port();
-            let mut command = api_server(path, &pki, &clients, port);
+            let mut command = api_server(path, &pki, &etcd.url, port);
             command.args(flags);
             let process = Process::spawn(command, &path.join(format!("apiserver-{index}.log")));
             let mut server = ApiServer { process, port, api: Api::new(&url(port), &pki, json!({"token": token})) };
@@ -84,7 +74,15 @@ impl ControlPlane {
         };
         let servers: Vec<_> = (0..api_servers).map(start).collect();
         let kubeconfig = write_kubeconfig(path, "admin", servers[0].port, &pki, &token);
-        Self { api: servers[0].api.clone(), servers, kubeconfig, pki, _etcd: etcd, folder }
+        Self { api: servers[0].api.clone(), servers, kubeconfig, pki, etcd, folder }
+    }
+
+    /// Stops the API servers, and starts them on a copy of the keys that has lower revisions.
+    pub fn move_to_fresh_etcd(&mut self) {
+        self.servers.iter_mut().for_each(|server| server.process.kill());
+        self.etcd.start_afresh();
+        self.servers.iter_mut().for_each(|server| server.process.restart());
+        self.servers.iter_mut().for_each(ApiServer::wait_until_ready);
     }
 
     /// A path in the folder that goes away with the cluster.

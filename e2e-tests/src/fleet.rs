@@ -1,4 +1,4 @@
-//! Several replicas of a host behind two API servers.
+//! Several replicas of a host behind one or more API servers.
 
 use std::ops::Deref;
 
@@ -28,15 +28,16 @@ impl Deref for Fleet {
 impl Fleet {
     /// `settings` is YAML.
     pub fn start(replicas: usize, settings: &str) -> Self {
-        Self::of(HostKind::webhook("--drain=1"), replicas, settings)
+        Self::on(ControlPlane::start(2), HostKind::webhook("--drain=1"), replicas, settings)
     }
 
-    pub fn of(kind: HostKind, replicas: usize, settings: &str) -> Self {
-        let (plane, settings) = (ControlPlane::start(2), yaml(settings));
+    pub fn on(plane: ControlPlane, kind: HostKind, replicas: usize, settings: &str) -> Self {
+        let settings = yaml(settings);
         let ports: Vec<_> = (0..replicas).map(|_| free_port()).collect();
         let balancer = Proxy::start(ports.clone());
         plane.install_chart(balancer.port, &kind, &settings);
-        let networks = (0..replicas).map(|index| Proxy::start(vec![plane.servers[index % 2].port])).collect();
+        let networks =
+            (0..replicas).map(|index| Proxy::start(vec![plane.servers[index % plane.servers.len()].port])).collect();
         let mut fleet = Self { replicas: Vec::new(), networks, balancer, plane, kind, settings };
         fleet.replicas = ports.into_iter().enumerate().map(|(index, port)| fleet.spawn(index, port)).collect();
         fleet.replicas.iter_mut().for_each(Host::wait_until_ready);

@@ -5,6 +5,7 @@
 
 mod api;
 mod control_plane;
+mod etcd;
 mod fleet;
 mod host;
 mod lab;

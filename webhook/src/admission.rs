@@ -27,6 +27,10 @@ pub struct User {
 }
 
 impl Request {
+    pub fn is_create(&self) -> bool {
+        self.old_object.is_null()
+    }
+
     /// Admission comes before validation, so a name may be of any length here.
     pub fn may_be_stored(&self) -> bool {
         const LONGEST_NAME: usize = 253;

@@ -6,11 +6,12 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{sleep, timeout_at};
 
-use crate::claims::{Ledger, Store};
+use crate::claims::{Ledger, Standing, Store, Sweeper};
 use crate::cluster::Cluster;
 use crate::host::Review;
-use crate::policy::{Policy, Run};
-use crate::recorder::{Recorder, Undecided, Waiter};
+use crate::policy::{Judge, Run};
+use crate::recorder::{Recorder, Waiter};
+use crate::undecided::Undecided;
 
 /// The API server gives up on a create, update or patch after this long, whatever its later webhooks do.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(34);
@@ -21,31 +22,40 @@ const PAUSES: [Duration; 3] = [Duration::from_millis(50), Duration::from_millis(
 /// How often kubectl, Helm and every other user of client-go send a request again after a 429.
 const CLIENT_RETRIES: u64 = 10;
 
-pub struct Arbiter {
-    pub policy: Arc<Policy>,
+pub struct Arbiter<J> {
+    pub judge: Arc<J>,
+    cluster: Arc<Cluster>,
     /// Zero turns claims off.
     lifetime: Duration,
     ledger: watch::Receiver<Arc<Ledger>>,
+    standing: watch::Receiver<Standing>,
     queue: mpsc::UnboundedSender<Waiter>,
 }
 
-impl Arbiter {
-    pub async fn start(policy: Arc<Policy>, cluster: Arc<Cluster>, store: Store, lifetime: Duration) -> Self {
-        let (ledger, (queue, waiters)) = (store.subscribe(), mpsc::unbounded_channel());
+impl<J: Judge> Arbiter<J> {
+    pub fn start(judge: Arc<J>, cluster: Arc<Cluster>, store: Store, lifetime: Duration) -> Self {
+        let (ledger, standing) = store.subscribe();
+        let (queue, waiters) = mpsc::unbounded_channel();
+        let arbiter =
+            Self { judge: Arc::clone(&judge), cluster: Arc::clone(&cluster), lifetime, ledger, standing, queue };
         if lifetime <= REQUEST_TIMEOUT {
             tracing::warn!("--remember is no longer than a request may take, so a slow one has only the guards");
         }
         if !lifetime.is_zero() {
-            let mut recorder = Recorder::new(Arc::clone(&policy), cluster, store, lifetime);
-            recorder.join().await;
-            tokio::spawn(recorder.run(waiters));
+            let sweeper = Sweeper::new(Arc::clone(&cluster), lifetime, arbiter.retry_after());
+            tokio::spawn(Recorder { judge, cluster, store, sweeper }.run(waiters));
         }
-        Self { policy, lifetime, ledger, queue }
+        arbiter
     }
 
-    /// The seconds between a client's retries, such that together they outlast a claim and the time to drop it.
-    pub fn retry_after(&self) -> u64 {
-        (self.lifetime.as_secs() + 5).div_ceil(CLIENT_RETRIES)
+    /// The time between a client's retries, such that together they outlast a claim and the time to drop it.
+    pub fn retry_after(&self) -> Duration {
+        Duration::from_secs((self.lifetime.as_secs() + 5).div_ceil(CLIENT_RETRIES))
+    }
+
+    pub fn readiness(&self) -> Result<(), String> {
+        self.judge.readiness()?;
+        if self.lifetime.is_zero() { Ok(()) } else { self.standing.borrow().readiness(self.cluster.max_staleness) }
     }
 
     pub async fn decide(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
@@ -62,7 +72,7 @@ impl Arbiter {
     async fn try_once(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
         let run = self.in_turn(review).await?;
         let Run { verdict, trace } = &run;
-        if !verdict.accepted && trace.was_interrupted {
+        if !verdict.accepted && (trace.was_interrupted || verdict.reason() == "in-flight") {
             return Err(Undecided::Later(verdict.message.clone().unwrap_or_default()));
         }
         Ok(run)
@@ -71,9 +81,14 @@ impl Arbiter {
     /// The first run waits for nobody, and makes the slow lookups that a second one would make others wait for.
     async fn in_turn(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
         let basis = Arc::clone(&self.ledger.borrow());
-        let run = self.policy.validate(review, Arc::clone(&basis)).await?;
+        let run = self.judge.validate(review, Arc::clone(&basis)).await?;
         if self.lifetime.is_zero() || run.trace.listing.is_none() {
             return Ok(run);
+        }
+        let request = &review.request;
+        if request.is_create() && request.may_be_stored() && self.cluster.has(&request.namespace, &request.name).await?
+        {
+            return Err(Undecided::Exists(request.name.clone()));
         }
         let (reply, outcome) = oneshot::channel();
         self.queue.send(Waiter { review: Arc::clone(review), run, basis, reply }).ok();

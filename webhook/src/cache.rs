@@ -1,15 +1,16 @@
 //! One list, kept as JSON that is ready to hand to the module.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
 
 use serde_json::Value;
 use tokio::sync::{Notify, SetOnce, watch};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::event::{self, Event, Version};
 use crate::failure::Failure;
+use crate::lock;
 use crate::mask::{Mask, slim};
 use crate::query::Query;
 
@@ -27,6 +28,16 @@ pub struct Item {
     pub json: Box<str>,
     is_load_balancer: bool,
     generated: Option<Event>,
+    /// For an IPAddress, the create that made it.
+    mark_of: Option<Event>,
+}
+
+/// An IPAddress that has been deleted.
+struct Departed {
+    made: Version,
+    deleted: Version,
+    is_ipv6: bool,
+    seen: Instant,
 }
 
 pub struct Cache {
@@ -35,7 +46,7 @@ pub struct Cache {
     mask: Mask,
     /// Set when the first list has come, or failed.
     started: SetOnce<()>,
-    /// How far the watch has come. It is raised only after the state has the change.
+    /// How far the watch has come. It is raised only after the state has the change, and is 0 while that is in doubt.
     version: watch::Sender<Version>,
     overdue: Notify,
     state: Mutex<State>,
@@ -47,6 +58,9 @@ pub struct State {
     items: HashMap<(String, String), Item>,
     /// The latest version at which each event was seen.
     events: HashMap<Event, (Version, Instant)>,
+    departed: HashMap<Event, Vec<Departed>>,
+    /// False until a new list shows that the versions here are those of the cluster's etcd.
+    is_trusted: bool,
     /// When the API server last showed that the items are current.
     contact: Option<Instant>,
     failure: Option<Failure>,
@@ -54,8 +68,15 @@ pub struct State {
 
 impl Cache {
     pub fn new(query: Query, max_staleness: Duration) -> Self {
-        let (started, version, overdue, state) = Default::default();
-        Self { mask: query.mask(), query, max_staleness, started, version, overdue, state }
+        Self {
+            mask: query.mask(),
+            query,
+            max_staleness,
+            started: SetOnce::new(),
+            version: watch::Sender::default(),
+            overdue: Notify::new(),
+            state: Mutex::default(),
+        }
     }
 
     pub async fn started(&self) {
@@ -66,12 +87,29 @@ impl Cache {
         *self.version.borrow()
     }
 
-    /// Waits until the watch has come as far as `version`.
-    pub async fn reach(&self, version: Version) {
+    /// Waits until the watch has come as far as `version`, and returns how far it is.
+    pub async fn reach(&self, version: Version) -> Result<Version, Failure> {
         let mut versions = self.version.subscribe();
-        while timeout(CATCH_UP, versions.wait_for(|reached| *reached >= version)).await.is_err() {
+        loop {
+            if let Ok(Ok(reached)) = timeout(CATCH_UP, versions.wait_for(|reached| *reached >= version.max(1))).await {
+                return Ok(*reached);
+            }
             self.overdue.notify_waiters();
+            if let Some(failure) = &self.state().failure {
+                return Err(Failure::Transient(format!("the {} watch has been lost: {failure}", self.query.kind)));
+            }
         }
+    }
+
+    /// Has the items listed anew, and lets nothing be decided on them until then.
+    pub fn start_over(&self) {
+        self.distrust();
+        self.overdue.notify_one();
+    }
+
+    fn distrust(&self) {
+        self.state().is_trusted = false;
+        self.version.send_replace(0);
     }
 
     /// Returns when somebody has waited too long in [`Self::reach`].
@@ -85,7 +123,9 @@ impl Cache {
     }
 
     pub fn check_fresh(&self) -> Result<(), Failure> {
-        let (kind, age, failure) = (&self.query.kind, self.age(), self.state().failure.clone());
+        let kind = &self.query.kind;
+        let age = self.age();
+        let failure = self.state().failure.clone();
         let cause = failure.as_ref().map(Failure::to_string).unwrap_or_default();
         let message = match age {
             None => format!("the {kind} list has not been read yet: {cause}"),
@@ -94,8 +134,9 @@ impl Cache {
             }
             Some(_) => return Ok(()),
         };
+        // A right that it has had is more likely to come back than to have been taken away.
         Err(match failure {
-            Some(Failure::Refused { code, .. }) => Failure::Refused { code, message },
+            Some(Failure::Refused { code, .. }) if age.is_none() => Failure::Refused { code, message },
             _ => Failure::Transient(message),
         })
     }
@@ -116,16 +157,23 @@ impl Cache {
 
     pub fn item(&self, mut object: Value) -> Item {
         let field = |name: &str| object["metadata"][name].as_str().unwrap_or_default().to_owned();
-        let (key, uid) = ((field("namespace"), field("name")), field("uid"));
-        let (version, is_load_balancer) = (event::version(&object).unwrap_or(0), event::is_load_balancer(&object));
+        let key = (field("namespace"), field("name"));
+        let uid = field("uid");
+        let version = event::version(&object).unwrap_or(0);
+        let is_load_balancer = event::is_load_balancer(&object);
+        let mark_of = Event::marked_by(&object);
         let generated = object["metadata"]["generateName"].is_string().then(|| Event::generated(&key.0, &object));
         self.mask.apply(&mut object);
         slim(&mut object);
-        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, generated }
+        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, generated, mark_of }
     }
 
     pub fn replace_all(&self, items: Vec<Item>, version: Version) {
         let mut state = self.state();
+        // Later versions than the list's are another etcd's.
+        state.events.retain(|_, (seen, _)| *seen <= version);
+        state.departed.clear();
+        state.is_trusted = true;
         items.iter().for_each(|item| state.observe(item));
         state.items = items.into_iter().map(|item| (item.key.clone(), item)).collect();
         drop(state);
@@ -135,7 +183,8 @@ impl Cache {
     }
 
     pub fn insert(&self, item: Item) {
-        let (mut state, version) = (self.state(), item.version);
+        let mut state = self.state();
+        let version = item.version;
         state.observe(&item);
         state.items.insert(item.key.clone(), item);
         drop(state);
@@ -145,13 +194,24 @@ impl Cache {
     pub fn remove(&self, item: &Item) {
         let mut state = self.state();
         state.observe(item);
-        state.items.remove(&item.key);
+        if let Some(Item { mark_of: Some(create), version, .. }) = state.items.remove(&item.key) {
+            let departed = Departed {
+                made: version,
+                deleted: item.version,
+                is_ipv6: item.key.1.contains(':'),
+                seen: Instant::now(),
+            };
+            state.departed.entry(create).or_default().push(departed);
+        }
         drop(state);
         self.advance(item.version);
     }
 
     pub fn advance(&self, version: Version) {
-        self.version.send_replace(version);
+        let state = self.state();
+        if state.is_trusted {
+            self.version.send_replace(version);
+        }
     }
 
     /// Notes that the items were current `at` that time.
@@ -159,17 +219,22 @@ impl Cache {
         let mut state = self.state();
         (state.contact, state.failure) = (Some(at), None);
         state.events.retain(|_, (_, seen)| seen.elapsed() < EVENTS_KEPT);
+        state.departed.retain(|_, marks| {
+            marks.retain(|mark| mark.seen.elapsed() < EVENTS_KEPT);
+            !marks.is_empty()
+        });
     }
 
-    /// Returns whether this differs from the failure before it.
+    /// Returns whether this differs from the failure before it. The API server may come back on another etcd.
     pub fn failed(&self, failure: &Failure) -> bool {
+        self.distrust();
         let before = self.state().failure.replace(failure.clone());
         self.started.set(()).ok();
         before.as_ref() != Some(failure)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 
@@ -180,7 +245,20 @@ impl State {
 
     /// The version at which `event` was last seen.
     pub fn seen(&self, event: Event) -> Option<Version> {
-        self.events.get(&event).map(|(version, _)| *version)
+        self.events.get(&event).filter(|_| self.is_trusted).map(|(version, _)| *version)
+    }
+
+    /// The version at which the last IPAddress went that `create` made `after` that one, if there was one for each try.
+    ///
+    /// The API server makes one for each family before it validates a create, and deletes them if it refuses that.
+    pub fn come_and_gone(&self, create: Event, after: Version, tries: usize) -> Option<Version> {
+        let departed = self.departed.get(&create).filter(|_| self.is_trusted)?.iter().filter(|mark| mark.made > after);
+        let (ipv6, ipv4): (Vec<_>, Vec<_>) = departed.clone().partition(|mark| mark.is_ipv6);
+        let remains = |item: &Item| item.mark_of == Some(create) && item.version > after;
+        if ipv4.len().max(ipv6.len()) < tries || self.items.values().any(remains) {
+            return None;
+        }
+        departed.map(|mark| mark.deleted).max()
     }
 
     /// Only LoadBalancers count, because every replica's watch has those whatever its field selector.

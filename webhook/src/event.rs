@@ -31,6 +31,18 @@ impl Event {
         Self::of(["changed", namespace, name])
     }
 
+    /// The create for which the API server made `ip_address`, if it is one.
+    pub fn marked_by(ip_address: &Value) -> Option<Self> {
+        let parent = &ip_address["spec"]["parentRef"];
+        let create = Self::created(parent["namespace"].as_str()?, parent["name"].as_str()?);
+        (parent["resource"] == "services").then_some(create)
+    }
+
+    /// No watch shows this.
+    pub fn never() -> Self {
+        Self::of(["never", "", ""])
+    }
+
     /// Admission does not learn a generated name, so such a Service is known by what tells it from its siblings.
     pub fn generated(namespace: &str, service: &Value) -> Self {
         let metadata = &service["metadata"];

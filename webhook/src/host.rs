@@ -1,7 +1,7 @@
 //! Answers the module's host calls during one run, with Kubewarden's payloads and error texts.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,6 +15,7 @@ use crate::claims::Ledger;
 use crate::cluster::Cluster;
 use crate::event::Version;
 use crate::failure::Failure;
+use crate::lock;
 use crate::query::Query;
 
 /// One request, over all the runs of the module that it takes.
@@ -73,8 +74,19 @@ pub struct Session {
 
 impl Session {
     pub fn new(cluster: Arc<Cluster>, review: Arc<Review>, ledger: Arc<Ledger>, lists: Option<Arc<Semaphore>>) -> Self {
-        let (permit, trace) = Default::default();
-        Self { cluster, review, ledger, runtime: Handle::current(), lists, permit, trace }
+        Self {
+            cluster,
+            review,
+            ledger,
+            runtime: Handle::current(),
+            lists,
+            permit: Mutex::default(),
+            trace: Mutex::default(),
+        }
+    }
+
+    pub fn shares_claims(&self) -> bool {
+        self.ledger.is_shared
     }
 
     /// Blocks, as the guest does.
@@ -108,28 +120,23 @@ impl Session {
         if let Some(known) = lock(&self.review.gets).get(&query) {
             return known.clone();
         }
-        // The module reads these past the cache to find holders that its list lacks. With every claim in the list there
-        // are none, so a free ClusterIP, the usual case, need not cost a request to the API server.
-        if self.ledger.is_shared && self.cluster.is_unwatched_ip_address(&query) {
-            return Err(query.not_found());
-        }
         let answer = self.cluster.get(query.clone()).await;
         lock(&self.review.gets).insert(query, answer.clone());
         answer
     }
 
-    async fn list(&self, query: Query) -> Result<Vec<u8>, Failure> {
+    pub async fn list(&self, query: Query) -> Result<Vec<u8>, Failure> {
         let cache = self.cluster.cache(query)?;
         cache.started().await;
         cache.check_fresh()?;
         if !cache.query.is_for_services() {
             return Ok(cache.list(|_| Vec::new()));
         }
-        cache.reach(self.ledger.floor()).await;
+        let version = cache.reach(self.ledger.floor()).await?;
         if let Some(lists) = &self.lists {
             *lock(&self.permit) = Arc::clone(lists).acquire_owned().await.ok();
         }
-        let (version, mut had_claims) = (cache.version(), false);
+        let mut had_claims = false;
         let list = cache.list(|watched| {
             let claims = self.ledger.open_for(&self.review.request, watched);
             had_claims = !claims.is_empty();
@@ -142,8 +149,4 @@ impl Session {
 
 fn parse<T: DeserializeOwned>(payload: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(payload).map_err(Failure::bad_request)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -17,10 +17,13 @@ mod recorder;
 mod reload;
 mod review;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod tls;
+mod undecided;
 mod watch;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -40,7 +43,8 @@ async fn main() -> Result<()> {
     tracing_subscriber::fmt().json().flatten_event(true).with_env_filter(filter).init();
 
     let client = kube::Client::try_default().await.context("cannot find a cluster")?;
-    let (cluster, metrics) = (Arc::new(Cluster::new(client.clone(), args.max_staleness)), Arc::new(Metrics::new()));
+    let cluster = Arc::new(Cluster::new(client.clone(), args.max_staleness));
+    let metrics = Arc::new(Metrics::new());
     let policy = Arc::new(Policy::load(&args, Arc::clone(&cluster)).await?);
     let tls = tls::Files::new(&args);
     let certificates = axum_server::tls_rustls::RustlsConfig::from_config(tls.load()?);
@@ -48,6 +52,12 @@ async fn main() -> Result<()> {
     tokio::spawn(Arc::clone(&policy).warm_up());
     tokio::spawn(reload::settings(args.settings.clone(), Arc::clone(&policy), Arc::clone(&metrics)));
     tokio::spawn(reload::certificates(tls, certificates.clone(), Arc::clone(&metrics)));
-    let arbiter = Arbiter::start(policy, cluster, Store::new(client, Arc::clone(&metrics)), args.remember).await;
+    let store = Store::new(client, Arc::clone(&cluster), Arc::clone(&metrics));
+    let arbiter = Arbiter::start(policy, cluster, store, args.remember);
     server::run(&args, arbiter, metrics, certificates).await
+}
+
+/// One request's panic must not fail every later one.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

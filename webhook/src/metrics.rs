@@ -38,8 +38,11 @@ impl Metrics {
         Self { registry, reviews, denials, duration, loaded, ready, claims, claims_shared }
     }
 
-    pub fn claims(&self, count: usize, shared: bool) {
+    pub fn claims(&self, count: usize) {
         self.claims.set(count as i64);
+    }
+
+    pub fn claims_shared(&self, shared: bool) {
         self.claims_shared.set(shared.into());
     }
 

@@ -29,11 +29,28 @@ pub struct Run {
     pub trace: Trace,
 }
 
+/// Whatever decides a request by the list of Services, in which it sees the claims of a ledger.
+pub trait Judge: Send + Sync + 'static {
+    fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> impl Future<Output = Result<Run>> + Send;
+
+    /// Like [`Self::validate`], but ahead of every queue. There must be only one such call at a time.
+    fn validate_in_turn(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> impl Future<Output = Result<Run>> + Send;
+
+    fn readiness(&self) -> Result<(), String>;
+}
+
+/// As JSON.
+#[derive(Default)]
+struct Settings {
+    as_given: String,
+    /// Shared claims do the ClusterIP guard's job, and in a small Service range that guard gets requests refused.
+    with_shared_claims: String,
+}
+
 pub struct Policy {
     module: Arc<Module>,
     cluster: Arc<Cluster>,
-    /// As JSON.
-    settings: RwLock<Arc<str>>,
+    settings: RwLock<Arc<Settings>>,
     instances: Arc<Semaphore>,
     lists: Arc<Semaphore>,
     timeout: Duration,
@@ -59,22 +76,32 @@ impl Policy {
 
     /// Takes the file's settings if the module finds them valid.
     pub async fn reload_settings(&self, path: &Path) -> Result<()> {
+        let read = || anyhow::Ok(serde_saphyr::from_slice::<Value>(&std::fs::read(path)?)?);
+        let mut settings = read().with_context(|| format!("cannot read {}", path.display()))?;
+        if let Some(objection) = self.objection_to(&settings).await? {
+            bail!("{} is invalid: {objection}", path.display());
+        }
+        let as_given = settings.to_string();
+        json_patch::merge(&mut settings, &json!({"clusterIPGuard": false}));
+        // The first release's module has no such guard.
+        let with_shared_claims = self.objection_to(&settings).await?.map_or(settings.to_string(), |_| as_given.clone());
+        *self.settings.write().unwrap_or_else(PoisonError::into_inner) =
+            Settings { as_given, with_shared_claims }.into();
+        Ok(())
+    }
+
+    async fn objection_to(&self, settings: &Value) -> Result<Option<String>> {
         #[derive(Deserialize)]
         struct Validity {
             valid: bool,
             message: Option<String>,
         }
-        let read = || anyhow::Ok(serde_saphyr::from_slice::<Value>(&std::fs::read(path)?)?.to_string());
-        let settings = read().with_context(|| format!("cannot read {}", path.display()))?;
         let review = self.review("{}".into())?;
-        let (slot, session) = (self.slot(&review).await?, self.session(&review, Arc::default(), None));
-        let (validity, _): (Validity, _) =
-            self.call("validate_settings", settings.clone(), session, Some(slot)).await?;
-        if !validity.valid {
-            bail!("{} is invalid: {}", path.display(), validity.message.unwrap_or_default());
-        }
-        *self.settings.write().unwrap_or_else(PoisonError::into_inner) = settings.into();
-        Ok(())
+        let slot = self.slot(&review).await?;
+        let session = self.session(&review, Arc::default(), None);
+        let (Validity { valid, message }, _) =
+            self.call("validate_settings", settings.to_string(), session, Some(slot)).await?;
+        Ok((!valid).then(|| message.unwrap_or_default()))
     }
 
     /// Starts the clock on a request.
@@ -82,21 +109,10 @@ impl Policy {
         Review::new(raw, Instant::now() + self.timeout).map(Arc::new)
     }
 
-    /// Runs the module, with the claims of `ledger` in its list.
-    pub async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
-        let slot = self.slot(review).await?;
-        self.run(review, self.session(review, ledger, Some(Arc::clone(&self.lists))), Some(slot)).await
-    }
-
-    /// Like [`Self::validate`], but ahead of every queue. There must be only one such call at a time.
-    pub async fn validate_in_turn(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
-        self.run(review, self.session(review, ledger, None), None).await
-    }
-
     /// Sends the module dry runs, so that it opens the lists that it will need before real requests wait for them.
     pub async fn warm_up(self: Arc<Self>) {
-        let started = Instant::now().into_std();
-        let settings: Value = serde_json::from_str(&self.settings()).unwrap_or_default();
+        let started = Instant::now();
+        let settings: Value = serde_json::from_str(&self.settings().as_given).unwrap_or_default();
         let classes = [Value::Null, json!("kube-vip.io/kube-vip-class"), settings["classes"][0].clone()];
         // A uid makes the module look for the Service in its list before anything else.
         let metadata = json!({"namespace": "default", "name": "vipam-warm-up", "uid": "warm-up"});
@@ -111,11 +127,7 @@ impl Policy {
         self.warm.store(true, Ordering::Relaxed);
     }
 
-    pub fn readiness(&self) -> Result<(), String> {
-        if self.warm.load(Ordering::Relaxed) { self.cluster.readiness() } else { Err("starting".into()) }
-    }
-
-    fn settings(&self) -> Arc<str> {
+    fn settings(&self) -> Arc<Settings> {
         Arc::clone(&self.settings.read().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -128,7 +140,9 @@ impl Policy {
     }
 
     async fn run(&self, review: &Review, session: Session, slot: Option<OwnedSemaphorePermit>) -> Result<Run> {
-        let payload = format!(r#"{{"request":{},"settings":{}}}"#, review.raw, self.settings());
+        let settings = self.settings();
+        let settings = if session.shares_claims() { &settings.with_shared_claims } else { &settings.as_given };
+        let payload = format!(r#"{{"request":{},"settings":{settings}}}"#, review.raw);
         let (verdict, trace) = self.call("validate", payload, session, slot).await?;
         Ok(Run { verdict, trace })
     }
@@ -141,14 +155,31 @@ impl Policy {
         session: Session,
         slot: Option<OwnedSemaphorePermit>,
     ) -> Result<(T, Trace)> {
-        let (module, session) = (Arc::clone(&self.module), Arc::new(session));
+        let module = Arc::clone(&self.module);
+        let session = Arc::new(session);
         let run = move || {
-            let (host, _slot) = (Arc::clone(&session), slot);
+            let _slot = slot;
+            let host = Arc::clone(&session);
             let reply = module.call(operation, payload.as_bytes(), move |namespace, operation, payload| {
                 host.call(namespace, operation, payload)
             })?;
             Ok((serde_json::from_slice(&reply).context("the module's answer is unreadable")?, session.finish()))
         };
         tokio::task::spawn_blocking(run).await?
+    }
+}
+
+impl Judge for Policy {
+    async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
+        let slot = self.slot(review).await?;
+        self.run(review, self.session(review, ledger, Some(Arc::clone(&self.lists))), Some(slot)).await
+    }
+
+    async fn validate_in_turn(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
+        self.run(review, self.session(review, ledger, None), None).await
+    }
+
+    fn readiness(&self) -> Result<(), String> {
+        if self.warm.load(Ordering::Relaxed) { self.cluster.readiness() } else { Err("starting".into()) }
     }
 }

@@ -33,17 +33,19 @@ pub struct Query {
 }
 
 impl Query {
+    /// As in Kubernetes, the empty name stands for all namespaces.
     pub fn services_in(namespace: &str) -> Self {
-        Self { api_version: "v1".into(), kind: "Service".into(), namespace: Some(namespace.into()), ..Self::default() }
+        let namespace = (!namespace.is_empty()).then(|| namespace.into());
+        Self { api_version: "v1".into(), kind: "Service".into(), namespace, ..Self::default() }
     }
 
-    /// The list that has the IPAddress which this query gets, if it gets one.
-    pub fn ip_address_list(&self) -> Option<Self> {
-        if self.kind != "IPAddress" {
-            return None;
+    pub fn ip_addresses() -> Self {
+        Self {
+            api_version: "networking.k8s.io/v1".into(),
+            kind: "IPAddress".into(),
+            field_masks: Some(["spec.parentRef".into()].into()),
+            ..Self::default()
         }
-        let (api_version, kind) = (self.api_version.clone(), self.kind.clone());
-        Some(Self { api_version, kind, field_masks: Some(["spec.parentRef".into()].into()), ..Self::default() })
     }
 
     /// Kubewarden's words, which the module looks for.

@@ -1,8 +1,10 @@
 //! Translates between the API server's AdmissionReview and the module's verdict.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Status, StatusDetails};
+use kube::core::response::reason;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -10,8 +12,8 @@ use serde_json::{Value, json};
 use crate::admission::{Request, Verdict};
 use crate::arbiter::Arbiter;
 use crate::metrics::Metrics;
-use crate::policy::Run;
-use crate::recorder::Undecided;
+use crate::policy::{Policy, Run};
+use crate::undecided::Undecided;
 
 #[derive(Deserialize)]
 struct AdmissionReview<'a> {
@@ -25,9 +27,9 @@ pub struct Answer {
     pub is_deferred: bool,
 }
 
-pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_json::Result<Answer> {
+pub async fn answer(arbiter: &Arbiter<Policy>, metrics: &Metrics, body: &[u8]) -> serde_json::Result<Answer> {
     let started = Instant::now();
-    let review = arbiter.policy.review(serde_json::from_slice::<AdmissionReview>(body)?.request.get().to_owned())?;
+    let review = arbiter.judge.review(serde_json::from_slice::<AdmissionReview>(body)?.request.get().to_owned())?;
     let Request { uid, operation, namespace, name, dry_run, user_info, .. } = &review.request;
 
     let outcome = arbiter.decide(&review).await;
@@ -42,12 +44,7 @@ pub async fn answer(arbiter: &Arbiter, metrics: &Metrics, body: &[u8]) -> serde_
             }
             response(&review.request, verdict)?
         }
-        Err(Undecided::Later(cause)) => {
-            let details = json!({"retryAfterSeconds": arbiter.retry_after()});
-            let status = json!({"message": cause, "code": 429, "reason": "TooManyRequests", "details": details});
-            ("deferred", json!({"allowed": false, "status": status}))
-        }
-        Err(failed) => ("failed", json!({"allowed": false, "status": {"message": failed.to_string(), "code": 500}})),
+        Err(undecided) => refusal(&undecided, arbiter.retry_after()),
     };
     metrics.reviewed(result, started.elapsed());
     let denial = response["status"]["message"].as_str();
@@ -73,4 +70,22 @@ fn response(request: &Request, verdict: Verdict) -> serde_json::Result<(&'static
     response["patchType"] = "JSONPatch".into();
     response["patch"] = BASE64_STANDARD.encode(patch).into();
     Ok(("mutated", response))
+}
+
+/// The word for the result, and the response. Clients go by the reason, which the API server passes on.
+fn refusal(undecided: &Undecided, retry_after: Duration) -> (&'static str, Value) {
+    let (result, code, reason) = match undecided {
+        Undecided::Later(_) => ("deferred", 429, reason::TOO_MANY_REQUESTS),
+        Undecided::Exists(_) => ("denied", 409, reason::ALREADY_EXISTS),
+        Undecided::Failed(_) => ("failed", 500, reason::INTERNAL_ERROR),
+    };
+    let details = StatusDetails { retry_after_seconds: retry_after.as_secs().try_into().ok(), ..Default::default() };
+    let status = Status {
+        code: Some(code),
+        reason: Some(reason.into()),
+        message: Some(undecided.to_string()),
+        details: matches!(undecided, Undecided::Later(_)).then_some(details),
+        ..Status::default()
+    };
+    (result, json!({"allowed": false, "status": status}))
 }

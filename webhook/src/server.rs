@@ -22,6 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::arbiter::Arbiter;
 use crate::args::Args;
 use crate::metrics::Metrics;
+use crate::policy::Policy;
 use crate::review;
 
 /// Kubewarden's limit.
@@ -30,11 +31,16 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 struct Server {
-    arbiter: Arbiter,
+    arbiter: Arbiter<Policy>,
     metrics: Arc<Metrics>,
 }
 
-pub async fn run(args: &Args, arbiter: Arbiter, metrics: Arc<Metrics>, certificates: RustlsConfig) -> Result<()> {
+pub async fn run(
+    args: &Args,
+    arbiter: Arbiter<Policy>,
+    metrics: Arc<Metrics>,
+    certificates: RustlsConfig,
+) -> Result<()> {
     let shared = Arc::new(Server { arbiter, metrics });
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let draining = Arc::new(AtomicBool::new(false));
@@ -90,14 +96,14 @@ async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
 
 fn health(server: Arc<Server>, draining: Arc<AtomicBool>) -> Router {
     let ready = move |State(server): State<Arc<Server>>| async move {
-        match server.arbiter.policy.readiness() {
+        match server.arbiter.readiness() {
             _ if draining.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "draining".to_owned()),
             Ok(()) => (StatusCode::OK, "ok".to_owned()),
             Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause),
         }
     };
     let metrics = async |State(server): State<Arc<Server>>| {
-        ([(header::CONTENT_TYPE, OPEN_METRICS)], server.metrics.render(server.arbiter.policy.readiness().is_ok()))
+        ([(header::CONTENT_TYPE, OPEN_METRICS)], server.metrics.render(server.arbiter.readiness().is_ok()))
     };
     let routes = Router::new().route("/healthz", get(async || "ok"));
     routes.route("/readyz", get(ready)).route("/metrics", get(metrics)).with_state(server)

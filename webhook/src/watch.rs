@@ -6,13 +6,13 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use kube::Client;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use crate::cache::Cache;
 use crate::event::{self, Version};
@@ -32,13 +32,15 @@ enum Step {
 }
 
 pub async fn keep_current(client: Client, cache: Arc<Cache>) {
-    let (mut step, mut retry) = (Step::List, FIRST_RETRY);
+    let mut step = Step::List;
+    let mut retry = FIRST_RETRY;
     loop {
         let result = match step {
             Step::List => fill(&client, &cache).await.map(|()| Step::Watch),
             Step::Watch => tokio::select! {
-                result = follow(&client, &cache) => result.map(|()| Step::Watch),
+                biased;
                 () = cache.overdue() => Ok(Step::List),
+                result = follow(&client, &cache) => result.map(|()| Step::Watch),
             },
         };
         match result {
@@ -49,12 +51,8 @@ pub async fn keep_current(client: Client, cache: Arc<Cache>) {
                 if cache.failed(&failure) {
                     tracing::warn!(kind = cache.query.kind, error = %failure, "the watch failed");
                 }
-                // A watch proves itself only at its end, which may come too late to keep the cache fresh.
-                let is_old = cache.age().is_none_or(|age| age > cache.max_staleness / 2);
-                if is_old || matches!(failure, Failure::Refused { .. }) {
-                    step = Step::List;
-                }
-                sleep(retry).await;
+                step = Step::List;
+                timeout(retry, cache.overdue()).await.ok();
                 retry = (retry * 2).min(LAST_RETRY);
             }
         }

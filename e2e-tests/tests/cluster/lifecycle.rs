@@ -1,7 +1,7 @@
 //! Each way that clients write a Service.
 
 use serde_json::{Value, json};
-use vipam_e2e::{Lab, addresses, eventually, load_balancer};
+use vipam_e2e::{ControlPlane, HostKind, Lab, addresses, eventually, load_balancer};
 
 use crate::{LAN, duplicates, helm_services, holdings};
 
@@ -77,7 +77,7 @@ fn families_types_and_a_full_pool() {
 
 #[test]
 fn a_dry_run_passes_beside_further_service_cidrs() {
-    let lab = Lab::start(LAN);
+    let lab = Lab::install(ControlPlane::start(1), HostKind::from_environment("--remember=0"), LAN);
     for number in 1..=3 {
         let cidr = json!({"metadata": {"name": format!("more-{number}")}, "spec": {"cidrs": [format!("198.19.{number}.0/24")]}});
         lab.api.post("/apis/networking.k8s.io/v1/servicecidrs", &cidr).ok();
@@ -93,7 +93,10 @@ fn a_dry_run_passes_beside_further_service_cidrs() {
 
 #[test]
 fn an_export_is_restored_after_another_service_got_its_address_and_a_name_that_exists_says_so() {
-    let mut lab = Lab::start("{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}");
+    // With claims, the webhook would leave the ClusterIP to Kubernetes.
+    let host = HostKind::from_environment("--remember=0");
+    let settings = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}";
+    let mut lab = Lab::install(ControlPlane::start(1), host, settings);
     let old = lab.api.create(&load_balancer("default/old", "")).ok();
     let export = lab.kubectl("get service old -o yaml", "").ok();
     lab.kubectl("delete service old", "").ok();

@@ -1,6 +1,7 @@
 //! The built module behind a real kube-apiserver and etcd. With `POLICY_SERVER` set, Kubewarden's server hosts it
 //! wherever a test is not about the webhook itself.
 
+mod bad_days;
 mod chart;
 mod cli;
 mod conditions;
@@ -15,6 +16,7 @@ mod reconciler;
 mod replicas;
 mod shapes;
 mod soak;
+mod starvation;
 mod tenants;
 mod values;
 mod webhook;

@@ -53,7 +53,11 @@ fn with_any_number_of_workers() {
 #[test]
 #[ignore = "`make e2e-tests` runs it if POLICY_SERVER is set"]
 fn with_two_policy_servers_and_two_api_servers() {
-    no_create_gets_a_duplicate("two of each", &Fleet::of(HostKind::policy_server_with(2), 2, SETTINGS), 10);
+    no_create_gets_a_duplicate(
+        "two of each",
+        &Fleet::on(ControlPlane::start(2), HostKind::policy_server_with(2), 2, SETTINGS),
+        10,
+    );
 }
 
 #[test]

@@ -5,18 +5,15 @@ use std::thread::{scope, sleep};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use vipam_e2e::{
-    Api, ControlPlane, Fleet, Host, HostKind, Lab, Proxy, addresses, eventually, in_parallel, load_balancer,
-};
+use vipam_e2e::{ControlPlane, Fleet, Host, HostKind, Lab, Proxy, eventually, in_parallel, load_balancer};
 
-use crate::shapes::{self, CUT_OFF, Shape, Tally, patiently};
-use crate::webhook::{given, review};
-use crate::{duplicates, key};
+use crate::shapes::{self, CUT_OFF, Shape, Tally};
+use crate::webhook::given;
 
-const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vipam-webhook-claims";
-const ASCENDING: &str = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.4}]}";
+pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vipam-webhook-claims";
+pub const ASCENDING: &str = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.4}]}";
 
-fn metric(host: &Host, name: &str) -> u64 {
+pub fn metric(host: &Host, name: &str) -> u64 {
     let (metrics, prefix) = (host.health.get("/metrics"), format!("vipam_webhook_{name} "));
     metrics.message().lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok()).unwrap_or(0)
 }
@@ -101,9 +98,6 @@ fn a_claim_holds_on_every_replica_until_the_slowest_watch_has_passed_it() {
         eventually("it gets through", || Some(given(&second, "c", false)).filter(Value::is_string)),
         "192.0.2.3"
     );
-
-    fleet.api.send(http::Method::DELETE, LEASE, "application/json", Vec::new()).ok();
-    assert_eq!([given(&second, "d", false), given(&first, "e", false)], [json!("192.0.2.4"), Value::Null]);
 }
 
 #[test]
@@ -121,9 +115,9 @@ fn a_retry_gets_away_from_a_replica_that_has_lost_its_api_server() {
     assert!(failures.contains(&429), "{failures:?}");
 }
 
-/// A Service that the policy admits and the API server then refuses.
-fn invalid(key: &str) -> Value {
-    load_balancer(key, "spec: {sessionAffinity: Sometimes}")
+/// A Service that the policy admits, and that the API server refuses before it has made an IPAddress for it.
+pub fn invalid(key: &str) -> Value {
+    load_balancer(key, "spec: {clusterIP: Sometimes}")
 }
 
 #[test]
@@ -160,23 +154,4 @@ fn a_flood_or_a_huge_service_holds_up_only_its_own_namespace() {
     lab.api.create(&load_balancer(&format!("default/{}", "x".repeat(122_000)), "")).fails("must be no more than");
     lab.api.create(&load_balancer("default/web", "")).ok();
     assert!(lab.api.get(LEASE).ok()["metadata"]["annotations"].to_string().len() < 160_000);
-}
-
-#[test]
-fn without_the_right_to_its_lease_a_replica_decides_alone_and_says_so() {
-    let lab = Lab::install(ControlPlane::start(1), HostKind::webhook(""), ASCENDING);
-    let binding = lab.kubectl("get rolebinding -n vipam vipam-webhook-claims -o json", "").ok();
-    lab.kubectl("delete rolebinding -n vipam vipam-webhook-claims", "").ok();
-    lab.vipam("doctor", "").exits(1).says("cannot share claims");
-    let create = |api: &Api, number| patiently(|| api.create(&load_balancer(&format!("default/s{number}"), ""))).ok();
-    let stored = in_parallel(3, 3, |number| create(&lab.api, number));
-    assert!(duplicates(&lab.api) == 0 && stored.iter().all(|service| !addresses(service).is_empty()));
-    assert!(metric(&lab.host, "claims_shared") == 0 && lab.host.process.log().contains("claims are not shared"));
-
-    let alone = review(&lab.host.client(&lab), load_balancer("default/unfinished", ""), false);
-    assert_eq!(alone["allowed"], true);
-    lab.kubectl("create -f -", &binding).ok();
-    eventually("it shares again", || (metric(&lab.host, "claims_shared") == 1).then_some(()));
-    assert!(lab.api.get(LEASE).ok().to_string().contains("unfinished"));
-    stored.iter().for_each(|service| _ = lab.api.delete(&key(service)).ok());
 }

@@ -72,7 +72,10 @@ fn a_long_release_name_gives_a_server_name_that_fits_a_label() {
     let name = |release: String| {
         let found = objects(&release, DEDICATED, &["ClusterAdmissionPolicy", "PolicyServer"]);
         let [policies @ .., server] = &found[..] else { panic!("it has no objects") };
-        assert!(policies.len() == 2 && policies.iter().all(|policy| policy["spec"]["policyServer"] == server["metadata"]["name"]));
+        assert!(
+            policies.len() == 2
+                && policies.iter().all(|policy| policy["spec"]["policyServer"] == server["metadata"]["name"])
+        );
         let name = server["metadata"]["name"].as_str().unwrap().to_owned();
         assert!(format!("kubewarden-policy-server-{name}").len() <= 63, "{name}");
         name

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::admission::{Request, Verdict};
@@ -30,6 +30,12 @@ pub struct Claim {
     pub service: Box<RawValue>,
     /// The Service was too large, so `service` has only its addresses.
     pub is_outline: bool,
+    /// How many requests it stands for. A replica that does not count them leaves 0.
+    #[serde(default)]
+    pub tries: usize,
+    /// The IPAddresses that these requests may have made are all later than this. `None` where they prove nothing.
+    #[serde(default)]
+    pub marks_after: Option<Version>,
 }
 
 impl Claim {
@@ -45,15 +51,54 @@ impl Claim {
         };
 
         // The rest is the client's word. A uid would also let the next request pass for an audit of this one.
-        let (labels, annotations) = (&admitted["metadata"]["labels"], &admitted["metadata"]["annotations"]);
+        let labels = &admitted["metadata"]["labels"];
+        let annotations = &admitted["metadata"]["annotations"];
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels, "annotations": annotations});
         let spec = if request.sub_resource.as_deref() == Some("status") { &request.old_object } else { admitted };
         let whole = String::from(cache.item(json!({"metadata": metadata, "spec": spec["spec"]})).json);
 
         let is_outline = whole.len() > MAX_BYTES;
         let service = if is_outline { outline(request, admitted, verdict).to_string() } else { whole };
-        let (id, service) = (fastrand::u64(..), RawValue::from_string(service)?);
-        Ok(Self { id, namespace: namespace.clone(), name: name.clone(), awaits, after, service, is_outline })
+        Ok(Self {
+            id: fastrand::u64(..),
+            namespace: namespace.clone(),
+            name: name.clone(),
+            awaits,
+            after,
+            service: RawValue::from_string(service)?,
+            is_outline,
+            tries: 1,
+            marks_after: (awaits == Event::created(namespace, name)).then_some(after),
+        })
+    }
+
+    /// Stands for the claims of a lost ledger, which may have been for any address. Only its age ends it.
+    pub fn gap() -> Self {
+        Self {
+            id: fastrand::u64(..),
+            namespace: String::new(),
+            name: String::new(),
+            awaits: Event::never(),
+            after: 0,
+            service: to_raw_value(&json!({"metadata": {}})).unwrap_or_default(),
+            is_outline: true,
+            tries: 0,
+            marks_after: None,
+        }
+    }
+
+    pub fn is_gap(&self) -> bool {
+        self.awaits == Event::never()
+    }
+
+    /// One claim for both this and the `earlier` one, which claims the same.
+    pub fn with_earlier(self, earlier: &Self) -> Self {
+        Self {
+            after: earlier.after.max(self.after),
+            tries: earlier.tries.saturating_add(self.tries),
+            marks_after: earlier.marks_after.min(self.marks_after),
+            ..self
+        }
     }
 
     /// The version at which the watch showed the request's outcome, if it has.
@@ -68,7 +113,7 @@ impl Claim {
 
     /// What it takes in the Lease.
     pub fn bytes(&self) -> usize {
-        const FIXED: usize = 160;
+        const FIXED: usize = 210;
         FIXED + json!([self.namespace, self.name]).to_string().len() + self.service.get().len()
     }
 }

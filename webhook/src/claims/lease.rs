@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference};
 use kube::api::PostParams;
 use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
@@ -14,9 +14,24 @@ const ANNOTATION: &str = "vipam.io/claims";
 
 #[derive(Serialize, Deserialize)]
 struct Content {
-    /// That of the Lease. A copy that is restored into another cluster has a floor that no watch there would reach.
+    /// That of the Lease, which tells a ledger from a backup of one.
     uid: Option<String>,
     ledger: Ledger,
+}
+
+/// What a read of the Lease shows.
+pub enum Reading {
+    /// It is as it was last read or written.
+    Unchanged,
+    Ledger {
+        ledger: Ledger,
+        /// It is in another Lease than the last, so whatever went into that one since is lost.
+        is_elsewhere: bool,
+    },
+    /// Either nobody has written a ledger yet, or it was deleted.
+    Blank,
+    /// Somebody wrote a ledger once, and this is not it.
+    Garbled,
 }
 
 pub struct SharedLease {
@@ -51,21 +66,23 @@ impl SharedLease {
         Ok(Self { api: Api::namespaced(client.clone(), namespace), metadata })
     }
 
-    /// Its uid and its resourceVersion.
-    pub fn revision(&self) -> (Option<String>, Option<String>) {
-        (self.metadata.uid.clone(), self.metadata.resource_version.clone())
-    }
-
     /// Creates the Lease if it is missing.
-    pub async fn read(&mut self) -> Result<Ledger, Failure> {
+    pub async fn read(&mut self) -> Result<Reading, Failure> {
         let lease = match briefly(self.api.get_opt(self.name())).await? {
             Some(lease) => lease,
             None => self.create().await?,
         };
-        self.metadata = lease.metadata;
-        let text = self.metadata.annotations.as_mut().and_then(|annotations| annotations.remove(ANNOTATION));
-        let content = text.and_then(|text| serde_json::from_str::<Content>(&text).ok());
-        Ok(content.filter(|content| content.uid == self.metadata.uid).map(|content| content.ledger).unwrap_or_default())
+        let before = std::mem::replace(&mut self.metadata, lease.metadata);
+        let is_elsewhere = before.uid.is_some() && before.uid != self.metadata.uid;
+        if !is_elsewhere && before.resource_version == self.metadata.resource_version {
+            return Ok(Reading::Unchanged);
+        }
+        let text = self.metadata.annotations.as_ref().and_then(|annotations| annotations.get(ANNOTATION));
+        Ok(match text.map(|text| serde_json::from_str(text)) {
+            None => Reading::Blank,
+            Some(Ok(Content { uid, ledger })) if uid == self.metadata.uid => Reading::Ledger { ledger, is_elsewhere },
+            Some(_) => Reading::Garbled,
+        })
     }
 
     /// Compare-and-swap: returns false if the Lease has changed since it was last read or written.
@@ -74,6 +91,8 @@ impl SharedLease {
         let text = serde_json::to_string(&content).map_err(Failure::bad_request)?;
         let mut metadata = self.metadata.clone();
         metadata.annotations.get_or_insert_default().insert(ANNOTATION.into(), text);
+        // One empty entry turns off the tracking of fields, which only slows each write.
+        metadata.managed_fields = metadata.managed_fields.map(|_| vec![ManagedFieldsEntry::default()]);
         match self.put(metadata).await {
             Ok(written) => self.metadata = written.metadata,
             Err(Failure::Refused { code: 409, .. }) => return Ok(false),

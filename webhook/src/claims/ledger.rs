@@ -1,6 +1,6 @@
 //! The claims that are open, and how far a watch must have come to do without the others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -19,19 +19,40 @@ const FULL_BYTES: usize = 240 << 10;
 /// The tries of one name do not see each other, so no quota limits what they claim together.
 const MAX_TRIES: usize = 4;
 
+/// Their names fit in what [`FULL_BYTES`] leaves.
+const MAX_GIVING_WAY: usize = 32;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ledger {
     /// A list of Services that has come this far shows the outcome of every claim that was dropped.
     floor: Version,
     claims: Vec<Arc<Claim>>,
+    /// Every claim that was dropped for its IPAddresses had ended by this version. No list need come so far.
+    #[serde(default)]
+    marks_floor: Version,
+    #[serde(default)]
+    pub giving_way: Option<GivingWay>,
     /// Whether every replica's claims are in it.
     #[serde(skip)]
     pub is_shared: bool,
 }
 
+/// Namespaces that get no new claim, since their unfinished ones have kept another namespace waiting.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GivingWay {
+    /// It changes whenever somebody is kept waiting again.
+    pub id: u64,
+    namespaces: BTreeSet<String>,
+}
+
 impl Ledger {
     pub fn floor(&self) -> Version {
         self.floor
+    }
+
+    /// A version by which every claim that was dropped had ended.
+    pub fn past(&self) -> Version {
+        self.floor.max(self.marks_floor)
     }
 
     pub fn claims(&self) -> impl Iterator<Item = &Claim> {
@@ -57,13 +78,75 @@ impl Ledger {
         });
     }
 
+    /// Drops the claims of each name for which as many IPAddresses have come and gone as creates were admitted.
+    pub fn drop_refused(&mut self, ip_addresses: &State) {
+        let refusal = |claim: &Claim| {
+            let same = || self.claims().filter(|other| other.is_of(&claim.namespace, &claim.name));
+            let after = same().map(|each| each.marks_after).min().flatten()?;
+            ip_addresses.come_and_gone(claim.awaits, after, same().map(|each| each.tries).sum())
+        };
+        let refused: BTreeMap<_, _> = self.claims().filter_map(|claim| Some((claim.id, refusal(claim)?))).collect();
+        self.marks_floor = refused.values().copied().fold(self.marks_floor, Version::max);
+        self.claims.retain(|claim| !refused.contains_key(&claim.id));
+    }
+
+    /// Lowers the floors to the cluster's `current` version. They can only be higher in a copy of another etcd's keys.
+    pub fn rebase(&mut self, current: Version) {
+        self.floor = self.floor.min(current);
+        self.marks_floor = self.marks_floor.min(current);
+    }
+
+    /// Notes that claims may have been lost.
+    pub fn add_gap(&mut self) {
+        self.claims.retain(|claim| !claim.is_gap());
+        self.claims.push(Claim::gap().into());
+    }
+
+    /// Whether another replica has noted a loss since it was the `earlier` one.
+    pub fn has_new_gap(&self, earlier: &Self) -> bool {
+        self.claims().any(|claim| claim.is_gap() && !earlier.has(claim))
+    }
+
+    /// Those that give way already go on doing so, or two namespaces could take turns at starving a third.
+    pub fn give_way(&mut self, mut namespaces: BTreeSet<String>) {
+        namespaces.extend(self.giving_way.take().into_iter().flat_map(|earlier| earlier.namespaces));
+        let namespaces = namespaces.into_iter().take(MAX_GIVING_WAY).collect();
+        self.giving_way = Some(GivingWay { id: fastrand::u64(..), namespaces });
+    }
+
+    /// Why `request` cannot be decided now, whatever it asks for.
+    pub fn obstacle_to(&self, request: &Request) -> Option<&'static str> {
+        let Request { namespace, name, .. } = request;
+        // An outline shows no key, label or type, which are what a Service's neighbours go by.
+        let is_outline =
+            |claim: &Claim| claim.is_outline && claim.namespace == *namespace && !claim.is_of(namespace, name);
+        let gives_way = self.giving_way.as_ref().is_some_and(|giving_way| giving_way.namespaces.contains(namespace));
+        if self.claims().any(Claim::is_gap) {
+            Some("the Lease of claims was deleted or garbled, and the requests that it held may yet be stored")
+        } else if self.claims().any(is_outline) {
+            Some("a very large Service in this namespace is still being stored")
+        } else if gives_way && request.may_be_stored() {
+            Some("requests from this namespace that were never stored have kept another waiting, which goes first")
+        } else {
+            None
+        }
+    }
+
+    /// Whether something was dropped or lowered since it was the `earlier` one.
+    pub fn is_less_than(&self, earlier: &Self) -> bool {
+        self.claims.len() < earlier.claims.len()
+            || self.floor < earlier.floor
+            || self.marks_floor < earlier.marks_floor
+            || self.giving_way.is_some() != earlier.giving_way.is_some()
+    }
+
     /// Returns false if there is no room for it. A retry takes the place of an earlier try that claims the same.
     pub fn add(&mut self, claim: Claim) -> bool {
         let is_same = |old: &Arc<Claim>| {
             !claim.name.is_empty() && old.awaits == claim.awaits && old.service.get() == claim.service.get()
         };
         if let Some(old) = self.claims.iter_mut().find(|old| is_same(old)) {
-            *old = Claim { after: old.after.max(claim.after), ..claim }.into();
+            *old = claim.with_earlier(old).into();
             return true;
         }
         if self.claims().filter(|old| old.is_of(&claim.namespace, &claim.name)).count() >= MAX_TRIES {
@@ -79,17 +162,22 @@ impl Ledger {
 
     /// The same, had every open request been refused.
     pub fn without_claims(&self) -> Self {
-        Self { claims: Vec::new(), ..*self }
+        Self { claims: Vec::new(), giving_way: None, ..*self }
     }
 
     /// Takes in what `other` knows.
     pub fn merge(&mut self, other: &Self) {
         self.floor = self.floor.max(other.floor);
+        self.marks_floor = self.marks_floor.max(other.marks_floor);
         for claim in other.claims() {
-            if self.claims().all(|own| own.id != claim.id) {
-                self.add(claim.clone());
+            if !self.has(claim) && !self.add(claim.clone()) {
+                self.add_gap();
             }
         }
+    }
+
+    fn has(&self, claim: &Claim) -> bool {
+        self.claims().any(|own| own.id == claim.id)
     }
 
     fn has_most_claims(&self, namespace: &str) -> bool {
@@ -135,7 +223,9 @@ mod tests {
 
     impl Replica {
         fn new() -> Self {
-            Self { cache: Cache::new(Query::services_in(""), Duration::MAX), ledger: Ledger::default() }
+            let cache = Cache::new(Query::services_in(""), Duration::MAX);
+            cache.replace_all(Vec::new(), 0);
+            Self { cache, ledger: Ledger::default() }
         }
 
         fn admit(&mut self, request: &Request) -> bool {
@@ -225,7 +315,7 @@ mod tests {
         request.object["spec"]["ports"] = (1..20_000).map(|port| json!({"port": port})).collect();
         replica.admit(&request);
         let claim = replica.ledger.claims().next().unwrap();
-        assert!(claim.is_outline && claim.bytes() < 300 && claim.service.get().contains("192.0.2.1"));
+        assert!(claim.is_outline && claim.bytes() < 400 && claim.service.get().contains("192.0.2.1"));
     }
 
     #[test]

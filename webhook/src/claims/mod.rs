@@ -6,8 +6,12 @@
 mod claim;
 mod lease;
 mod ledger;
+mod standing;
 mod store;
+mod sweeper;
 
 pub use claim::Claim;
 pub use ledger::Ledger;
-pub use store::Store;
+pub use standing::Standing;
+pub use store::{READ_EVERY, Store};
+pub use sweeper::Sweeper;

@@ -1,133 +1,173 @@
 //! Keeps the ledger: in the Lease that all replicas share, or without the right to that, in memory alone.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kube::Client;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
-use super::lease::SharedLease;
+use super::lease::{Reading, SharedLease};
 use super::ledger::Ledger;
+use super::standing::Standing;
+use crate::cluster::Cluster;
 use crate::failure::Failure;
 use crate::metrics::Metrics;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Mode {
-    /// The copy here may have claims that the Lease lacks, so what is read is added to it.
-    Joining,
-    Shared,
-    Alone,
-}
+/// How often each replica reads the Lease, even with nothing to decide.
+pub const READ_EVERY: Duration = Duration::from_secs(1);
+
+/// A new replica cannot tell a new Lease from a deleted one. Within this time, an older replica would have told it.
+const GRACE: Duration = READ_EVERY.saturating_mul(2);
 
 pub struct Store {
     client: Client,
+    cluster: Arc<Cluster>,
     metrics: Arc<Metrics>,
-    /// `None` until it has been read.
+    /// `None` until it has been located.
     lease: Option<SharedLease>,
-    mode: Mode,
-    /// Why the Lease was last refused, so that the log says it once.
-    refusal: Option<String>,
+    /// It has read or written a ledger, however garbled. From then on it never decides alone.
+    knows_of_ledger: bool,
+    blank_since: Option<Instant>,
+    /// The copy here may have claims that the Lease lacks, so what is read is added to it.
+    is_ahead: bool,
+    standing: watch::Sender<Standing>,
     /// The ledger as last read or written. Each change of it is a new allocation.
     copy: watch::Sender<Arc<Ledger>>,
 }
 
 impl Store {
-    pub fn new(client: Client, metrics: Arc<Metrics>) -> Self {
-        Self { client, metrics, lease: None, mode: Mode::Joining, refusal: None, copy: watch::Sender::default() }
+    pub fn new(client: Client, cluster: Arc<Cluster>, metrics: Arc<Metrics>) -> Self {
+        Self {
+            client,
+            cluster,
+            metrics,
+            lease: None,
+            knows_of_ledger: false,
+            blank_since: None,
+            is_ahead: true,
+            standing: watch::Sender::default(),
+            copy: watch::Sender::default(),
+        }
     }
 
     pub fn copy(&self) -> Arc<Ledger> {
         Arc::clone(&self.copy.borrow())
     }
 
-    pub fn subscribe(&self) -> watch::Receiver<Arc<Ledger>> {
-        self.copy.subscribe()
+    pub fn subscribe(&self) -> (watch::Receiver<Arc<Ledger>>, watch::Receiver<Standing>) {
+        (self.copy.subscribe(), self.standing.subscribe())
     }
 
-    pub fn is_shared(&self) -> bool {
-        self.mode == Mode::Shared
-    }
-
-    /// Tries the Lease, by writing to it what is known here.
-    pub async fn join(&mut self) -> Result<(), Failure> {
-        let before = std::mem::replace(&mut self.mode, Mode::Joining);
-        let joined = async {
-            self.refresh().await?;
-            self.swap(Ledger::clone(&self.copy())).await
-        };
-        let joined = joined.await;
-        if joined.is_err() && before == Mode::Alone {
-            self.mode = Mode::Alone;
-        }
-        joined.map(|_| ())
+    /// Whether the Lease has all that is known here, and nothing has failed since the last write to it.
+    pub fn is_settled(&self) -> bool {
+        !self.is_ahead && self.stands(&Standing::Shared)
     }
 
     /// Brings the copy up to date, and returns whether it was.
     pub async fn refresh(&mut self) -> Result<bool, Failure> {
-        if self.mode == Mode::Alone {
-            return Ok(true);
+        match self.read().await {
+            Err(failure) => self.bear(failure).await.map(|()| true),
+            outcome => outcome,
         }
-        let result = self.read().await;
-        self.or_alone(result)
     }
 
     /// Stores `ledger`, which was made from the copy. Returns false, with a new copy, if another replica came first.
     pub async fn swap(&mut self, ledger: Ledger) -> Result<bool, Failure> {
-        let result = match &mut self.lease {
-            _ if self.mode == Mode::Alone => Ok(true),
-            Some(lease) => lease.swap(&ledger).await,
-            None => Ok(false),
-        };
-        if !self.or_alone(result)? {
-            self.refresh().await?;
-            return Ok(false);
-        }
-        if self.mode == Mode::Joining {
-            tracing::info!("claims are shared with the other replicas");
-            (self.mode, self.refusal) = (Mode::Shared, None);
+        match self.write(&ledger).await {
+            Ok(false) => return Ok(false),
+            Ok(true) => {
+                self.knows_of_ledger = true;
+                self.is_ahead = false;
+                self.stand(Standing::Shared);
+            }
+            Err(failure) => self.bear(failure).await?,
         }
         self.keep(ledger);
         Ok(true)
     }
 
+    async fn write(&mut self, ledger: &Ledger) -> Result<bool, Failure> {
+        if !self.is_settled() && !self.read().await? {
+            return Ok(false);
+        }
+        let is_written = self.lease().await?.swap(ledger).await?;
+        if !is_written {
+            self.read().await?;
+        }
+        Ok(is_written)
+    }
+
+    /// Returns whether the copy was up to date.
     async fn read(&mut self) -> Result<bool, Failure> {
-        let (mut ledger, before, now) = match &mut self.lease {
-            Some(lease) => {
-                let before = lease.revision();
-                (lease.read().await?, before, lease.revision())
-            }
-            None => {
-                let mut lease = SharedLease::locate(&self.client).await?;
-                (lease.read().await?, (None, None), self.lease.insert(lease).revision())
-            }
+        let reading = self.lease().await?.read().await?;
+        let (mut ledger, is_lost) = match reading {
+            Reading::Unchanged | Reading::Blank if !self.knows_of_ledger => return self.wait_for_older_replicas(),
+            Reading::Unchanged => return Ok(true),
+            Reading::Blank | Reading::Garbled => (Ledger::default(), true),
+            Reading::Ledger { ledger, is_elsewhere } => (ledger, is_elsewhere),
         };
-        if now == before {
-            return Ok(true);
+        self.knows_of_ledger = true;
+        if self.stands(&Standing::Alone) {
+            self.stand(Standing::default());
         }
-        // Somebody has deleted the Lease, and the claims with it.
-        if now.0 != before.0 {
-            self.mode = Mode::Joining;
-        }
-        if self.mode == Mode::Joining {
+        self.is_ahead |= is_lost || ledger.has_new_gap(&self.copy());
+        if self.is_ahead {
             ledger.merge(&self.copy());
+        }
+        if is_lost {
+            tracing::warn!("the Lease of claims was deleted or garbled, so no address is given out for a while");
+            ledger.add_gap();
         }
         self.keep(ledger);
         Ok(false)
     }
 
-    /// A replica that may not use the Lease has nobody to lose against.
-    fn or_alone(&mut self, result: Result<bool, Failure>) -> Result<bool, Failure> {
-        let Err(Failure::Refused { message, .. }) = result else { return result };
-        if self.refusal.as_ref() != Some(&message) {
-            tracing::warn!(error = message, "claims are not shared, so only the guards keep replicas apart");
+    fn wait_for_older_replicas(&mut self) -> Result<bool, Failure> {
+        if self.blank_since.get_or_insert_with(Instant::now).elapsed() < GRACE {
+            return Err(Failure::transient("its Lease is new"));
         }
-        (self.mode, self.refusal) = (Mode::Alone, Some(message));
-        self.keep(Ledger::clone(&self.copy()));
         Ok(true)
     }
 
+    async fn lease(&mut self) -> Result<&mut SharedLease, Failure> {
+        let lease = match self.lease.take() {
+            Some(lease) => lease,
+            None => SharedLease::locate(&self.client).await?,
+        };
+        Ok(self.lease.insert(lease))
+    }
+
+    /// Only a replica that is alone can do without the Lease, since it has nobody to lose against.
+    async fn bear(&mut self, failure: Failure) -> Result<(), Failure> {
+        // An API server that knows no rights yet refuses the Services too.
+        let may_be_alone = !self.knows_of_ledger
+            && matches!(failure, Failure::Refused { .. })
+            && (self.stands(&Standing::Alone) || self.cluster.current_version().await.is_ok());
+        let standing = self.standing.borrow().after(&failure, may_be_alone);
+        self.stand(standing);
+        if may_be_alone && self.stands(&Standing::Alone) { Ok(()) } else { Err(failure) }
+    }
+
+    fn stands(&self, standing: &Standing) -> bool {
+        *self.standing.borrow() == *standing
+    }
+
+    fn stand(&self, standing: Standing) {
+        match &standing {
+            _ if self.stands(&standing) => return,
+            Standing::Starting { cause, .. } => tracing::info!(cause, "claims are not shared yet"),
+            Standing::Alone => tracing::warn!("claims are not shared, so only the guards keep replicas apart"),
+            Standing::Shared => tracing::info!("claims are shared with the other replicas"),
+            Standing::CutOff { cause, .. } => tracing::warn!(cause, "cannot reach the Lease of claims"),
+        }
+        self.metrics.claims_shared(standing == Standing::Shared);
+        self.standing.send_replace(standing);
+    }
+
     fn keep(&self, mut ledger: Ledger) {
-        ledger.is_shared = self.refusal.is_none();
-        self.metrics.claims(ledger.claims().count(), ledger.is_shared);
+        ledger.is_shared = self.knows_of_ledger;
+        self.metrics.claims(ledger.claims().count());
         self.copy.send_replace(ledger.into());
     }
 }

@@ -1,0 +1,80 @@
+//! Requests that are never stored, and what they cost everybody else on the webhook.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::thread::{scope, sleep};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use vipam_e2e::{ControlPlane, HostKind, Lab, eventually, load_balancer};
+
+use crate::replicas::{ASCENDING, invalid, metric};
+use crate::shapes::patiently;
+
+/// Creates a Service while the namespace `greedy` keeps sending one for each address. Returns the 429s that it got.
+fn beside_greed(lab: &Lab, doomed: fn(&str) -> Value) -> Vec<String> {
+    let is_over = &AtomicBool::new(false);
+    let refused = &AtomicUsize::new(0);
+    let deferrals = std::sync::Mutex::new(Vec::new());
+    let outcome = scope(|scope| {
+        for number in 0..4 {
+            scope.spawn(move || {
+                while !is_over.load(Ordering::Relaxed) {
+                    lab.api.create(&doomed(&format!("greedy/s{number}")));
+                    refused.fetch_add(1, Ordering::Relaxed);
+                    sleep(Duration::from_millis(100));
+                }
+            });
+        }
+        eventually("it has retried", || (refused.load(Ordering::Relaxed) > 12).then_some(()));
+        let outcome = patiently(|| {
+            let reply = lab.api.create(&load_balancer("default/web", ""));
+            deferrals.lock().unwrap().extend((reply.code == 429).then(|| reply.message().to_owned()));
+            reply
+        });
+        is_over.store(true, Ordering::Relaxed);
+        outcome
+    });
+    outcome.ok();
+    deferrals.into_inner().unwrap()
+}
+
+#[test]
+fn what_a_resource_quota_refuses_holds_no_address() {
+    let lab = Lab::install(ControlPlane::start(1), HostKind::webhook("--remember=600"), ASCENDING);
+    lab.api.create_namespace("greedy", json!({}));
+    let none = json!({"services.loadbalancers": "0"});
+    let quotas = "/api/v1/namespaces/greedy/resourcequotas";
+    lab.api.post(quotas, &json!({"metadata": {"name": "none"}, "spec": {"hard": none}})).ok();
+    // There is no controller manager here to fill this in.
+    lab.api.merge(&format!("{quotas}/none/status"), &json!({"status": {"hard": none, "used": none}})).ok();
+    let doomed = |key: &str| load_balancer(key, "");
+    eventually("it is in force", || {
+        lab.api.dry_run(&doomed("greedy/probe")).message().contains("exceeded quota").then_some(())
+    });
+
+    assert_eq!(beside_greed(&lab, doomed), [""; 0]);
+    eventually("no claim is left", || (metric(&lab.host, "claims") == 0).then_some(()));
+}
+
+#[test]
+fn a_namespace_whose_refusals_leave_no_trace_gives_way() {
+    let lab = Lab::install(ControlPlane::start(1), HostKind::webhook("--remember=6"), ASCENDING);
+    lab.api.create_namespace("greedy", json!({}));
+    let deferrals = beside_greed(&lab, invalid);
+    assert!(deferrals[0].contains("unfinished requests for greedy/s"), "{deferrals:?}");
+}
+
+#[test]
+fn creating_a_name_that_exists_claims_nothing() {
+    let lab = Lab::install(ControlPlane::start(1), HostKind::webhook(""), &ASCENDING.replace("ascending", "random"));
+    let mut service = load_balancer("default/web", "");
+    service["spec"]["ports"] = (1..=200).map(|port| json!({"name": format!("p{port}"), "port": port})).collect();
+    lab.api.create(&service).ok();
+    eventually("it is seen", || (metric(&lab.host, "claims") == 0).then_some(()));
+    for _ in 0..10 {
+        let reply = lab.api.create(&service);
+        assert_eq!((reply.code, reply.body["reason"].as_str()), (409, Some("AlreadyExists")), "{reply:?}");
+        assert_eq!(metric(&lab.host, "claims"), 0);
+    }
+    ["a", "b", "c"].iter().for_each(|name| _ = lab.api.create(&load_balancer(&format!("default/{name}"), "")).ok());
+}

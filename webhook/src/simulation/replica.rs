@@ -1,0 +1,74 @@
+//! A real replica, with a stand-in for the module.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tokio::time::{sleep, timeout_at};
+use vipam::names;
+
+use super::server::Link;
+use super::{LIFETIME, MAX_STALENESS, POOL};
+use crate::admission::Verdict;
+use crate::arbiter::Arbiter;
+use crate::claims::{Ledger, Store};
+use crate::cluster::Cluster;
+use crate::host::{Review, Session};
+use crate::metrics::Metrics;
+use crate::policy::{Judge, Run};
+use crate::query::Query;
+
+pub struct Replica {
+    pub link: Link,
+    pub arbiter: Arbiter<FirstFree>,
+}
+
+impl Replica {
+    pub fn start(link: Link) -> Arc<Self> {
+        let client = link.client();
+        let cluster = Arc::new(Cluster::new(client.clone(), MAX_STALENESS));
+        cluster.cache(Query::services_in("")).unwrap();
+        let store = Store::new(client, Arc::clone(&cluster), Metrics::new().into());
+        Self { link, arbiter: Arbiter::start(FirstFree(Arc::clone(&cluster)).into(), cluster, store, LIFETIME) }.into()
+    }
+}
+
+/// Takes the lowest address that no other Service in its list has. It has no guard, so only claims keep requests apart.
+pub struct FirstFree(Arc<Cluster>);
+
+pub fn address(service: &Value) -> &Value {
+    &service["metadata"]["annotations"][names::ADDRESSES]
+}
+
+impl Judge for FirstFree {
+    async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
+        let session = Session::new(Arc::clone(&self.0), Arc::clone(review), ledger, None);
+        let listed = timeout_at(review.deadline, session.list(Query::services_in(""))).await?;
+        // Tokio wakes those that waited for the list in an order that no seed fixes.
+        sleep(Duration::from_millis(review.request.uid.parse()?)).await;
+        let mut run = Run { verdict: Verdict::default(), trace: session.finish() };
+        let Ok(list) = listed else {
+            run.trace.was_interrupted = true;
+            return Ok(run);
+        };
+        let list: Value = serde_json::from_slice(&list)?;
+        let others =
+            list["items"].as_array().unwrap().iter().filter(|other| other["metadata"]["name"] != review.request.name);
+        let held: Vec<_> = others.map(address).collect();
+        if let Some(free) = (1..=POOL).map(|last| json!(format!("192.0.2.{last}"))).find(|each| !held.contains(&each)) {
+            let mut service = review.request.object.clone();
+            service["metadata"]["annotations"] = json!({names::ADDRESSES: free});
+            run.verdict = Verdict { accepted: true, mutated_object: Some(service), ..Verdict::default() };
+        }
+        Ok(run)
+    }
+
+    async fn validate_in_turn(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
+        self.validate(review, ledger).await
+    }
+
+    fn readiness(&self) -> Result<(), String> {
+        self.0.readiness()
+    }
+}

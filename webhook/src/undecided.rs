@@ -1,0 +1,31 @@
+//! Why a request has no verdict.
+
+use tokio::time::error::Elapsed;
+
+use crate::failure::Failure;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Undecided {
+    /// The client is told to send it again.
+    #[error("{0}")]
+    Later(String),
+    /// The API server would say the same, but only after the request had claimed an address.
+    #[error("services {0:?} already exists")]
+    Exists(String),
+    /// A trap or a timeout, which is a denial as in Kubewarden.
+    #[error("the policy failed: {0:#}")]
+    Failed(anyhow::Error),
+}
+
+impl From<anyhow::Error> for Undecided {
+    fn from(error: anyhow::Error) -> Self {
+        // It ran out of time while it waited for an instance.
+        if error.is::<Elapsed>() { Self::Later("the webhook is too busy".into()) } else { Self::Failed(error) }
+    }
+}
+
+impl From<Failure> for Undecided {
+    fn from(failure: Failure) -> Self {
+        Self::Later(format!("cannot agree with the webhook's other replicas: {failure}"))
+    }
+}

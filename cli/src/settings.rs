@@ -91,7 +91,8 @@ pub fn is_recheck(policy: &Document) -> bool {
 }
 
 pub fn extract(document: &Document) -> Result<Value> {
-    let (value, origin) = (&document.value, &document.origin);
+    let value = &document.value;
+    let origin = &document.origin;
     Ok(match value["kind"].as_str() {
         Some("ClusterAdmissionPolicy") => value["spec"]["settings"].clone(),
         Some("ConfigMap") => match value["data"][CHART_KEY].as_str() {

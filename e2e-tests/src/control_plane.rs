@@ -58,7 +58,8 @@ impl ControlPlane {
     /// `flags` say where the API server listens, and what its Services' ranges are.
     pub fn start_with(api_servers: usize, flags: &[String]) -> Self {
         let folder = tempfile::Builder::new().prefix("vipam-lab-").tempdir().unwrap();
-        let (path, pki) = (folder.path(), Pki::new(folder.path()));
+        let path = folder.path();
+        let pki = Pki::new(folder.path());
         let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
         fs::write(path.join("tokens.csv"), format!("{token},admin,admin,system:masters\n")).unwrap();
 

@@ -64,7 +64,8 @@ impl Host {
         module: &Path,
         settings: &Value,
     ) -> Self {
-        let (health, file) = (free_port(), write_settings(plane, &kind, port, module, settings));
+        let health = free_port();
+        let file = write_settings(plane, &kind, port, module, settings);
         let mut command = match &kind {
             HostKind::Webhook(flags) => {
                 let mut command = plane.command(binary("vipam-webhook"));

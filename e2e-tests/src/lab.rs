@@ -28,7 +28,8 @@ impl Lab {
     }
 
     pub fn install(plane: ControlPlane, kind: HostKind, settings: &str) -> Self {
-        let (port, settings) = (free_port(), yaml(settings));
+        let port = free_port();
+        let settings = yaml(settings);
         println!("host: {}", kind.name());
         plane.install_chart(port, &kind, &settings);
         let kubeconfig = plane.kubeconfig_for("vipam/vipam-webhook", plane.servers[0].port);

@@ -39,7 +39,7 @@ fn users_annotation(context: &Context, field: Option<&Item>) -> Option<AddressLi
         return Some(sent.clone());
     }
     // The field must still be among the items on the way back.
-    users.extend(field.filter(|field| sent.items.contains(field) && !users.contains(field)).cloned());
+    users.extend(field.filter(|field| sent.has(field) && !users.contains(field)).cloned());
     AddressList::of(users)
 }
 

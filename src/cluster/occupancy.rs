@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use crate::input::inventory::Services;
 use crate::input::ip_address::IpAddresses;
-use crate::model::address::{AddressSet, Assignable};
+use crate::model::address::{AddressSet, Assignable, Span};
 use crate::model::pools::Pools;
 use crate::model::service::ServiceKey;
 
@@ -22,12 +22,13 @@ pub(crate) struct Occupancy<'a> {
 
 impl Occupancy<'_> {
     pub fn is_free(&self, address: IpAddr) -> bool {
-        !self.pools.withheld.contains(address) && self.taken_in(&[address].into_iter().collect()).next().is_none()
+        let alone = [address].into_iter().collect();
+        !self.pools.withheld.contains(address) && self.held_in(&alone).chain(self.blocked_in(&alone)).next().is_none()
     }
 
     /// It costs time for each holder, so try [`Self::is_free`] first.
     pub fn free_in(&self, all: &Assignable) -> Assignable {
-        all.without(&self.pools.withheld).without(&self.taken_in(all.set()).collect())
+        all.without(&self.pools.withheld).without(&self.taken_in(all.set()))
     }
 
     /// The addresses in `set` that Services hold, ascending and possibly with repeats.
@@ -36,11 +37,16 @@ impl Occupancy<'_> {
         holders.filter(|(_, holder)| !self.asker.is_some_and(|own| own.names(&holder.key))).map(|(address, _)| address)
     }
 
-    pub fn taken_in(&self, set: &AddressSet) -> impl Iterator<Item = IpAddr> {
+    pub fn taken_in(&self, set: &AddressSet) -> AddressSet {
+        let held: Vec<_> = set.spans().flat_map(|span| self.services.held_in(span, self.asker)).collect();
+        held.iter().flat_map(AddressSet::spans).chain(self.blocked_in(set).map(Span::from)).collect()
+    }
+
+    /// The addresses in `set` that count as taken whether or not a Service holds them.
+    fn blocked_in(&self, set: &AddressSet) -> impl Iterator<Item = IpAddr> {
         let objects = self.objects.into_iter();
         let objects =
             objects.flat_map(|objects| set.spans().flat_map(|span| objects.of_others(span.addresses(), self.asker)));
-        let avoided = set.spans().flat_map(|span| self.avoided.range(span.addresses())).copied();
-        self.held_in(set).chain(objects).chain(avoided)
+        objects.chain(set.spans().flat_map(|span| self.avoided.range(span.addresses())).copied())
     }
 }

@@ -80,7 +80,7 @@ impl Applied {
 
     fn add_manifest(&mut self, manifest: &Service, service: &Service) {
         let items = manifest.annotation.iter().flat_map(|list| &list.items).take(MAX_PER_SERVICE);
-        self.items.extend(items.filter(|item| service.items().contains(item)).cloned());
+        self.items.extend(items.filter(|item| service.has_item(item)).cloned());
         self.has_field |= manifest.load_balancer_ip.is_some() && manifest.load_balancer_ip == service.load_balancer_ip;
         self.external_ips.extend(&manifest.external_ips);
         self.has_external_ips |= !manifest.external_ips.is_empty();

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use crate::model::address::{AddressList, Family, Item, lenient, lenient_list};
 use crate::model::labels::Labels;
+use crate::model::name_list::NameSet;
 use crate::model::names;
 use crate::model::peer::{PeerAnnotations, PeerValue};
 use crate::model::port::{Port, Protocol, ServicePort};
@@ -304,7 +305,7 @@ impl<'a> Wire<'a> {
             reassign: annotations.take_addresses(names::REASSIGN, &mut unreadable),
             sharing_key: owned(annotations.take(names::SHARING_KEY)),
             share_with: owned(annotations.take(names::SHARE_WITH)),
-            replaces: owned(annotations.take(names::REPLACES)),
+            replaces: NameSet::parse(owned(annotations.take(names::REPLACES)).as_deref().unwrap_or_default()),
             lease: owned(annotations.take(names::LEASE)),
             interface: owned(annotations.take(names::INTERFACE)),
             unreadable,

@@ -7,6 +7,7 @@ pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
 pub(crate) mod mistakes;
+pub(crate) mod name_list;
 pub mod names;
 pub(crate) mod notes;
 pub(crate) mod order;

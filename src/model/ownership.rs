@@ -144,7 +144,7 @@ impl Written {
         }
         let named: Vec<_> = record.addresses.iter().map(|text| Item::parse(text)).collect();
         // A release that knows no record has moved the Service since, and left the record behind.
-        if named.iter().any(|item| !service.items().contains(item))
+        if named.iter().any(|item| !service.has_item(item))
             || assigned_items(service).iter().any(|item| !named.contains(item))
         {
             return None;
@@ -153,7 +153,7 @@ impl Written {
             load_balancer_ip: service
                 .load_balancer_ip
                 .clone()
-                .filter(|field| service.items().contains(field) && record.load_balancer_ip == Some(field.to_string())),
+                .filter(|field| service.has_item(field) && record.load_balancer_ip == Some(field.to_string())),
             addresses: named,
             external_ips: record.external_ips_on(service),
             lease: record.lease.filter(|lease| service.lease.as_ref() == Some(lease)),
@@ -187,7 +187,7 @@ fn inferred_items(service: &Service) -> Vec<Item> {
     if service.is_pinned() {
         return Vec::new();
     }
-    if service.assigned.is_none() && service.load_balancer_ip.as_ref().is_some_and(|field| list.items.contains(field)) {
+    if service.assigned.is_none() && service.load_balancer_ip.as_ref().is_some_and(|field| list.has(field)) {
         return list.items.clone();
     }
     let is_ours = |item: &&Item| service.has_assigned(item) || service.load_balancer_ip.as_ref() == Some(*item);

@@ -36,6 +36,11 @@ impl Scope {
         !self.namespaces.is_empty() || self.namespace_selector.is_some()
     }
 
+    /// The only namespaces that may use the pool, if they are all named.
+    pub fn named_namespaces(&self) -> Option<&[String]> {
+        (self.limits_namespaces() && self.namespace_selector.is_none()).then_some(&self.namespaces)
+    }
+
     fn is_open(&self) -> bool {
         !self.limits_namespaces() && self.service_selector.is_none()
     }
@@ -95,6 +100,7 @@ pub(crate) struct Pools {
     /// Excluded or reserved: never assigned by order.
     pub withheld: AddressSet,
     reserved: BTreeMap<IpAddr, Vec<ServiceKey>>,
+    unshared: AddressSet,
 }
 
 impl Pools {
@@ -105,7 +111,9 @@ impl Pools {
             addresses.iter().for_each(|address| reserved.entry(*address).or_default().push(owner.clone()));
         }
         let excluded: AddressSet = list.iter().flat_map(|pool| pool.excluded.spans()).collect();
+        let unshared = list.iter().filter(|pool| pool.sharing == Sharing::None);
         Self {
+            unshared: unshared.flat_map(|pool| pool.addresses.spans()).collect(),
             union: list.iter().flat_map(|pool| pool.addresses.spans()).collect(),
             withheld: excluded.spans().chain(reserved.keys().map(|address| (*address).into())).collect(),
             excluded,
@@ -143,7 +151,7 @@ impl Pools {
 
     /// Where pools overlap, one that forbids sharing wins.
     pub fn forbids_sharing(&self, address: IpAddr) -> bool {
-        self.containing(address).any(|pool| pool.sharing == Sharing::None)
+        self.unshared.contains(address)
     }
 
     pub fn named(&self, name: &str) -> Option<&Pool> {

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 
 use super::address::{AddressList, Family, Item};
 use super::labels::Labels;
+use super::name_list::{NameList, NameSet};
 use super::names;
 use super::peer::{PeerAnnotations, Peers};
 use super::port::{Port, ServicePort};
@@ -51,22 +52,8 @@ pub(crate) enum ServiceType {
     Other,
 }
 
-/// Comma-separated names. They stay text, since a list of one-letter names would take ten times the memory.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) struct NameList<'a>(&'a str);
-
-impl<'a> NameList<'a> {
-    pub fn iter(self) -> impl Iterator<Item = &'a str> {
-        self.0.split(',').map(str::trim).filter(|name| !name.is_empty())
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.iter().next().is_none()
-    }
-}
-
 /// Whom a Service agrees to share an address with.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Consent<'a> {
     pub key: Option<&'a str>,
     /// The other namespaces in which the key counts.
@@ -145,7 +132,7 @@ pub struct Service {
     pub(crate) reassign: Option<BTreeSet<IpAddr>>,
     pub(crate) sharing_key: Option<String>,
     pub(crate) share_with: Option<String>,
-    pub(crate) replaces: Option<String>,
+    pub(crate) replaces: NameSet,
     pub(crate) lease: Option<String>,
     pub(crate) interface: Option<String>,
     pub(crate) unreadable: Vec<UnreadableValue>,
@@ -217,6 +204,10 @@ impl Service {
     /// What kube-vip reads: the annotation, or failing that `spec.loadBalancerIP`.
     pub(crate) fn items(&self) -> &[Item] {
         self.annotation.as_ref().map_or(self.load_balancer_ip.as_slice(), |list| &list.items)
+    }
+
+    pub(crate) fn has_item(&self, item: &Item) -> bool {
+        self.annotation.as_ref().map_or(self.load_balancer_ip.as_ref() == Some(item), |list| list.has(item))
     }
 
     /// Whether an empty `vipam.io/assigned` says that the addresses are the user's for good.
@@ -309,11 +300,6 @@ impl Service {
             key: self.sharing_key.as_deref().or(peer.sharing_key.as_deref()),
             namespaces: NameList(namespaces.unwrap_or_default()),
         }
-    }
-
-    /// The names in `vipam.io/replaces`.
-    pub(crate) fn predecessors(&self) -> NameList<'_> {
-        NameList(self.replaces.as_deref().unwrap_or_default())
     }
 
     pub(crate) fn peer(&self, peers: Peers) -> &PeerAnnotations {

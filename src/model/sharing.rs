@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 
+use super::names;
 use super::peer::Peers;
 use super::pools::Pools;
 use super::port::Port;
@@ -89,6 +90,26 @@ pub(crate) fn conflict(coverage: &Coverage, pools: &Pools, address: IpAddr, pair
     }
 }
 
+/// All that [`conflict`] reads of a holder of `address`, but for its ports and whom it replaces.
+pub(crate) fn likeness<'a>(
+    holder: &'a Service,
+    coverage: &Coverage,
+    pools: &Pools,
+    address: IpAddr,
+    beside_local_traffic: bool,
+) -> impl Ord + use<'a> {
+    let traits = [
+        coverage.serve(holder),
+        holder.is_load_balancer(),
+        holder.was_assigned(address),
+        holder.external_ips.contains(&address),
+        pools.reserved_for(address).contains(&holder.key),
+        holder.local_traffic,
+    ];
+    let owner = (&holder.key.namespace, holder.label(names::TENANT_CLUSTER));
+    (traits, owner, holder.consent(coverage.peers), beside_local_traffic.then_some(&holder.selector))
+}
+
 /// Whether `holder` has no say about `address`. Anybody can write kube-vip's DHCP note, so a reservation beats a value
 /// there that kube-vip would not use.
 pub(crate) fn is_overruled(holder: &Service, address: IpAddr, pools: &Pools) -> bool {
@@ -105,7 +126,7 @@ pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
 }
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
-    new.is_neighbour_of(old) && new.predecessors().iter().any(|name| name == old.key.name)
+    new.is_neighbour_of(old) && new.replaces.contains(&old.key.name)
 }
 
 /// The same key in another namespace is a different key, unless both sides consent.

@@ -54,7 +54,7 @@ pub(crate) fn gap_of(service: &Service, settings: &Settings, pools: &Pools, clus
         // It cannot have the other family, but may lack something else.
         Err(_) => update(None).ok()?.service?,
     };
-    if let Some(family) = updated.items().iter().find(|item| !service.items().contains(item)).and_then(Item::family) {
+    if let Some(family) = updated.items().iter().find(|item| !service.has_item(item)).and_then(Item::family) {
         return Some(Gap::MissingFamily(family));
     }
     let is_tidy = updated.has_same_addresses(service)

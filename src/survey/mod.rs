@@ -6,9 +6,10 @@ mod pair;
 mod pins;
 mod quotas;
 mod surprises;
+mod suspects;
 mod unfollowed;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
@@ -32,6 +33,7 @@ use crate::model::warning::Warning;
 pub struct Survey<'a> {
     settings: &'a Settings,
     pools: Pools,
+    addresses_by_pool: BTreeMap<String, AddressSet>,
     services: Services<'a>,
     facts: Facts<'a>,
 }
@@ -86,7 +88,8 @@ impl<'a> Survey<'a> {
             let pools = View::new(settings, cluster, None).pools()?.clone();
             let facts = Facts::read(settings, cluster)?;
             let crowded = facts.all.crowded_in_full().map_err(Lookup::Services.failed())?;
-            Ok(Self { settings, pools, services: Services(vec![facts.all, crowded]), facts })
+            let addresses_by_pool = pools.iter().map(|pool| (pool.name.clone(), pool.addresses.clone())).collect();
+            Ok(Self { settings, pools, addresses_by_pool, services: Services(vec![facts.all, crowded]), facts })
         };
         read().map_err(|denial: Denial| denial.to_string())
     }
@@ -100,16 +103,22 @@ impl<'a> Survey<'a> {
     /// One entry for each family of each pool, in the order that the pools are tried.
     pub fn usage(&self) -> Vec<Usage<'_>> {
         let occupancy = self.occupancy();
+        // Many tenants' pools may lie over one range.
+        let mut counted = BTreeMap::new();
         let offers = self.pools.iter().flat_map(|pool| Family::BOTH.map(|family| (pool, family)));
         let usage = offers.filter(|(pool, family)| pool.offers(*family)).map(|(pool, family)| {
             let addresses = pool.addresses.of_family(family);
-            let taken: AddressSet = occupancy.taken_in(&addresses).collect();
+            let size = addresses.size();
+            let (used, free) =
+                *counted.entry((addresses, pool.assignable(family))).or_insert_with_key(|(all, assignable)| {
+                    (occupancy.taken_in(all).size(), occupancy.free_in(assignable).size())
+                });
             Usage {
                 pool: &pool.name,
                 family,
-                size: addresses.size(),
-                used: taken.size(),
-                free: if pool.draining { 0 } else { occupancy.free_in(&pool.assignable(family)).size() },
+                size,
+                used,
+                free: if pool.draining { 0 } else { free },
                 dhcp: pool.dhcp.contains(&family),
                 draining: pool.draining,
                 auto_assign: pool.auto_assign,
@@ -120,12 +129,7 @@ impl<'a> Survey<'a> {
 
     /// The ranges of the pool of that name, ascending.
     pub fn ranges(&self, pool: &str) -> Vec<RangeInclusive<IpAddr>> {
-        self.pools
-            .iter()
-            .filter(|each| each.name == pool)
-            .flat_map(|pool| pool.addresses.spans())
-            .map(Span::addresses)
-            .collect()
+        self.addresses_by_pool.get(pool).into_iter().flat_map(AddressSet::spans).map(Span::addresses).collect()
     }
 
     /// The names of the pools that have any address in `range`.
@@ -187,7 +191,15 @@ impl<'a> Survey<'a> {
 
     /// The pairs that hold one address against the sharing rules.
     pub fn duplicates(&self) -> Vec<Pair<'a>> {
-        self.pairs().filter(|pair| self.is_duplicate(pair)).collect()
+        let contested = self.exclusive().into_iter().filter(|address| self.is_contested(*address));
+        contested.flat_map(|address| self.pairs_at(address)).filter(|pair| self.is_duplicate(pair)).collect()
+    }
+
+    /// Whether two Services hold `address` against the sharing rules.
+    pub fn is_contested(&self, address: IpAddr) -> bool {
+        let holders = self.holders(address);
+        let is_duplicate = |services| self.is_duplicate(&Pair { address, services });
+        holders.len() > 1 && suspects::any(&holders, &self.settings.coverage, &self.pools, address, is_duplicate)
     }
 
     /// A Service with which `service` would be a duplicate if it were stored with these addresses.
@@ -228,7 +240,7 @@ impl<'a> Survey<'a> {
 
     /// One entry for each tenant that holds addresses of a family in a pool with a quota.
     pub fn quotas(&self) -> Vec<QuotaUsage<'_>> {
-        quotas::usage(&self.pools, &self.services.all())
+        quotas::usage(&self.pools, &self.services)
     }
 
     /// What would be different for a served Service if its manifest were created again, because it asks for something
@@ -260,22 +272,23 @@ impl<'a> Survey<'a> {
         }
     }
 
+    fn exclusive(&self) -> BTreeSet<IpAddr> {
+        self.served().flat_map(|service| exclusive_addresses(service, &self.pools)).collect()
+    }
+
     /// Each pair once, in a stable order.
-    fn pairs(&self) -> impl Iterator<Item = Pair<'a>> {
-        let addresses: BTreeSet<_> =
-            self.served().flat_map(|service| exclusive_addresses(service, &self.pools)).collect();
-        addresses.into_iter().flat_map(|address| {
-            let (mut holders, others): (Vec<_>, Vec<_>) =
-                self.holders(address).into_iter().partition(|holder| self.settings.serves(holder));
-            let served = holders.len();
-            holders.extend(others);
-            let indexes = (0..served).flat_map(|first| (first + 1..holders.len()).map(move |second| [first, second]));
-            indexes.map(|pair| Pair { address, services: pair.map(|index| holders[index]) }).collect::<Vec<_>>()
-        })
+    fn pairs_at(&self, address: IpAddr) -> Vec<Pair<'a>> {
+        let (mut holders, others): (Vec<_>, Vec<_>) =
+            self.holders(address).into_iter().partition(|holder| self.settings.serves(holder));
+        let served = holders.len();
+        holders.extend(others);
+        let indexes = (0..served).flat_map(|first| (first + 1..holders.len()).map(move |second| [first, second]));
+        indexes.map(|pair| Pair { address, services: pair.map(|index| holders[index]) }).collect()
     }
 
     fn lawful_pairs(&self) -> impl Iterator<Item = Pair<'a>> {
-        self.pairs().filter(|pair| !self.is_duplicate(pair))
+        let pairs = self.exclusive().into_iter().flat_map(|address| self.pairs_at(address));
+        pairs.filter(|pair| !self.is_duplicate(pair))
     }
 
     fn is_duplicate(&self, pair: &Pair) -> bool {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::input::inventory::Services;
 use crate::model::address::Family;
 use crate::model::pools::Pools;
 use crate::model::quota::charged;
-use crate::model::service::Service;
 
 /// What one tenant holds of one family in a pool that has a quota.
 #[derive(Clone, Debug)]
@@ -25,14 +25,17 @@ pub struct QuotaUsage<'a> {
     pub max: usize,
 }
 
-/// Tenants that hold nothing are left out.
-pub(crate) fn usage<'a>(pools: &'a Pools, services: &[&'a Service]) -> Vec<QuotaUsage<'a>> {
+/// Tenants that hold nothing are left out, and so are those that the pool's `namespaces` shut out.
+pub(crate) fn usage<'a>(pools: &'a Pools, services: &Services<'a>) -> Vec<QuotaUsage<'a>> {
     let mut usage = Vec::new();
-    let load_balancers: Vec<_> = services.iter().copied().filter(|service| service.is_load_balancer()).collect();
     for pool in pools.iter() {
         let Some(quota) = &pool.quota else { continue };
+        let in_scope = match pool.scope.named_namespaces() {
+            Some(names) => names.iter().flat_map(|name| services.load_balancers_in(name)).collect(),
+            None => services.all(),
+        };
         let mut tenants = BTreeMap::<_, Vec<_>>::new();
-        for &service in &load_balancers {
+        for service in in_scope.into_iter().filter(|service| service.is_load_balancer()) {
             tenants.entry(quota.tenant_of(service)).or_default().push(service);
         }
         for ((namespace, value), own) in tenants {

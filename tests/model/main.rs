@@ -1,5 +1,6 @@
 //! Random settings and histories, checked against a naive model. Seeded; set `PROPTEST_CASES` for a longer run.
 
+mod contested;
 mod history;
 mod manifests;
 mod naive;

@@ -50,8 +50,10 @@ fn the_families_are_those_that_the_api_server_would_choose() {
             .map(|each| if each.contains(':') { '6' } else { '4' })
             .collect()
     };
-    let (four, six) = ("10.96.0.0/16", "'fd00:96::/108'");
-    let (both, reversed) = (&format!("{four}, {six}"), &format!("{six}, {four}"));
+    let four = "10.96.0.0/16";
+    let six = "'fd00:96::/108'";
+    let both = &format!("{four}, {six}");
+    let reversed = &format!("{six}, {four}");
     assert_eq!(families(both, ""), "4");
     assert_eq!(families(reversed, ""), "6");
     assert_eq!(families(both, "ipFamilies: [IPv6]"), "6");
@@ -66,7 +68,8 @@ fn the_families_are_those_that_the_api_server_would_choose() {
 fn a_cluster_ip_that_the_user_set_stays_and_an_update_gets_none() {
     let world = World::lan("").with([lb("a/internal").spec("type: ClusterIP")]);
     for spec in ["clusterIP: 10.96.0.53", "clusterIP: None", "clusterIPs: [10.96.0.53]"] {
-        let (sent, field) = (lb("a/x").spec(spec), |service: &Manifest| service.0["spec"]["clusterIP"].clone());
+        let sent = lb("a/x").spec(spec);
+        let field = |service: &Manifest| service.0["spec"]["clusterIP"].clone();
         let admitted = world.review(&sent, None).service;
         assert_eq!((field(&admitted), admitted.cluster_ips()), (field(&sent), sent.cluster_ips()));
     }
@@ -98,7 +101,8 @@ fn a_list_that_is_far_behind_is_named() {
 fn a_second_create_meets_neither_guard_of_the_first_even_on_a_stale_list() {
     let mut world = World::lan("");
     world.stall_list();
-    let (first, second) = (world.create(lb("a/x")).service, world.review(&lb("a/x"), None).service);
+    let first = world.create(lb("a/x")).service;
+    let second = world.review(&lb("a/x"), None).service;
     assert_eq!(first.addresses(), second.addresses());
     assert!(first.node_ports() != second.node_ports() && first.cluster_ips() != second.cluster_ips());
 }

@@ -27,7 +27,8 @@ fn all_get_in_at_once() {
 #[test]
 fn a_pick_is_the_same_whichever_siblings_are_stored_even_in_a_nearly_full_pool() {
     for (release, size) in (0..6).zip([16, 254].into_iter().cycle()) {
-        let (mut world, mut services) = (ten_free(size), brokers(release, 0..6));
+        let mut world = ten_free(size);
+        let mut services = brokers(release, 0..6);
         services.rotate_left(release);
         let blind: Vec<_> = services.iter().map(|service| world.review(service, None).address()).collect();
         let in_turn: Vec<_> = services.into_iter().map(|service| world.create(service).address()).collect();

@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::event::{self, Event, Version};
 use crate::failure::Failure;
-use crate::lock;
+use crate::lock::lock;
 use crate::mask::{Mask, slim};
 use crate::query::Query;
 

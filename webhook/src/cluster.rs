@@ -13,8 +13,9 @@ use tokio::time::Instant;
 use crate::cache::Cache;
 use crate::event::{self, Version};
 use crate::failure::{Failure, briefly};
+use crate::lock::lock;
 use crate::query::Query;
-use crate::{lock, watch};
+use crate::watch;
 
 /// As long as Kubewarden keeps the answer to a get.
 const GET_CACHE: Duration = Duration::from_secs(5);

@@ -15,7 +15,7 @@ use crate::claims::Ledger;
 use crate::cluster::Cluster;
 use crate::event::Version;
 use crate::failure::Failure;
-use crate::lock;
+use crate::lock::lock;
 use crate::query::Query;
 
 /// One request, over all the runs of the module that it takes.

@@ -9,6 +9,7 @@ mod cluster;
 mod event;
 mod failure;
 mod host;
+mod lock;
 mod mask;
 mod metrics;
 mod policy;
@@ -23,7 +24,7 @@ mod tls;
 mod undecided;
 mod watch;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -55,9 +56,4 @@ async fn main() -> Result<()> {
     let store = Store::new(client, Arc::clone(&cluster), Arc::clone(&metrics));
     let arbiter = Arbiter::start(policy, cluster, store, args.remember);
     server::run(&args, arbiter, metrics, certificates).await
-}
-
-/// One request's panic must not fail every later one.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

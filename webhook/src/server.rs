@@ -42,13 +42,16 @@ pub async fn run(
     certificates: RustlsConfig,
 ) -> Result<()> {
     let shared = Arc::new(Server { arbiter, metrics });
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let draining = Arc::new(AtomicBool::new(false));
     let listener = listen(args.health_listen).await?;
     tokio::spawn(axum::serve(listener, health(Arc::clone(&shared), Arc::clone(&draining))).into_future());
 
     let handle = Handle::new();
-    let (stop, drain, timeout) = (handle.clone(), args.drain, args.timeout);
+    let stop = handle.clone();
+    let drain = args.drain;
+    let timeout = args.timeout;
     tokio::spawn(async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -61,7 +61,8 @@ pub async fn keep_current(client: Client, cache: Arc<Cache>) {
 
 /// Reads the objects as they are now, and returns the version of that list.
 pub async fn list(client: &Client, query: &Query, mut each: impl FnMut(Value)) -> Result<Version, Failure> {
-    let (label_selector, field_selector) = (query.label_selector.clone(), query.field_selector.clone());
+    let label_selector = query.label_selector.clone();
+    let field_selector = query.field_selector.clone();
     let mut params = ListParams { label_selector, field_selector, limit: Some(PAGE), ..ListParams::default() };
     loop {
         let request = client.request::<Value>(query.collection()?.list(&params).map_err(Failure::bad_request)?);
@@ -86,7 +87,8 @@ async fn fill(client: &Client, cache: &Cache) -> Result<(), Failure> {
 /// Follows one watch to its end.
 async fn follow(client: &Client, cache: &Cache) -> Result<(), Failure> {
     let length = (cache.max_staleness / 3).clamp(Duration::from_secs(1), Duration::from_secs(60));
-    let (label_selector, field_selector) = (cache.query.label_selector.clone(), cache.query.field_selector.clone());
+    let label_selector = cache.query.label_selector.clone();
+    let field_selector = cache.query.field_selector.clone();
     let params = WatchParams {
         label_selector,
         field_selector,

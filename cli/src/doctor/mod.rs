@@ -22,7 +22,8 @@ use crate::world::World;
 pub async fn run(common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
     let mut world = World::load(Some(&cluster), &[], common).await?;
-    let (mut report, spinner) = (Report::default(), progress("Examining", None));
+    let mut report = Report::default();
+    let spinner = progress("Examining", None);
 
     policy::dry_run(&cluster, &world.settings, common, &mut report).await;
     let installation = policy::installation(&cluster, &world.settings, &mut report).await;

@@ -23,7 +23,8 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| service.key());
     for service in services {
-        let (key, object) = (service.key(), &world.object(service.key()));
+        let key = service.key();
+        let object = &world.object(service.key());
         if has_leftover_finalizer(object) {
             let problem = format!("{key} has kube-vip-cloud-provider's finalizer, so deleting it hangs");
             report.add("finalizer", problem, "run `vipam reconcile --remove-finalizers`");
@@ -79,7 +80,8 @@ fn duplicates<'a>(
     common: &Common,
     report: &mut Report,
 ) -> Result<BTreeSet<&'a ServiceKey>> {
-    let (pairs, mut concerned) = (selected(survey.duplicates(), common), BTreeSet::new());
+    let pairs = selected(survey.duplicates(), common);
+    let mut concerned = BTreeSet::new();
     if pairs.is_empty() {
         return Ok(concerned);
     }

@@ -108,7 +108,7 @@ impl Races {
         if racer.allocations.is_disjoint(&other.allocations) {
             return Some(format!(
                 "would collide with {} on {address} if both were created at once, and no guard would stop the \
-                 duplicate; rename one or reserve an address",
+                 duplicate, only the recheck; rename one or reserve an address",
                 other.name
             ));
         }

@@ -1,19 +1,23 @@
 //! Who holds one address, or why it cannot be had.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::rc::Rc;
 
 use serde::Serialize;
 use vipam::Service;
-use vipam::survey::{Standing, Survey};
+use vipam::survey::{Standing, Survey, Usage};
 
 use crate::output::{joined, safe, table};
 
+const SHOWN_POOLS: usize = 3;
+
 #[derive(Serialize)]
-pub struct AddressRow {
+pub struct AddressRow<'a> {
     address: IpAddr,
     state: &'static str,
     reason: String,
-    pools: Vec<String>,
+    pools: Rc<[&'a str]>,
     holders: Vec<Holder>,
     /// Whether two of them hold it against the sharing rules.
     duplicate: bool,
@@ -25,7 +29,29 @@ struct Holder {
     ports: Vec<String>,
 }
 
-pub fn address_row(survey: &Survey, address: IpAddr) -> AddressRow {
+pub fn address_row<'a>(survey: &'a Survey, address: IpAddr) -> AddressRow<'a> {
+    row_in(survey, address, survey.pools_overlapping(address..=address).into())
+}
+
+/// For `addresses` in ascending order. Two have the same pools unless a range starts or ends between them.
+pub fn address_rows<'a>(
+    survey: &'a Survey,
+    usage: &[Usage],
+    addresses: impl Iterator<Item = IpAddr>,
+) -> Vec<AddressRow<'a>> {
+    let ranges = usage.iter().flat_map(|usage| survey.ranges(usage.pool));
+    let edges: BTreeSet<_> = ranges.flat_map(|range| [*range.start(), *range.end()]).collect();
+    let mut rows: Vec<AddressRow> = Vec::new();
+    for address in addresses {
+        rows.push(match rows.last().filter(|last| edges.range(last.address..=address).next().is_none()) {
+            Some(last) => row_in(survey, address, Rc::clone(&last.pools)),
+            None => address_row(survey, address),
+        });
+    }
+    rows
+}
+
+fn row_in<'a>(survey: &Survey, address: IpAddr, pools: Rc<[&'a str]>) -> AddressRow<'a> {
     let holder = |service: &Service| Holder {
         service: service.key().to_string(),
         ports: service.ports().iter().map(ToString::to_string).collect(),
@@ -46,20 +72,12 @@ pub fn address_row(survey: &Survey, address: IpAddr) -> AddressRow {
         Standing::Free => ("free", "is free".into()),
         Standing::Outside => ("outside", "is in no pool".into()),
     };
-    let duplicate =
-        holders.len() > 1 && survey.holders(address).iter().any(|holder| survey.rival(holder, &[address]).is_some());
-    AddressRow {
-        address,
-        duplicate,
-        state,
-        reason,
-        pools: survey.pools_overlapping(address..=address).into_iter().map(str::to_owned).collect(),
-        holders,
-    }
+    AddressRow { address, duplicate: survey.is_contested(address), state, reason, pools, holders }
 }
 
 pub fn sentence(row: &AddressRow) -> String {
-    let pools = if row.pools.is_empty() { String::new() } else { format!(" (pool {})", joined(&row.pools, ", ")) };
+    let pools =
+        if row.pools.is_empty() { String::new() } else { format!(" (pool {})", joined(row.pools.iter(), ", ")) };
     safe(&format!("{}{pools} {}", row.address, row.reason)) + "\n"
 }
 
@@ -68,11 +86,19 @@ pub fn addresses_table(addresses: &[AddressRow]) -> Option<String> {
         row.holders.iter().map(|holder| {
             [
                 format!("{}{}", row.address, if row.duplicate { " (duplicate)" } else { "" }),
-                joined(&row.pools, ","),
+                first_few(&row.pools),
                 holder.service.clone(),
                 joined(&holder.ports, ","),
             ]
         })
     });
     (!addresses.is_empty()).then(|| table(["ADDRESS", "POOL", "SERVICE", "PORTS"], rows))
+}
+
+/// Hundreds of tenants' pools may lie over one range.
+fn first_few(pools: &[&str]) -> String {
+    match pools.split_at_checked(SHOWN_POOLS) {
+        Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", joined(first, ","), rest.len()),
+        _ => joined(pools, ","),
+    }
 }

@@ -12,7 +12,7 @@ use anyhow::Result;
 use serde::Serialize;
 use vipam::survey::Survey;
 
-use self::address::{AddressRow, address_row, addresses_table, sentence};
+use self::address::{AddressRow, address_row, address_rows, addresses_table, sentence};
 use self::map::map;
 use self::pools::{PoolRow, QuotaRow, pool_row, pools_table, quota_row, quotas_table};
 use crate::cluster::Cluster;
@@ -36,10 +36,10 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct Report<'a> {
     pools: Vec<PoolRow>,
     quotas: Vec<QuotaRow>,
-    addresses: Vec<AddressRow>,
+    addresses: Vec<AddressRow<'a>>,
 }
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
@@ -55,13 +55,14 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
 }
 
 fn overview(args: &Args, survey: &Survey, common: &Common) -> Result<()> {
-    let (usage, mut quotas) = (survey.usage(), survey.quotas());
+    let usage = survey.usage();
+    let mut quotas = survey.quotas();
     quotas.retain(|quota| common.namespace.as_ref().is_none_or(|namespace| namespace == quota.namespace));
     let selected = |address: &IpAddr| survey.holders(*address).iter().any(|holder| common.selects(holder.key()));
     let report = Report {
         pools: usage.iter().map(pool_row).collect(),
         quotas: quotas.iter().map(quota_row).collect(),
-        addresses: survey.held().into_iter().filter(selected).map(|address| address_row(survey, address)).collect(),
+        addresses: address_rows(survey, &usage, survey.held().into_iter().filter(selected)),
     };
     common.print(&report, |report| {
         let maps = usage.iter().filter(|usage| args.map && usage.size > 0).map(|usage| map(survey, usage));

@@ -14,12 +14,12 @@ use crate::output::{joined, safe};
 use crate::world::World;
 
 #[derive(Serialize)]
-struct Report {
+struct Report<'a> {
     service: String,
     served: bool,
     /// Those of its addresses that vipam chose.
     assigned: Vec<String>,
-    addresses: Vec<AddressRow>,
+    addresses: Vec<AddressRow<'a>>,
 }
 
 /// `name` is `namespace/name`, or a name that only one Service has.

@@ -10,7 +10,9 @@ use wasmparser::{Parser, Payload};
 
 #[test]
 fn it_imports_only_wapc_and_carries_its_metadata() {
-    let (wasm, mut imports, mut metadata) = (fs::read(module()).unwrap(), Vec::new(), Vec::new());
+    let wasm = fs::read(module()).unwrap();
+    let mut imports = Vec::new();
+    let mut metadata = Vec::new();
     for payload in Parser::new(0).parse_all(&wasm) {
         match payload.unwrap() {
             Payload::ImportSection(section) => {
@@ -45,8 +47,9 @@ fn bad_input_gets_a_verdict_within_the_limits_and_never_a_trap() {
         create(load_balancer("a/b", "metadata: {annotations: {kube-vip.io/loadbalancerIPs: HERE}}"))
             .replace("HERE", &text)
     };
-    let (plain, empty, deep) =
-        (create(load_balancer("a/b", "")), r#"{"items":[]}"#, "[".repeat(500_000) + &"]".repeat(500_000));
+    let plain = create(load_balancer("a/b", ""));
+    let empty = r#"{"items":[]}"#;
+    let deep = "[".repeat(500_000) + &"]".repeat(500_000);
 
     assert_eq!(call("protocol_version", b"", ""), "\"v1\"");
     for (payload, list, expected) in [

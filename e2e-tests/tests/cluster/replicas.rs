@@ -14,7 +14,8 @@ pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vi
 pub const ASCENDING: &str = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.4}]}";
 
 pub fn metric(host: &Host, name: &str) -> u64 {
-    let (metrics, prefix) = (host.health.get("/metrics"), format!("vipam_webhook_{name} "));
+    let metrics = host.health.get("/metrics");
+    let prefix = format!("vipam_webhook_{name} ");
     metrics.message().lines().find_map(|line| line.strip_prefix(&prefix)?.parse().ok()).unwrap_or(0)
 }
 

@@ -152,7 +152,8 @@ impl Tally {
         }
         let start = Barrier::new(RACERS);
         let replies = in_parallel(RACERS, RACERS, |racer| {
-            let (api, service) = (&plane.servers[racer % plane.servers.len()].api, &services[racer]);
+            let api = &plane.servers[racer % plane.servers.len()].api;
+            let service = &services[racer];
             start.wait();
             patiently(|| {
                 if shape.is_update(racer) {

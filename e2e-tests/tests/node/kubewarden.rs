@@ -89,7 +89,8 @@ fn install_kubewarden(node: &Node, registry: &Registry) {
         ),
         ("defaults", json!({"global": global, "policyServer": server})),
     ] {
-        let (name, charts) = (format!("kubewarden-{chart}"), required("KUBEWARDEN_CHARTS"));
+        let name = format!("kubewarden-{chart}");
+        let charts = required("KUBEWARDEN_CHARTS");
         let chart = charts.join(&name).display().to_string();
         // Their hooks need images of other projects. The controller's webhook answers a little after it is ready.
         let arguments =
@@ -187,14 +188,16 @@ fn the_readmes_commands_end_with_an_active_policy() {
         let report = node.vipam("doctor -o json", "").exits(1).says("kube-vip was not found").stdout;
         assert!(!report.contains("recheck"), "{report}");
 
-        let (chart, module) = (source("deploy/helm/vipam"), format!("module: {}", policy["spec"]["module"]));
+        let chart = source("deploy/helm/vipam");
+        let module = format!("module: {}", policy["spec"]["module"]);
         let other = json!({"pools": [{"name": "other", "addresses": "198.51.100.0/24"}]});
         moves_and_duplicates_nothing(&node.api, "a change of settings", || {
             helm_upgrade(&node, &chart, &other, &module).ok();
             wait_for_rollout(&node, |config| config.contains("198.51.100.0/24"));
         });
 
-        let (before, mut server) = (holdings(&node.api), registry.access(&node));
+        let before = holdings(&node.api);
+        let mut server = registry.access(&node);
         json_patch::merge(&mut server, &json!({"enabled": true, "replicas": 1, "image": SERVER_IMAGE}));
         for values in [format!("{module}, kubewarden: {{dedicatedServer: {server}}}"), module.clone()] {
             let upgrade = helm_upgrade(&node, &chart, &other, &values).exits(0);
@@ -213,11 +216,13 @@ fn the_readmes_commands_end_with_an_active_policy() {
 #[test]
 fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
     isolated(|| {
-        let (node, released) = (Node::start(&[Network::IPV4]), required("RELEASED_CHECKOUT"));
+        let node = Node::start(&[Network::IPV4]);
+        let released = required("RELEASED_CHECKOUT");
         let registry = Registry::start(&node);
         install_kubewarden(&node, &registry);
         let module = |version: &str| format!("registry://{}/vipam/policy:v{version}", registry.host);
-        let (old, new) = (module("-released"), module(env!("CARGO_PKG_VERSION")));
+        let old = module("-released");
+        let new = module(env!("CARGO_PKG_VERSION"));
         for (folder, module) in [(&released, &old), (&source(""), &new)] {
             registry.run(&node, folder, &format!("kwctl push --sources-path $SOURCES annotated-policy.wasm {module}"));
         }

@@ -1,5 +1,6 @@
 //! Where the address for one family comes from.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::order;
@@ -9,7 +10,7 @@ use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, is_s
 use crate::admit::context::Context;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::named_pool::NamedPool;
-use crate::model::address::{Family, Item};
+use crate::model::address::{Assignable, Family, Item};
 use crate::model::denial::{Denial, Unavailable};
 use crate::model::names;
 use crate::model::pools::Pool;
@@ -125,7 +126,7 @@ impl<'a> Need<'a> {
 
     fn predecessor_addresses(&self) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
         let context = self.context;
-        if context.incoming.predecessors().is_empty() {
+        if context.incoming.replaces.is_empty() {
             return Ok(Vec::new());
         }
         let mut predecessors = context.services()?.load_balancers_in(context.namespace());
@@ -174,9 +175,10 @@ impl<'a> Need<'a> {
             return Err(Denial::InFlight(address));
         }
         let mut unavailable = Vec::new();
+        let mut full = BTreeSet::new();
         for pool in context.view.pools()?.iter() {
             if self.draws_from(pool, named)? {
-                match self.offer(pool)? {
+                match self.offer(pool, &mut full)? {
                     Offer::Address(address, reason) => return Ok(Allotment::assigned(address, Some(pool), reason)),
                     Offer::Nothing(why) => unavailable.push(why),
                 }
@@ -191,7 +193,8 @@ impl<'a> Need<'a> {
         })
     }
 
-    fn offer(&self, pool: &Pool) -> Result<Offer, Denial> {
+    /// `full` are the ranges in which earlier pools had no room, each with whether that pool packs.
+    fn offer(&self, pool: &Pool, full: &mut BTreeSet<(Assignable, bool)>) -> Result<Offer, Denial> {
         if pool.draining {
             return Ok(Offer::Nothing(Unavailable::Draining(pool.name.clone())));
         }
@@ -206,9 +209,18 @@ impl<'a> Need<'a> {
             None => Some(Offer::Address(order::pick(self.context, self.own, &vacancies)?, Reason::Free)),
             Some(_) => None,
         };
-        let packed = || Some(Offer::Address(self.packed(pool, &vacancies, &quota)?, Reason::Packed));
-        // The first holder of a key starts on an empty address, to leave room for its partners.
-        let found = if self.context.consent().key.is_some() { free().or_else(packed) } else { packed().or_else(free) };
+        let packs = self.family == Family::IPv4 && vacancies.occupancy.pools.packs(pool, self.context.namespace());
+        let packed = || Some(Offer::Address(packs.then(|| self.packed(pool, &vacancies, &quota))??, Reason::Packed));
+        let range = (vacancies.all.clone(), packs);
+        let found = match self.context.consent().key {
+            _ if full.contains(&range) => None,
+            // The first holder of a key starts on an empty address, to leave room for its partners.
+            Some(_) => free().or_else(packed),
+            None => packed().or_else(free),
+        };
+        if found.is_none() && quota.exhausted().is_none() {
+            full.insert(range);
+        }
         Ok(match (found, quota.exhausted()) {
             (Some(offer), _) => offer,
             (None, _) if has_dhcp => Offer::Address(placeholder, Reason::Dhcp),
@@ -217,11 +229,8 @@ impl<'a> Need<'a> {
         })
     }
 
-    /// An address that others hold and that has room for the Service's ports, if the pool packs.
+    /// An address that others hold and that has room for the Service's ports.
     fn packed(&self, pool: &Pool, vacancies: &Vacancies, quota: &QuotaUse) -> Option<IpAddr> {
-        if self.family != Family::IPv4 || !vacancies.occupancy.pools.packs(pool, self.context.namespace()) {
-            return None;
-        }
         order::rank_shared(self.context, vacancies).into_iter().find(|&address| {
             (quota.counts(address) || quota.exhausted().is_none())
                 && !vacancies.occupancy.pools.withheld.contains(address)

@@ -25,7 +25,8 @@ pub(crate) struct External {
 pub(crate) fn external_ips(context: &Context, allotments: &[Allotment]) -> Result<External, Denial> {
     let edit = &context.edit.external_ips;
     let mut own: Vec<IpAddr> = concrete_addresses(allotments).collect();
-    let mut new = &edit.new - &own.iter().copied().collect();
+    let kept = own.iter().copied().collect();
+    let mut new = &edit.new - &kept;
     let mut external = External { entries: edit.users.clone(), grants: Vec::new(), warnings: Vec::new() };
 
     // Where the list mirrors the addresses, a new entry that only repeats a refused request goes with that request.
@@ -41,7 +42,7 @@ pub(crate) fn external_ips(context: &Context, allotments: &[Allotment]) -> Resul
     }
     within_limit(pooled.len())?;
     let mut unannounced = if context.stored.is_some() { new } else { pooled.clone() };
-    unannounced.extend(context.stored.into_iter().flat_map(Service::addresses).filter(|left| !own.contains(left)));
+    unannounced.extend(context.stored.into_iter().flat_map(Service::addresses).filter(|left| !kept.contains(left)));
 
     for address in pooled {
         match permit(context, &own, &Candidate { address, approach: Approach::Request, from: None }) {

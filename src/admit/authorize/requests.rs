@@ -65,7 +65,7 @@ fn basis(
     if wish.is_held {
         return Ok(Basis::Held);
     }
-    let is_in_annotation = intent.annotation.as_ref().is_some_and(|list| list.items.contains(&wish.item));
+    let is_in_annotation = intent.annotation.as_ref().is_some_and(|list| list.has(&wish.item));
     let address = match &wish.item {
         Item::Address(address) => *address,
         other if !is_in_annotation => return Err(malformed_elsewhere(context, other)),

@@ -49,7 +49,7 @@ pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) ->
 
 pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(Item, Author)> {
     let edit = context.edit;
-    let was_held = |field| context.stored.is_some_and(|stored| stored.items().contains(field));
+    let was_held = |field| context.stored.is_some_and(|stored| stored.has_item(field));
     let stored = context.stored.and_then(|stored| stored.load_balancer_ip.as_ref()).filter(|field| outcome.has(field));
     let first = outcome.allotments.first().filter(|first| first.origin == Origin::Assigned);
     let first = first.filter(|_| context.view.options().write_load_balancer_ip);
@@ -80,12 +80,15 @@ pub(crate) fn external_ips(context: &Context, outcome: &Outcome) -> (Vec<IpAddr>
     let sent = &context.incoming.external_ips;
     // Once the setting is off, vipam adds no entry. But it still removes its own with their addresses.
     let writes = context.view.options().write_external_ips;
+    let was_sent: BTreeSet<_> = sent.iter().collect();
     let mut ours: Vec<_> = concrete_addresses(outcome.allotments).collect();
-    ours.retain(|address| !users.contains(address) && (writes || sent.contains(address)));
+    ours.retain(|address| !users.contains(address) && (writes || was_sent.contains(address)));
 
-    let mut all: Vec<_> = sent.iter().copied().filter(|entry| users.contains(entry) || ours.contains(entry)).collect();
-    all.extend(ours.iter().filter(|address| !sent.contains(address)));
-    (all, ours.into_iter().collect())
+    let written: BTreeSet<_> = ours.iter().copied().collect();
+    let mut all: Vec<_> =
+        sent.iter().copied().filter(|entry| users.contains(entry) || written.contains(entry)).collect();
+    all.extend(ours.iter().filter(|address| !was_sent.contains(address)));
+    (all, written)
 }
 
 pub(crate) fn labels(context: &Context, outcome: &Outcome) -> Labels {

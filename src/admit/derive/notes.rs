@@ -62,5 +62,5 @@ fn added_to(list: &AddressList, outcome: &Outcome) -> Vec<Item> {
         return Vec::new();
     }
     let items = outcome.allotments.iter().map(|allotment| &allotment.item);
-    items.filter(|item| !list.items.contains(item)).cloned().collect()
+    items.filter(|item| !list.has(item)).cloned().collect()
 }

@@ -41,7 +41,8 @@ impl Outcome<'_> {
 
     /// Whether the annotation still has every item of `service`.
     pub fn keeps_all_of(&self, service: &Service) -> bool {
-        service.items().iter().all(|item| self.has(item))
+        let kept: BTreeSet<_> = self.allotments.iter().map(|allotment| &allotment.item).collect();
+        service.items().iter().all(|item| kept.contains(item))
     }
 
     /// Whether the update neither gains nor loses an address, so that what follows from them stays as it is.

@@ -22,6 +22,8 @@ pub(super) struct Comparison<'a> {
     pub ours_on_stored: Written,
     /// What the request shows vipam to have written, if it is an export. Empty for a manifest that a person wrote.
     ours_on_incoming: Written,
+    our_items_on_stored: BTreeSet<Item>,
+    our_items_on_incoming: BTreeSet<Item>,
 }
 
 impl<'a> Comparison<'a> {
@@ -47,6 +49,8 @@ impl<'a> Comparison<'a> {
             peers,
             applied: &traces.incoming,
             keeps_annotation,
+            our_items_on_stored: ours_on_stored.addresses.iter().cloned().collect(),
+            our_items_on_incoming: ours_on_incoming.addresses.iter().cloned().collect(),
             ours_on_stored,
             ours_on_incoming,
         }
@@ -61,22 +65,18 @@ impl<'a> Comparison<'a> {
         self.incoming.annotation.is_none() && self.stored.is_some_and(|stored| stored.annotation.is_some())
     }
 
-    fn held(&self) -> &'a [Item] {
-        self.stored.map_or(&[], Service::items)
-    }
-
     /// Whether `item` is only a leftover in a manifest that is applied again: it was once assigned, or is to be left.
     pub fn is_leftover(&self, item: &Item) -> bool {
         let is_to_be_left =
             self.incoming.reassign.as_ref().zip(item.address()).is_some_and(|(all, own)| all.contains(&own));
-        (self.incoming.has_assigned(item) || is_to_be_left) && !self.held().contains(item)
+        (self.incoming.has_assigned(item) || is_to_be_left) && !self.stored.is_some_and(|stored| stored.has_item(item))
     }
 
     /// Of an item that the request has, and the stored Service has not.
     pub fn origin_of_sent(&self, item: &Item) -> Origin {
         if self.incoming.has_assigned(item) {
             Origin::Assigned
-        } else if self.ours_on_incoming.addresses.contains(item) {
+        } else if self.our_items_on_incoming.contains(item) {
             Origin::Copied
         } else {
             Origin::Typed
@@ -91,12 +91,12 @@ impl<'a> Comparison<'a> {
         let is_assigned = if is_marked_anew { incoming } else { stored }.has_assigned(item);
         match &incoming.annotation {
             // A replace leaves no trace, so this is the only chance to note that the manifest names it.
-            Some(list) if is_assigned && self.kind == Kind::Replace && list.items.contains(item) => Origin::Typed,
+            Some(list) if is_assigned && self.kind == Kind::Replace && list.has(item) => Origin::Typed,
             _ if is_assigned => Origin::Assigned,
             // Whoever wrote it first, it is vipam that puts it back.
             None => Origin::Copied,
             Some(_) if incoming.is_pinned() && !stored.is_pinned() => Origin::Typed,
-            Some(_) if stored.annotation.is_none() || self.ours_on_stored.addresses.contains(item) => Origin::Copied,
+            Some(_) if stored.annotation.is_none() || self.our_items_on_stored.contains(item) => Origin::Copied,
             Some(_) => Origin::Typed,
         }
     }
@@ -141,7 +141,7 @@ impl<'a> Comparison<'a> {
             || incoming.pool.is_some()
             || incoming.load_balancer_ip.is_some()
             || !self.external_ips().users.is_empty();
-        let has_lost_family = stored.items().iter().all(|item| sent.items.contains(item));
+        let has_lost_family = stored.items().iter().all(|item| sent.has(item));
         if (has_source || has_lost_family) && self.ours_on_incoming.addresses == sent.items {
             return true;
         }
@@ -150,7 +150,7 @@ impl<'a> Comparison<'a> {
         };
         sent.items.len() <= MAX_PER_SERVICE
             && sent.items.iter().any(comes_from_export)
-            && sent.items.iter().all(|item| comes_from_export(item) || stored.items().contains(item))
+            && sent.items.iter().all(|item| comes_from_export(item) || stored.has_item(item))
     }
 
     pub fn load_balancer_ip(&self) -> Field<&'a Item> {
@@ -255,7 +255,7 @@ fn kind(incoming: &Service, stored: Option<&Service>) -> Kind {
     };
     if incoming.has_marks_of_vipam() {
         // One that carries the stored record and assigned addresses along is an edit, and what it changes is the user's.
-        let is_left_over = |item| incoming.has_assigned(item) && !stored.items().contains(item);
+        let is_left_over = |item| incoming.has_assigned(item) && !stored.has_item(item);
         let is_export = incoming.record != stored.record || incoming.items().iter().any(is_left_over);
         return if is_export { Kind::Export } else { Kind::Edit };
     }

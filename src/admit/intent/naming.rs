@@ -52,9 +52,7 @@ impl Naming<'_> {
         match &edit.annotation {
             Field::Set(_) => wishes.iter_mut().for_each(|wish| wish.is_named = wish.origin == Origin::Typed),
             Field::Kept(list) => {
-                wishes
-                    .iter_mut()
-                    .for_each(|wish| wish.is_named = wish.origin == Origin::Typed || list.items.contains(&wish.item));
+                wishes.iter_mut().for_each(|wish| wish.is_named = wish.origin == Origin::Typed || list.has(&wish.item));
             }
             _ => {}
         }

@@ -92,9 +92,7 @@ fn as_typed(context: &Context, stored: &Service, list: &AddressList) -> Result<I
             intent.wishes.extend(held.iter().find(|wish| wish.item.family() == item.family()).cloned());
             intent.given_up.push(Wish::new(item.clone(), Origin::Assigned));
         } else {
-            intent
-                .wishes
-                .push(Wish { is_held: stored.items().contains(item), ..Wish::new(item.clone(), Origin::Typed) });
+            intent.wishes.push(Wish { is_held: stored.has_item(item), ..Wish::new(item.clone(), Origin::Typed) });
         }
     }
     Ok(intent)

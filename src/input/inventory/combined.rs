@@ -4,7 +4,8 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::list::Inventory;
-use crate::model::service::Service;
+use crate::model::address::{AddressSet, Span};
+use crate::model::service::{Service, ServiceKey};
 
 /// The Services that a decision knows of. One name may occur more than once, and then each entry counts.
 #[derive(Clone)]
@@ -36,6 +37,11 @@ impl<'a> Services<'a> {
         let mut found = self.collect(|part| part.holders_in(range.clone()));
         found.sort_unstable_by_key(|(address, _)| *address);
         found
+    }
+
+    /// The addresses in `span` that have a holder other than `asker`, as one set for each inventory.
+    pub fn held_in(&self, span: Span, asker: Option<&ServiceKey>) -> impl Iterator<Item = AddressSet> {
+        self.0.iter().map(move |part| part.held_in(span, asker))
     }
 
     /// In the order of their names, so that messages do not depend on the order of the host's list.

@@ -7,10 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use memchr::memmem;
 
+use super::held::HeldBySpan;
 use super::index::{Id, Index};
 use super::scan;
 use super::scan::{Field, Mention};
-use crate::model::address::lenient_list;
+use crate::model::address::{AddressSet, Span, lenient_list};
 use crate::model::peer::Peers;
 use crate::model::service::{Service, ServiceKey};
 
@@ -35,6 +36,7 @@ pub struct Inventory {
     by_node_port: Index<i32>,
     by_namespace: Groups,
     by_sharing_key: Groups,
+    held: HeldBySpan,
 }
 
 #[derive(Clone, Debug)]
@@ -153,6 +155,7 @@ impl Inventory {
     fn add_parsed(&mut self, parsed: Arc<Parsed>) {
         let id = self.next_id();
         let service = &parsed.service;
+        self.held.forget(service);
         self.by_address.add(id, service.holdings());
         self.by_node_port.add(id, service.node_ports());
         if service.is_load_balancer() {
@@ -168,6 +171,9 @@ impl Inventory {
     }
 
     pub(crate) fn remove(&mut self, id: Id) {
+        if let Some(parsed) = self.parsed(id).cloned() {
+            self.held.forget(&parsed.service);
+        }
         self.listed[id] = None;
     }
 
@@ -221,6 +227,14 @@ impl Inventory {
             let Parsed { service, holds_all } = &**self.parsed(id)?;
             (*holds_all || service.holdings().any(|held| held == address)).then_some((address, service))
         })
+    }
+
+    /// The addresses in `span` that have a holder other than `asker`.
+    pub(crate) fn held_in(&self, span: Span, asker: Option<&ServiceKey>) -> AddressSet {
+        let held = self.held.get_or(span, || self.holders_in(span.addresses()).collect());
+        let Some(asker) = asker.filter(|asker| held.holders.contains(asker)) else { return held.addresses.clone() };
+        let others = self.holders_in(span.addresses()).filter(|(_, holder)| !asker.names(&holder.key));
+        others.map(|(address, _)| address).collect()
     }
 
     pub(crate) fn with_node_port_in(&self, range: RangeInclusive<i32>) -> impl Iterator<Item = &Service> {

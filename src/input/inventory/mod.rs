@@ -1,6 +1,7 @@
 //! The host's list of Services.
 
 mod combined;
+mod held;
 mod index;
 mod list;
 mod scan;

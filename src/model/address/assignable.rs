@@ -11,7 +11,7 @@ const PER_BLOCK: u128 = 254;
 /// One family of a set, in ascending order.
 ///
 /// Addresses that end in .0 or .255 are left out by arithmetic: cutting them from a /8 would make 65,536 ranges.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Assignable {
     set: AddressSet,
     family: Family,

@@ -1,7 +1,9 @@
 //! Addresses as they are written on a Service.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
+use std::sync::OnceLock;
 
 use super::family::Family;
 use crate::model::text::joined;
@@ -10,7 +12,7 @@ use crate::model::text::joined;
 pub(crate) const MAX_PER_SERVICE: usize = 32;
 
 /// One entry of the address annotation, or `spec.loadBalancerIP`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Item {
     /// An address or a DHCP placeholder.
     Address(IpAddr),
@@ -82,10 +84,18 @@ fn is_hostname(text: &str) -> bool {
 }
 
 /// The address annotation: its items, and its text so that it can be left as typed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct AddressList {
     pub text: String,
     pub items: Vec<Item>,
+    /// A list that was stored past the policy can be of any length, and each of its items is looked up.
+    sorted: OnceLock<BTreeSet<Item>>,
+}
+
+impl PartialEq for AddressList {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
 }
 
 impl AddressList {
@@ -94,7 +104,7 @@ impl AddressList {
         if text.trim().is_empty() {
             return None;
         }
-        Some(Self { text: text.to_owned(), items: text.split(',').map(Item::parse).collect() })
+        Some(Self { text: text.to_owned(), items: text.split(',').map(Item::parse).collect(), sorted: OnceLock::new() })
     }
 
     /// `None` if there are no items.
@@ -102,7 +112,11 @@ impl AddressList {
         if items.is_empty() {
             return None;
         }
-        Some(Self { text: joined(&items, ","), items })
+        Some(Self { text: joined(&items, ","), items, sorted: OnceLock::new() })
+    }
+
+    pub fn has(&self, item: &Item) -> bool {
+        self.sorted.get_or_init(|| self.items.iter().cloned().collect()).contains(item)
     }
 }
 

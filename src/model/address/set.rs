@@ -43,7 +43,7 @@ impl From<IpNet> for Span {
 ///
 /// Its spans are sorted and neither overlap nor touch. It never holds a DHCP placeholder, so a family's size always
 /// fits a `u128`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AddressSet(Vec<Span>);
 
 impl<S: Into<Span>> FromIterator<S> for AddressSet {

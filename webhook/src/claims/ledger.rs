@@ -252,7 +252,8 @@ mod tests {
 
     #[test]
     fn the_tries_of_one_name_claim_only_a_few_addresses() {
-        let (mut replica, mut request) = (Replica::new(), create("a", "web"));
+        let mut replica = Replica::new();
+        let mut request = create("a", "web");
         let admitted = (1..100).take_while(|last| {
             request.object["metadata"]["annotations"]["kube-vip.io/loadbalancerIPs"] = format!("192.0.2.{last}").into();
             replica.admit(&request)
@@ -311,7 +312,8 @@ mod tests {
 
     #[test]
     fn a_huge_service_is_claimed_in_outline() {
-        let (mut replica, mut request) = (Replica::new(), create("a", "web"));
+        let mut replica = Replica::new();
+        let mut request = create("a", "web");
         request.object["spec"]["ports"] = (1..20_000).map(|port| json!({"port": port})).collect();
         replica.admit(&request);
         let claim = replica.ledger.claims().next().unwrap();

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::replica::Replica;
+use super::scale::up_to;
 use super::server::{LEASE, LEASES, Trouble};
-use super::up_to;
 use super::world::World;
 
 #[derive(Clone, Copy, Debug)]

@@ -4,6 +4,7 @@
 
 mod faults;
 mod replica;
+mod scale;
 mod server;
 mod world;
 
@@ -17,26 +18,14 @@ use tokio::time::{sleep, timeout};
 use tracing_subscriber::EnvFilter;
 
 use self::faults::DAYS;
+use self::scale::{KEYS, POOL, up_to};
 use self::server::SERVICES;
 use self::world::{Fate, World, service};
-use crate::lock;
-
-/// Both are shorter than the real ones, which spares each schedule a minute of idle polling.
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(9);
-const LIFETIME: Duration = Duration::from_secs(10);
-const MAX_STALENESS: Duration = Duration::from_secs(30);
-
-/// There is an address for each, and none to spare.
-const KEYS: [&str; 6] = ["a/one", "a/two", "a/three", "b/four", "b/five", "c/six"];
-const POOL: usize = KEYS.len();
+use crate::lock::lock;
 
 /// The requests start, and the faults strike, within this time.
 const STORM_MS: u64 = 4_000;
 const RECOVERY: Duration = Duration::from_secs(90);
-
-fn up_to(milliseconds: u64) -> Duration {
-    Duration::from_millis(fastrand::u64(..=milliseconds))
-}
 
 /// Plays `schedule`, and returns what went wrong.
 fn play(seed: u64, schedule: impl AsyncFnOnce(Arc<World>)) -> Option<String> {

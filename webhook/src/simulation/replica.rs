@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout_at};
 use vipam::names;
 
+use super::scale::{LIFETIME, MAX_STALENESS, POOL};
 use super::server::Link;
-use super::{LIFETIME, MAX_STALENESS, POOL};
 use crate::admission::Verdict;
 use crate::arbiter::Arbiter;
 use crate::claims::{Ledger, Store};

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::{MAX_STALENESS, up_to};
+use super::scale::{MAX_STALENESS, up_to};
 use crate::event::{self, Version};
-use crate::lock;
+use crate::lock::lock;
 
 pub const SERVICES: &str = "services";
 pub const IP_ADDRESSES: &str = "ipaddresses";

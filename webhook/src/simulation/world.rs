@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::replica::{Replica, address};
+use super::scale::{REQUEST_TIMEOUT, up_to};
 use super::server::{Etcd, IP_ADDRESSES, Link, SERVICES};
-use super::{REQUEST_TIMEOUT, up_to};
 use crate::host::Review;
-use crate::lock;
+use crate::lock::lock;
 use crate::undecided::Undecided;
 
 /// What the API server does with a request once the webhook has admitted it.

@@ -51,7 +51,7 @@ spec:
           expr: {{ printf "vipam_webhook_claims_shared{%s} == 0" $ours | quote }}
           for: 5m
           labels: {severity: warning}
-          annotations: {summary: "A replica of vipam's webhook decides on its own, so only the guards prevent a duplicate."}
+          annotations: {summary: "A replica of vipam's webhook cannot share its claims, so it answers 429 or decides on its own."}
         {{- end }}
         {{- if .Values.reconciler.enabled }}
         - alert: VipamDuplicateAddress

@@ -40,7 +40,8 @@ fn tenfold(folder: &Path) {
         ("status, 3,000 to 30,000 stored", [3_000, 30_000].map(|stored| Case { stored, ..status })),
     ];
     let row = |(name, cases): (&str, [Case; 2])| {
-        let (folders, mut peaks) = (["small", "large"].map(|name| folder.join(name)), [0.0; 2]);
+        let folders = ["small", "large"].map(|name| folder.join(name));
+        let mut peaks = [0.0; 2];
         cases.iter().zip(&folders).for_each(|(case, folder)| write_inputs(*case, folder));
         let times =
             medians(2, 5, |index| timed(|| peaks[index] = run(&folders[index], cases[index].command, "stored.json")));
@@ -68,7 +69,8 @@ fn write_inputs(case: Case, folder: &Path) {
 fn at_the_limit(folder: &Path) {
     write_inputs(Case { command: "", manifests: 100, pools: 1, stored: 0 }, folder);
     let row = |name: &str, start: &str, item: fn(&Value) -> String, end: &str| {
-        let (mut text, mut count) = (start.to_owned(), 0);
+        let mut text = start.to_owned();
+        let mut count = 0;
         while text.len() < LIMIT - 4_096 {
             text += &item(&stored(count, 5));
             count += 1;
@@ -86,12 +88,13 @@ fn at_the_limit(folder: &Path) {
 }
 
 /// Returns the peak resident memory in MiB.
-fn run(folder: &Path, command: &str, export: &str) -> f64 {
+pub fn run(folder: &Path, command: &str, export: &str) -> f64 {
     let mut vipam = Command::new(binary("vipam"));
     vipam.current_dir(folder).args(command.split(' ')).args(["--settings=settings.json", "--services", export]);
     let log = folder.join("stderr");
     vipam.stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap());
-    let (mut child, mut peak) = (vipam.spawn().unwrap(), 0.0);
+    let mut child = vipam.spawn().unwrap();
+    let mut peak = 0.0;
     loop {
         peak = peak_mebibytes(child.id()).unwrap_or(peak);
         if let Some(status) = child.try_wait().unwrap() {

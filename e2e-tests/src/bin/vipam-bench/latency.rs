@@ -36,7 +36,8 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
     let hosts = rig.hosts(cases.iter().map(|(_, module, scan)| (host, *module, settings(scan))));
     let times = answer_times(rig, &hosts, &review(&new_service("default", "new")), 51);
     let row = |(index, (name, _, scan)): (usize, &(&str, &str, &str))| {
-        let (time, floor) = (times[index], times[if *scan == "all" { 1 } else { 4 }]);
+        let time = times[index];
+        let floor = times[if *scan == "all" { 1 } else { 4 }];
         vec![name.to_string(), format!("{time:.2}"), format!("{:.2}", time / floor), format!("{:.1}", times[2] / time)]
     };
     table(

@@ -2,6 +2,7 @@
 
 mod burst;
 mod chart;
+mod crowds;
 mod footprint;
 mod growth;
 mod latency;
@@ -42,6 +43,7 @@ struct Args {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Part {
     Growth,
+    Crowds,
     Burst,
     Allocation,
     Creates,
@@ -55,7 +57,10 @@ fn main() -> anyhow::Result<()> {
     if wants(Part::Growth) {
         growth::measure();
     }
-    if args.only == [Part::Growth] {
+    if wants(Part::Crowds) {
+        crowds::measure(tempfile::tempdir()?.path());
+    }
+    if !args.only.is_empty() && args.only.iter().all(|part| matches!(part, Part::Growth | Part::Crowds)) {
         return Ok(());
     }
     let hosts: Vec<_> = [HostKind::webhook("")].into_iter().chain(HostKind::policy_server()).collect();

@@ -35,7 +35,8 @@ impl Rig {
     }
 
     pub fn grow_to(&self, size: usize) {
-        let (from, api) = (self.size.replace(size), &self.plane.api);
+        let from = self.size.replace(size);
+        let api = &self.plane.api;
         in_parallel(16, size - from, |number| {
             eventually("it is stored", || api.create(&stored_service(from + number)).succeeded().then_some(()))
         });
@@ -48,7 +49,8 @@ impl Rig {
             let port = free_port();
             let mut host = Host::spawn(&self.plane, kind.clone(), port, &self.account(port), &module, &settings);
             host.wait_until_ready();
-            let (client, review) = (host.client(&self.plane), review(&new_service("default", "warm-up")));
+            let client = host.client(&self.plane);
+            let review = review(&new_service("default", "warm-up"));
             eventually("its cache is filled", || {
                 (client.post(kind.route(), &review).body["response"]["allowed"] == true).then_some(())
             });
@@ -100,10 +102,8 @@ pub fn routed(mut service: Value, host: Option<usize>) -> Value {
 
 /// A dry-run create, as the API server would send it.
 pub fn review(service: &Value) -> Value {
-    let (kind, resource) = (
-        json!({"group": "", "version": "v1", "kind": "Service"}),
-        json!({"group": "", "version": "v1", "resource": "services"}),
-    );
+    let kind = json!({"group": "", "version": "v1", "kind": "Service"});
+    let resource = json!({"group": "", "version": "v1", "resource": "services"});
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "bench", "kind": kind, "resource": resource, "operation": "CREATE", "userInfo": {"username": "bench"}, "dryRun": true,
         "namespace": service["metadata"]["namespace"], "name": service["metadata"]["name"], "object": service,

@@ -15,7 +15,8 @@ use vipam_webhook::Module;
 /// Returns the fields of kwctl's answer that the suite looks at.
 pub fn run(fixture: &Path) -> Result<Value> {
     let read = |name| fs::read_to_string(fixture.join(name)).map(|text| yaml(&text));
-    let (request, settings) = (read("request.json")?, read("settings.yaml")?);
+    let request = read("request.json")?;
+    let settings = read("settings.yaml")?;
     let session: VecDeque<Value> = serde_json::from_value(read("session.yml")?)?;
     let session = Arc::new(Mutex::new(session));
 

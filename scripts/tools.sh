@@ -135,7 +135,7 @@ install_tool() {
       ;;
     helm3)
       # In a folder of its own, since the program is called helm too.
-      (tools=$tools/helm3 && mkdir -p "$tools/bin" && HELM=$HELM3 install_tool helm) &&
+      mkdir -p "$tools/helm3/bin" && tools=$tools/helm3 HELM=$HELM3 install_tool helm &&
         ln -sf "$tools/helm3/bin/helm" "$tools/bin/helm3"
       ;;
     bats)

@@ -60,15 +60,25 @@ pub struct Cluster(pub Client);
 
 impl Cluster {
     pub async fn connect(common: &Common) -> Result<Self> {
+        Ok(Self(Self::config(common).await?.try_into()?))
+    }
+
+    /// It reports a 429, where the other would retry until its time is up.
+    pub async fn connect_without_retries(common: &Common) -> Result<Self> {
+        let mut config = Self::config(common).await?;
+        config.default_retry = false;
+        Ok(Self(config.try_into()?))
+    }
+
+    async fn config(common: &Common) -> Result<Config> {
         let options = KubeConfigOptions { context: common.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&common.kubeconfig, &common.context) {
+        Ok(match (&common.kubeconfig, &common.context) {
             (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
             (None, Some(_)) => Config::from_kubeconfig(&options).await?,
             (None, None) => Config::infer()
                 .await
                 .map_err(|_| anyhow!("cannot find a cluster; set KUBECONFIG or pass --kubeconfig"))?,
-        };
-        Ok(Self(config.try_into()?))
+        })
     }
 
     pub fn api(&self, kind: Kind, namespace: Option<&str>) -> Api<DynamicObject> {

@@ -31,6 +31,12 @@ impl Request {
         self.old_object.is_null()
     }
 
+    /// Whether it fails if its name is taken. The API server would send a server-side apply again, as an update.
+    pub fn needs_free_name(&self) -> bool {
+        let mut managers = self.object["metadata"]["managedFields"].as_array().into_iter().flatten();
+        self.is_create() && self.may_be_stored() && !managers.any(|entry| entry["operation"] == "Apply")
+    }
+
     /// Admission comes before validation, so a name may be of any length here.
     pub fn may_be_stored(&self) -> bool {
         const LONGEST_NAME: usize = 253;

@@ -86,8 +86,7 @@ impl<J: Judge> Arbiter<J> {
             return Ok(run);
         }
         let request = &review.request;
-        if request.is_create() && request.may_be_stored() && self.cluster.has(&request.namespace, &request.name).await?
-        {
+        if request.needs_free_name() && self.cluster.has(&request.namespace, &request.name).await? {
             return Err(Undecided::Exists(request.name.clone()));
         }
         let (reply, outcome) = oneshot::channel();

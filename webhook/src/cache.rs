@@ -90,6 +90,10 @@ impl Cache {
     /// Waits until the watch has come as far as `version`, and returns how far it is.
     pub async fn reach(&self, version: Version) -> Result<Version, Failure> {
         let mut versions = self.version.subscribe();
+        // Where watches keep failing, each list is trusted only for a moment.
+        if self.version() == 0 {
+            self.overdue.notify_waiters();
+        }
         loop {
             if let Ok(Ok(reached)) = timeout(CATCH_UP, versions.wait_for(|reached| *reached >= version.max(1))).await {
                 return Ok(*reached);

@@ -16,6 +16,9 @@ use crate::undecided::Undecided;
 /// The most requests that share one write. If it is lost, they are all decided again.
 const BATCH: usize = 32;
 
+/// The most namespaces that are tried for being in one request's way. Each takes a run, for which all others wait.
+const MAX_SUSPECTS: usize = 8;
+
 /// A request that waits for its turn.
 pub struct Waiter {
     pub review: Arc<Review>,
@@ -73,7 +76,9 @@ impl<J: Judge> Recorder<J> {
             let mut draft = Draft { ledger: self.sweeper.swept(Ledger::clone(&basis)), must_be_written: false };
             let mut outcomes = Vec::new();
             for waiter in &waiters[..size] {
-                let is_current = !draft.must_be_written && Arc::ptr_eq(&waiter.basis, &basis);
+                let is_current = !draft.must_be_written
+                    && Arc::ptr_eq(&waiter.basis, &basis)
+                    && basis.obstacle_to(&waiter.review.request).is_none();
                 outcomes.push(self.take_turn(waiter, is_current, &mut draft).await);
             }
             // A denial or a dry run writes nothing, but it too must rest on every claim.
@@ -117,7 +122,10 @@ impl<J: Judge> Recorder<J> {
         } else {
             listing.version.max(draft.ledger.past())
         };
-        let claim = Claim::new(request, &run.verdict, &listing.cache, listed).map_err(anyhow::Error::from)?;
+        let mut claim = Claim::new(request, &run.verdict, &listing.cache, listed).map_err(anyhow::Error::from)?;
+        // Nor must the IPAddress of one that was no LoadBalancer, and so had no claim.
+        let marked = self.cluster.ip_addresses()?.version();
+        claim.marks_after = claim.marks_after.filter(|_| marked > 0).map(|after| after.max(marked));
         if !draft.ledger.add(claim) {
             return Err(Undecided::Later(
                 "too many requests from this namespace, or for this name, are unfinished".into(),
@@ -133,15 +141,25 @@ impl<J: Judge> Recorder<J> {
         if verdict.shortfall() == 0 || !trace.listing.as_ref().is_some_and(|listing| listing.had_claims) {
             return Ok(());
         }
-        let unhindered = self.judge.validate_in_turn(review, draft.ledger.without_claims().into()).await?;
-        if unhindered.verdict.shortfall() >= verdict.shortfall() {
+        let does_better_on = |ledger: Ledger| async {
+            anyhow::Ok(
+                self.judge.validate_in_turn(review, ledger.into()).await?.verdict.shortfall() < verdict.shortfall(),
+            )
+        };
+        if !does_better_on(draft.ledger.without(|_| true)).await? {
             return Ok(());
         }
         let lingering = draft.ledger.claims().filter(|claim| self.sweeper.is_lingering(claim));
-        let mut namespaces: BTreeSet<_> = lingering.map(|claim| claim.namespace.clone()).collect();
-        namespaces.remove(&review.request.namespace);
-        if !namespaces.is_empty() && review.request.may_be_stored() {
-            draft.ledger.give_way(namespaces);
+        let mut suspects: BTreeSet<_> = lingering.map(|claim| claim.namespace.clone()).collect();
+        suspects.retain(|namespace| *namespace != review.request.namespace && review.request.may_be_stored());
+        let mut in_the_way = BTreeSet::new();
+        for namespace in suspects.into_iter().take(MAX_SUSPECTS) {
+            if does_better_on(draft.ledger.without(|claim| claim.namespace == namespace)).await? {
+                in_the_way.insert(namespace);
+            }
+        }
+        if !in_the_way.is_empty() {
+            draft.ledger.give_way(in_the_way);
             draft.must_be_written = true;
         }
         let cause = verdict.message.clone().or_else(|| Some(verdict.warnings.as_ref()?.join("; "))).unwrap_or_default();

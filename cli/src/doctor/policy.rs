@@ -31,7 +31,8 @@ pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, re
             json!({"apiVersion": "v1", "kind": "Service", "metadata": {"generateName": "vipam-doctor-"}, "spec": spec}),
         )?;
         call(
-            cluster
+            Cluster::connect_without_retries(common)
+                .await?
                 .api(Kind::SERVICE, Some(namespace))
                 .create(&PostParams { dry_run: true, field_manager: None }, &service),
         )

@@ -73,7 +73,7 @@ fn a_replica_that_has_shared_claims_waits_for_its_right_and_only_a_new_one_does_
     });
     let deferred = lab.api.create(&load_balancer("default/web", ""));
     assert!(deferred.code == 429 && deferred.message().contains("forbidden"), "{deferred:?}");
-    lab.vipam("doctor", "").exits(1).says("cannot share claims");
+    lab.vipam("doctor", "").exits(1).says("cannot share claims").says("cannot agree with the webhook's other replicas");
 
     lab.host.process.restart();
     lab.host.wait_until_ready();

@@ -103,13 +103,11 @@ impl SharedLease {
 
     /// By a PUT, since RBAC can limit that to one name, and a POST it cannot.
     async fn create(&self) -> Result<Lease, Failure> {
-        let ObjectMeta { namespace, name, owner_references, .. } = self.metadata.clone();
+        // The Lease may have gone with its owner, and would go again if it named the same one.
+        let metadata = Self::locate(&self.api.clone().into_client()).await?.metadata;
         // A PUT without a version is refused as invalid if another replica has created the Lease meanwhile.
         let resource_version = Some("1".into());
-        match self
-            .put(ObjectMeta { namespace, name, owner_references, resource_version, ..ObjectMeta::default() })
-            .await
-        {
+        match self.put(ObjectMeta { resource_version, ..metadata }).await {
             Err(Failure::Refused { code: 409, .. }) => briefly(self.api.get(self.name())).await,
             result => result,
         }

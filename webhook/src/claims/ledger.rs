@@ -160,9 +160,11 @@ impl Ledger {
         true
     }
 
-    /// The same, had every open request been refused.
-    pub fn without_claims(&self) -> Self {
-        Self { claims: Vec::new(), giving_way: None, ..*self }
+    /// The same, had the API server refused some of the open requests.
+    pub fn without(&self, is_refused: impl Fn(&Claim) -> bool) -> Self {
+        let mut rest = self.clone();
+        rest.claims.retain(|claim| !is_refused(claim));
+        rest
     }
 
     /// Takes in what `other` knows.

@@ -45,7 +45,7 @@ impl Store {
             lease: None,
             knows_of_ledger: false,
             blank_since: None,
-            is_ahead: true,
+            is_ahead: false,
             standing: watch::Sender::default(),
             copy: watch::Sender::default(),
         }
@@ -81,19 +81,26 @@ impl Store {
                 self.is_ahead = false;
                 self.stand(Standing::Shared);
             }
-            Err(failure) => self.bear(failure).await?,
+            Err(failure) => {
+                self.bear(failure).await?;
+                self.is_ahead = true;
+            }
         }
         self.keep(ledger);
         Ok(true)
     }
 
     async fn write(&mut self, ledger: &Ledger) -> Result<bool, Failure> {
-        if !self.is_settled() && !self.read().await? {
+        if !self.knows_of_ledger && !self.read().await? {
             return Ok(false);
         }
         let is_written = self.lease().await?.swap(ledger).await?;
         if !is_written {
             self.read().await?;
+            // A conflict proves the right to write. Beside a busy replica, an idle one might never win.
+            if self.knows_of_ledger {
+                self.stand(Standing::Shared);
+            }
         }
         Ok(is_written)
     }

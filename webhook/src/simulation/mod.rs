@@ -120,3 +120,12 @@ fn no_namespace_starves_another() {
         check(0..50, async |world| starvation(&world, fate).await);
     }
 }
+
+#[test]
+fn the_ip_address_of_an_earlier_service_of_another_type_ends_no_claim() {
+    check(0..50, async |world| {
+        world.refuse_another_type(KEYS[0]);
+        sleep(Duration::from_secs(1)).await;
+        join_all(KEYS.map(|key| until_stored(&world, key))).await;
+    });
+}

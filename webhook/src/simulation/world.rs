@@ -108,6 +108,12 @@ impl World {
         etcd.delete(IP_ADDRESSES, stored["spec"]["clusterIP"].as_str().unwrap_or_default());
     }
 
+    /// Such a create never reaches the webhook.
+    pub fn refuse_another_type(&self, key: &str) {
+        let cluster_ip = self.allocate_cluster_ip(key);
+        self.etcd().delete(IP_ADDRESSES, &cluster_ip);
+    }
+
     fn allocate_cluster_ip(&self, key: &str) -> String {
         let cluster_ip = format!("2001:db8::{:x}:{:x}", fastrand::u16(..), fastrand::u16(..));
         let (namespace, name) = key.split_once('/').unwrap();

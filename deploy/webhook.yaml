@@ -63,14 +63,6 @@ rules:
     - watch
   - apiGroups:
     - networking.k8s.io
-    resources:
-    - ipaddresses
-    verbs:
-    - get
-    - list
-    - watch
-  - apiGroups:
-    - networking.k8s.io
     resourceNames:
     - kubernetes
     resources:
@@ -83,6 +75,8 @@ rules:
     - ipaddresses
     verbs:
     - get
+    - list
+    - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

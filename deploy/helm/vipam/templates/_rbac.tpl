@@ -5,12 +5,12 @@
 {{- if include "vipam.readsNamespaces" $root }}
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "namespaces") "verbs" (list (ternary "list" "get" (eq (index . 1) "reconciler")))) -}}
 {{- end }}
-{{- if or (include "vipam.isTrue" $root.Values.settings.checkIPAddresses) (eq (index . 1) "webhook") }}
+{{- if include "vipam.isTrue" $root.Values.settings.checkIPAddresses }}
 {{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get" "list" "watch")) -}}
 {{- end }}
 {{- if and (include "vipam.guardsClusterIPs" $root) (ne (index . 1) "reconciler") }}
 {{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "get")) -}}
-{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get")) -}}
+{{- $rules = append $rules (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (ternary (list "get" "list" "watch") (list "get") (eq (index . 1) "webhook"))) -}}
 {{- end }}
 {{- $grant := dict "root" $root "component" (index . 1) "namespace" (index . 2) "account" (index . 3) -}}
 {{ include "vipam.grant" (merge (dict "suffix" "read" "rules" $rules) $grant) }}

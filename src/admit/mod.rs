@@ -131,7 +131,7 @@ fn serve(context: &Context) -> Result<Decision, Denial> {
         let allocation = addresses(context, &intent)?;
         let external = authorize::external_ips(context, &allocation.allotments)?;
         let sharing_warnings = authorize::sharers(context, &intent, &allocation.allotments)?;
-        let outcome = Outcome { intent: &intent, allotments: &allocation.allotments, external: &external };
+        let outcome = Outcome::new(&intent, &allocation.allotments, &external);
 
         // The list of Services may be behind, so the new addresses are checked against the API server itself.
         let discoveries = derive::discover(context, &outcome)?;

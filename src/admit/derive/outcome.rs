@@ -18,11 +18,16 @@ pub(crate) struct Outcome<'a> {
     pub intent: &'a Intent,
     pub allotments: &'a [Allotment],
     pub external: &'a External,
+    items: BTreeSet<&'a Item>,
 }
 
-impl Outcome<'_> {
+impl<'a> Outcome<'a> {
+    pub fn new(intent: &'a Intent, allotments: &'a [Allotment], external: &'a External) -> Self {
+        Self { intent, allotments, external, items: allotments.iter().map(|allotment| &allotment.item).collect() }
+    }
+
     pub fn has(&self, item: &Item) -> bool {
-        self.allotments.iter().any(|allotment| allotment.item == *item)
+        self.items.contains(item)
     }
 
     pub fn has_assigned(&self, item: &Item) -> bool {
@@ -41,8 +46,7 @@ impl Outcome<'_> {
 
     /// Whether the annotation still has every item of `service`.
     pub fn keeps_all_of(&self, service: &Service) -> bool {
-        let kept: BTreeSet<_> = self.allotments.iter().map(|allotment| &allotment.item).collect();
-        service.items().iter().all(|item| kept.contains(item))
+        service.items().iter().all(|item| self.has(item))
     }
 
     /// Whether the update neither gains nor loses an address, so that what follows from them stays as it is.

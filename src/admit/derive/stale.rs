@@ -16,11 +16,14 @@ use crate::model::service::Service;
 
 /// The values that vipam derived from the addresses which the export loses. One that its manifest has is the user's.
 pub(crate) fn guards(context: &Context, outcome: &Outcome) -> Result<Stale, Denial> {
+    if context.edit.kind != Kind::Restore || context.previous.is_some() {
+        return Ok(Stale::default());
+    }
     let service = context.incoming;
     let lost = service.addresses().filter(|address| !outcome.has(&Item::Address(*address)));
     let ports = || service.ports.iter().take(MAX_PER_SERVICE).map(|each| Some(each.port)).chain([None]);
     let tokens: Vec<_> = lost.flat_map(|address| ports().map(move |port| Token { address, port })).collect();
-    if context.edit.kind != Kind::Restore || context.previous.is_some() || tokens.is_empty() {
+    if tokens.is_empty() {
         return Ok(Stale::default());
     }
 

@@ -103,7 +103,10 @@ fn a_lost_ledger_is_not_taken_for_an_empty_one() {
         let refusal = review(&clients[1], load_balancer("default/next", ""), false)["status"].take();
         assert!(refusal["code"] == 429 && refusal.to_string().contains("deleted or garbled"), "{refusal}");
         eventually("the claim is back", || fleet.api.get(LEASE).body.to_string().contains("unfinished").then_some(()));
-        eventually("it decides again", || given(&clients[1], "next", true).is_string().then_some(()));
+        // Each replica times the gap by its own clock.
+        for client in &clients {
+            eventually("it decides again", || given(client, "next", true).is_string().then_some(()));
+        }
     }
 }
 

@@ -130,6 +130,12 @@ annotations:
       tooltip: "What happens to a requested address that is taken, not permitted or malformed. Default: reject."
       type: enum
       variable: onConflict
+    - default: []
+      group: Settings
+      label: onRequest
+      tooltip: Addresses that are never assigned, but may be asked for.
+      type: array[
+      variable: onRequest
     - group: Settings
       label: order
       options:

@@ -29,6 +29,7 @@ pub use input::request::Request;
 pub use input::settings::Settings;
 pub use model::address::Family;
 pub use model::labels::Labels;
+pub use model::memory::{Memory, Tenure};
 pub use model::mistakes::Mistakes;
 pub use model::names;
 pub use model::port::Port;

@@ -56,7 +56,8 @@ impl<'a> NamedPool<'a> {
 
     fn first_usable(context: &Context, annotation: &'static str, pools: &[&'a Pool]) -> Result<Self, Denial> {
         for &pool in pools {
-            if pool.reservations.contains_key(&context.incoming.key) || context.view.may_use(context.incoming, pool)? {
+            let has_reservation = context.view.pools()?.reserved_in(pool, &context.incoming.key).next().is_some();
+            if has_reservation || context.view.may_use(context.incoming, pool)? {
                 return Ok(Self { pool, annotation });
             }
         }

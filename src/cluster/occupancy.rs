@@ -9,6 +9,7 @@ use crate::model::address::{AddressSet, Assignable, Span};
 use crate::model::pools::Pools;
 use crate::model::service::ServiceKey;
 
+#[derive(Clone)]
 pub(crate) struct Occupancy<'a> {
     pub pools: &'a Pools,
     pub services: Services<'a>,

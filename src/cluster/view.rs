@@ -12,6 +12,7 @@ use crate::input::settings::{Options, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::denial::{Denial, Lookup};
 use crate::model::labels::Labels;
+use crate::model::memory::Memory;
 use crate::model::ownership::Conventions;
 use crate::model::pools::{Pool, Pools};
 use crate::model::service::{Service, ServiceKey};
@@ -64,6 +65,7 @@ pub(crate) struct View<'a> {
     /// Pools that the caller has read already.
     known_pools: Option<&'a Pools>,
     live_pools: Lazy<Pools>,
+    memory: OnceCell<Memory>,
     lists: Box<dyn Lists + 'a>,
     thinned: Lazy<Inventory>,
     api_address: Lazy<Option<IpAddr>>,
@@ -80,6 +82,7 @@ impl<'a> View<'a> {
             requester,
             known_pools: None,
             live_pools: OnceCell::new(),
+            memory: OnceCell::new(),
             lists: Box::new(Borrowed { cluster, services: OnceCell::new(), ip_addresses: OnceCell::new() }),
             thinned: OnceCell::new(),
             api_address: OnceCell::new(),
@@ -111,8 +114,17 @@ impl<'a> View<'a> {
             let namespace = self.requester.map(|service| service.key.namespace.as_str());
             match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(namespace)) {
                 Some(mistakes) => Err(Denial::InvalidConfigMap { config_map, mistakes }),
-                None => Ok(pools),
+                None => Ok(pools.with(self.settings.earmarks().map_err(Denial::InvalidSettings)?)),
             }
+        })
+    }
+
+    /// One that cannot be read is empty: it only steers the choice among free addresses.
+    pub fn memory(&self) -> &Memory {
+        self.memory.get_or_init(|| {
+            let data =
+                self.settings.memory().and_then(|(namespace, name)| self.cluster.config_map(namespace, name).ok()?);
+            Memory::from_data(&data.unwrap_or_default())
         })
     }
 

@@ -3,9 +3,11 @@
 pub(crate) mod address;
 pub(crate) mod applied;
 pub(crate) mod denial;
+pub(crate) mod earmarks;
 pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
+pub(crate) mod memory;
 pub(crate) mod mistakes;
 pub(crate) mod name_list;
 pub mod names;

@@ -1,12 +1,13 @@
 //! Pools, ready for lookups.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use super::address::{AddressSet, Assignable, Family};
+use super::earmarks::{Earmarks, Reservations, Stale};
 use super::kube_vip::KubeVip;
 use super::labels::Selector;
 use super::quota::Quota;
@@ -41,7 +42,7 @@ impl Scope {
         (self.limits_namespaces() && self.namespace_selector.is_none()).then_some(&self.namespaces)
     }
 
-    fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         !self.limits_namespaces() && self.service_selector.is_none()
     }
 }
@@ -55,7 +56,7 @@ pub(crate) struct Pool {
     /// CIDR ends that are granted on request only.
     pub skipped: AddressSet,
     pub excluded: AddressSet,
-    pub reservations: BTreeMap<ServiceKey, Vec<IpAddr>>,
+    pub reservations: Reservations,
     pub scope: Scope,
     pub priority: i64,
     pub auto_assign: bool,
@@ -97,8 +98,11 @@ pub(crate) struct Pools {
     /// Every address of every pool.
     pub union: AddressSet,
     pub excluded: AddressSet,
-    /// Excluded or reserved: never assigned by order.
+    /// Excluded, reserved or on request: never assigned by order.
     pub withheld: AddressSet,
+    /// Those that fit the pools.
+    pub earmarks: Earmarks,
+    pub stale: Vec<(ServiceKey, IpAddr, Stale)>,
     reserved: BTreeMap<IpAddr, Vec<ServiceKey>>,
     unshared: AddressSet,
 }
@@ -120,7 +124,42 @@ impl Pools {
             reserved,
             kube_vip,
             list,
+            ..Self::default()
         }
+    }
+
+    /// Adds the top-level entries. A pool's own reservation comes before them.
+    pub fn with(mut self, Earmarks { reservations, on_request }: Earmarks) -> Self {
+        let live = || self.list.iter().filter(|pool| !pool.draining);
+        let in_service: AddressSet = live().flat_map(|pool| pool.addresses.spans()).collect();
+        let provided_for: BTreeSet<_> = live()
+            .flat_map(|pool| &pool.reservations)
+            .flat_map(|(owner, addresses)| addresses.iter().map(move |address| (owner, Family::of(*address))))
+            .collect();
+        for (owner, addresses) in &reservations {
+            for &address in addresses {
+                let stale = match self.reserved_for(address) {
+                    _ if !self.union.contains(address) => Stale::InNoPool,
+                    _ if self.excluded.contains(address) => Stale::Excluded,
+                    _ if !in_service.contains(address) => Stale::Draining,
+                    owners if owners.contains(owner) => continue,
+                    [_, ..] => Stale::AnothersAddress,
+                    [] if provided_for.contains(&(owner, Family::of(address))) => Stale::HasAnother,
+                    [] => {
+                        self.earmarks.reservations.entry(owner.clone()).or_default().push(address);
+                        continue;
+                    }
+                };
+                self.stale.push((owner.clone(), address, stale));
+            }
+        }
+        for (owner, addresses) in &self.earmarks.reservations {
+            addresses.iter().for_each(|address| self.reserved.entry(*address).or_default().push(owner.clone()));
+        }
+        let reserved = self.reserved.keys().map(|address| (*address).into());
+        self.withheld = self.excluded.spans().chain(on_request.spans()).chain(reserved).collect();
+        self.earmarks.on_request = on_request;
+        self
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Pool> {
@@ -135,10 +174,23 @@ impl Pools {
         self.reserved.get(&address).map_or(&[], Vec::as_slice)
     }
 
+    /// The addresses that the top-level `reservations` keep for `service`.
+    pub fn earmarked_for(&self, service: &ServiceKey) -> &[IpAddr] {
+        self.earmarks.reservations.get(service).map_or(&[], Vec::as_slice)
+    }
+
+    /// The addresses in `pool` that it, or the top level, reserves for `service`.
+    pub fn reserved_in<'a>(&'a self, pool: &'a Pool, service: &ServiceKey) -> impl Iterator<Item = IpAddr> + use<'a> {
+        let earmarked = self.earmarked_for(service).iter().filter(|address| pool.contains(**address));
+        pool.reservations.get(service).into_iter().flatten().chain(earmarked).copied()
+    }
+
     /// Whether `service` may keep an address that another allocator left in its status.
     pub fn adopts(&self, address: IpAddr, service: &ServiceKey) -> bool {
+        let owners = self.reserved_for(address);
         self.union.contains(address)
-            && (!self.withheld.contains(address) || self.reserved_for(address).contains(service))
+            && !self.excluded.contains(address)
+            && (owners.is_empty() || owners.contains(service))
     }
 
     pub fn reservations(&self) -> impl Iterator<Item = (IpAddr, &ServiceKey)> {

@@ -23,6 +23,13 @@ pub struct ServiceKey {
 }
 
 impl ServiceKey {
+    /// Reads `namespace/name`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (namespace, name) = text.trim().split_once('/')?;
+        let is_valid = !namespace.is_empty() && !name.is_empty() && !name.contains('/');
+        is_valid.then(|| Self { namespace: namespace.to_owned(), name: name.to_owned() })
+    }
+
     /// Whether both name one Service. Two that wait for `generateName` do not.
     pub(crate) fn names(&self, other: &Self) -> bool {
         self == other && !self.name.is_empty()
@@ -185,6 +192,11 @@ impl Service {
     /// Whether vipam chose `address` for it.
     pub fn was_assigned(&self, address: IpAddr) -> bool {
         self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&address))
+    }
+
+    /// Whether its `vipam.io/replaces` names `other`.
+    pub fn replaces(&self, other: &ServiceKey) -> bool {
+        self.key.namespace == other.namespace && self.replaces.contains(&other.name)
     }
 
     /// Whether it says that vipam has written to it, as an exported manifest does.

@@ -126,7 +126,7 @@ pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
 }
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
-    new.is_neighbour_of(old) && new.replaces.contains(&old.key.name)
+    new.is_neighbour_of(old) && new.replaces(&old.key)
 }
 
 /// The same key in another namespace is a different key, unless both sides consent.

@@ -64,7 +64,7 @@ pub enum Reason {
     Requested,
     /// vipam had assigned it to the Service that this manifest was saved from.
     Restored,
-    /// The pool reserves it for this Service.
+    /// The settings reserve it for this Service.
     Reserved,
     /// That Service holds it under the same sharing key.
     SharedWith(ServiceKey),
@@ -76,6 +76,8 @@ pub enum Reason {
     Free,
     /// The pool leaves the choice to a DHCP server.
     Dhcp,
+    /// The memory says that a Service of this name had it last.
+    Remembered,
 }
 
 impl Display for Reason {
@@ -89,6 +91,7 @@ impl Display for Reason {
             Self::Packed => f.write_str("packed by port"),
             Self::Free => f.write_str("free"),
             Self::Dhcp => f.write_str("left to DHCP"),
+            Self::Remembered => f.write_str("had it before"),
         }
     }
 }

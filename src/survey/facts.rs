@@ -41,6 +41,11 @@ impl<'a> Facts<'a> {
         }
         Ok(Self { all, exposed, ip_addresses, api_service: cluster.api_service(), namespaces })
     }
+
+    pub fn with_services<'b>(&'b self, all: &'b Inventory) -> Facts<'b> {
+        let (api_service, namespaces) = (self.api_service.clone(), self.namespaces.clone());
+        Facts { all, exposed: Ok(all), ip_addresses: self.ip_addresses, api_service, namespaces }
+    }
 }
 
 impl Cluster for Facts<'_> {

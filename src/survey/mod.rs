@@ -5,9 +5,9 @@ mod gap;
 mod pair;
 mod pins;
 mod quotas;
+mod recreation;
 mod surprises;
 mod suspects;
-mod unfollowed;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -18,8 +18,10 @@ pub use self::gap::Gap;
 use self::gap::gap_of;
 pub use self::pair::Pair;
 pub use self::quotas::QuotaUsage;
+pub use crate::admit::Prospects;
 use crate::cluster::{Cluster, Occupancy, View};
-use crate::input::inventory::Services;
+use crate::input::inventory::{Inventory, Services};
+use crate::input::request::Change;
 use crate::input::settings::Settings;
 use crate::model::address::{AddressSet, Family, Span};
 use crate::model::denial::{Denial, Lookup};
@@ -155,12 +157,55 @@ impl<'a> Survey<'a> {
         self.pools.excluded.contains(address)
     }
 
-    /// The Services that a pool reserves `address` for.
+    /// The Services that `address` is reserved for.
     pub fn owners(&self, address: IpAddr) -> &[ServiceKey] {
         self.pools.reserved_for(address)
     }
 
-    /// Whether a pool reserves `address` for `service`.
+    /// Every reservation that is in force, by address.
+    pub fn reservations(&self) -> impl Iterator<Item = (IpAddr, &ServiceKey)> {
+        self.pools.reservations()
+    }
+
+    /// Whether `service` holds `address` though it is reserved for others, and none of those has let it share.
+    pub fn trespasses(&self, service: &Service, address: IpAddr) -> bool {
+        let is_host = |holder: &&Service| {
+            self.pools.earmarked_for(&holder.key).contains(&address)
+                && !self.is_duplicate(&Pair { address, services: [service, holder] })
+        };
+        let owners = self.owners(address);
+        !owners.is_empty() && !owners.contains(&service.key) && !self.holders(address).iter().any(is_host)
+    }
+
+    /// Whether a Service that asks for nothing may be given `address` once it is free.
+    pub fn is_assignable(&self, address: IpAddr) -> bool {
+        let assigns = |pool: &Pool| pool.auto_assign && self.assigns(pool, address);
+        self.pools.containing(address).any(assigns)
+    }
+
+    fn assigns(&self, pool: &Pool, address: IpAddr) -> bool {
+        !pool.draining
+            && !self.pools.withheld.contains(address)
+            && pool.assignable(Family::of(address)).contains(address)
+    }
+
+    /// Whether some pool has `address`.
+    pub fn is_pooled(&self, address: IpAddr) -> bool {
+        self.pools.union.contains(address)
+    }
+
+    /// Whether some pool has `address`, and all that do are draining.
+    pub fn is_draining(&self, address: IpAddr) -> bool {
+        self.is_pooled(address) && self.pools.containing(address).all(|pool| pool.draining)
+    }
+
+    /// What `service` would be given if it were created, short of a pick. The survey's cluster need not have it.
+    pub fn prospects(&self, service: &Service, cluster: &dyn Cluster) -> Prospects {
+        let change = Change::new(service.clone(), None);
+        Prospects::of(&change, &View::new(self.settings, cluster, Some(service)).with_pools(&self.pools))
+    }
+
+    /// Whether `address` is reserved for `service`.
     pub fn is_reserved_for(&self, address: IpAddr, service: &ServiceKey) -> bool {
         self.owners(address).contains(service)
     }
@@ -169,7 +214,6 @@ impl<'a> Survey<'a> {
     pub fn standing(&self, address: IpAddr) -> Standing<'_> {
         let pools = || self.pools.containing(address);
         let owners = self.pools.reserved_for(address);
-        let assigns = |pool: &Pool| !pool.draining && pool.assignable(Family::of(address)).contains(address);
         if !self.holders(address).is_empty() {
             Standing::Held
         } else if self.facts.ip_addresses.is_some_and(|objects| objects.0.contains_key(&address)) {
@@ -180,9 +224,9 @@ impl<'a> Survey<'a> {
             Standing::Reserved(owners)
         } else if pools().next().is_none() {
             Standing::Outside
-        } else if pools().all(|pool| pool.draining) {
+        } else if self.is_draining(address) {
             Standing::Draining
-        } else if pools().any(assigns) {
+        } else if pools().any(|pool| self.assigns(pool, address)) {
             Standing::Free
         } else {
             Standing::OnRequest
@@ -246,7 +290,14 @@ impl<'a> Survey<'a> {
     /// What would be different for a served Service if its manifest were created again, because it asks for something
     /// in a peer's annotation or in `spec.externalIPs` that it did not get.
     pub fn unfollowed_request(&self, service: &Service) -> Option<String> {
-        unfollowed::effect(service, self.settings, &self.pools, &self.facts)
+        recreation::unfollowed(service, self.settings, &self.pools, &self.facts)
+    }
+
+    /// The served Services that would be assigned another address if they were the first in a rebuilt cluster.
+    pub fn placed_by_order(&self) -> Vec<&'a Service> {
+        let nobody = Inventory::default();
+        let rebuilt = self.facts.with_services(&nobody);
+        self.served().filter(|service| recreation::would_move(service, self.settings, &self.pools, &rebuilt)).collect()
     }
 
     /// A warning for each annotation of `service` that vipam would read, if it were not misspelt or among the labels.

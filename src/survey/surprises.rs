@@ -1,7 +1,7 @@
 //! What is legal in the settings but probably not meant.
 
 use crate::input::settings::Settings;
-use crate::model::address::Family;
+use crate::model::address::{AddressSet, Family};
 use crate::model::pools::{Pool, Pools};
 use crate::model::text::{bare, quoted};
 
@@ -28,7 +28,40 @@ pub(crate) fn surprises(settings: &Settings, pools: &Pools) -> Vec<String> {
             ));
         }
     }
+    surprises.extend(overlaps(pools));
+    for (owner, address, why) in &pools.stale {
+        surprises.push(format!("the reservation of {address} for {owner} has no effect: {why}"));
+    }
+    for span in pools.earmarks.on_request.spans().filter(|span| !pools.union.overlaps(*span)) {
+        surprises.push(format!("onRequest has {}, which is in no pool", span.addresses().start()));
+    }
     surprises
+}
+
+/// The pools that are meant for some Services only, and whose addresses a pool for everybody assigns too.
+fn overlaps(pools: &Pools) -> Vec<String> {
+    let is_for_everybody = |pool: &Pool| match &pools.kube_vip {
+        Some(rules) => rules.pool_for("") == Some(&pool.name),
+        None => pool.auto_assign && pool.scope.is_open(),
+    };
+    let is_used =
+        |pool: &&Pool| !pool.draining && pools.kube_vip.iter().all(|rules| rules.hidden_by(&pool.name).is_none());
+    let (open, narrow): (Vec<_>, Vec<_>) = pools.iter().filter(is_used).partition(|pool| is_for_everybody(pool));
+    let everybodys: AddressSet = open.iter().flat_map(|pool| pool.addresses.spans()).collect();
+    let everybodys = everybodys.without(&pools.withheld);
+    let overlap = |pool: &Pool| {
+        let common = pool.addresses.without(&pool.addresses.without(&everybodys));
+        let first = *common.spans().next()?.addresses().start();
+        let other = open.iter().find(|other| other.contains(first))?;
+        Some(format!(
+            "pool {} is for everybody and overlaps pool {}, which is {}, from {first} on; any Service may be assigned \
+             those addresses",
+            quoted(&other.name),
+            quoted(&pool.name),
+            if pool.auto_assign { "for some Services only" } else { "on request" },
+        ))
+    };
+    narrow.into_iter().filter_map(overlap).collect()
 }
 
 /// Why `pool` never assigns an address.
@@ -40,7 +73,12 @@ fn uselessness(pool: &Pool, pools: &Pools) -> Option<String> {
         return Some(format!("{} is empty, so the Services that it is for are denied", bare(&pool.name)));
     }
     let assigns = |family| pool.assignable(family).without(&pools.withheld).size() > 0;
-    if !pool.dhcp.is_empty() || !pool.reservations.is_empty() || Family::BOTH.into_iter().any(assigns) {
+    let is_earmarked = || {
+        pools.earmarks.reservations.values().flatten().any(|address| pool.contains(*address))
+            || pools.earmarks.on_request.spans().any(|span| pool.addresses.overlaps(span))
+    };
+    if !pool.dhcp.is_empty() || !pool.reservations.is_empty() || Family::BOTH.into_iter().any(assigns) || is_earmarked()
+    {
         return None;
     }
     Some(format!(

@@ -4,9 +4,12 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::order;
+use super::reserved::reserved;
 use super::vacancies::Vacancies;
 use crate::admit::allotment::{Allotment, Basis, Origin};
-use crate::admit::authorize::{Approach, Candidate, QuotaUse, check_holders, is_substituted, permit};
+use crate::admit::authorize::{
+    Approach, Candidate, QuotaUse, check_holders, is_open_to_sharers, is_substituted, permit,
+};
 use crate::admit::context::Context;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::named_pool::NamedPool;
@@ -35,7 +38,7 @@ enum Offer {
 
 impl<'a> Need<'a> {
     /// Its reservation, else the address of a Service that it replaces, else its key's, else what it has in
-    /// `spec.externalIPs`, else one from a pool.
+    /// `spec.externalIPs`, else the one that it had before, else one from a pool.
     pub fn choose(&self) -> Result<Vec<Allotment>, Denial> {
         let named = NamedPool::of(self.context)?;
         let reserved = self.reserved(named)?;
@@ -52,6 +55,9 @@ impl<'a> Need<'a> {
         if !external.is_empty() {
             return Ok(external);
         }
+        if let Some(allotment) = self.remembered(named)? {
+            return Ok(vec![allotment]);
+        }
         Ok(vec![self.first_offer(named)?])
     }
 
@@ -62,10 +68,11 @@ impl<'a> Need<'a> {
         if self.context.incoming.sharing_key.is_some() || partners.is_empty() {
             return self.join(partners, named, Reason::SharedWith);
         }
+        let pools = self.context.view.pools()?;
         let mut assignable = Vec::new();
-        for pool in self.context.view.pools()?.iter() {
+        for pool in pools.iter() {
             if self.draws_from(pool, named)? {
-                assignable.push(pool.assignable(self.family));
+                assignable.push(pool.assignable(self.family).without(&pools.earmarks.on_request));
             }
         }
         partners.retain(|(address, _)| assignable.iter().any(|all| all.contains(*address)));
@@ -105,23 +112,34 @@ impl<'a> Need<'a> {
     }
 
     fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<Allotment>, Denial> {
-        let mut allotments = Vec::new();
-        for pool in self.context.view.pools()?.iter() {
-            if pool.draining || named.is_some_and(|named| named.pool.name != pool.name) {
-                continue;
-            }
-            for &address in pool.reservations.get(&self.context.incoming.key).into_iter().flatten() {
-                if Family::of(address) == self.family && !self.intent.avoid.contains(&address) {
-                    let from = Some(NamedPool { pool, annotation: names::POOL });
-                    permit(self.context, self.own, &Candidate { address, approach: Approach::Assignment, from })?;
-                    allotments.push(Allotment::assigned(address, Some(pool), Reason::Reserved));
-                }
-            }
-            if !allotments.is_empty() {
-                break;
+        let is_wanted = |address| Family::of(address) == self.family && !self.intent.avoid.contains(&address);
+        let found = reserved(self.context, named, is_wanted)?;
+        found.into_iter().map(|(address, pool)| self.assign(address, pool, Reason::Reserved)).collect()
+    }
+
+    /// Only an address that it could be assigned today.
+    fn remembered(&self, named: Option<NamedPool>) -> Result<Option<Allotment>, Denial> {
+        let pools = self.context.view.pools()?;
+        let last = self.context.view.memory().last_address(&self.context.incoming.key, self.family);
+        let Some(address) = last.filter(|last| !self.intent.avoid.contains(last) && !pools.withheld.contains(*last))
+        else {
+            return Ok(None);
+        };
+        for pool in pools.containing(address) {
+            if self.draws_from(pool, named)?
+                && pool.assignable(self.family).contains(address)
+                && let Ok(allotment) = self.assign(address, pool, Reason::Remembered)
+            {
+                return Ok(Some(allotment));
             }
         }
-        Ok(allotments)
+        Ok(None)
+    }
+
+    fn assign(&self, address: IpAddr, pool: &'a Pool, reason: Reason) -> Result<Allotment, Denial> {
+        let from = Some(NamedPool { pool, annotation: names::POOL });
+        permit(self.context, self.own, &Candidate { address, approach: Approach::Assignment, from })?;
+        Ok(Allotment::assigned(address, Some(pool), reason))
     }
 
     fn predecessor_addresses(&self) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
@@ -231,9 +249,13 @@ impl<'a> Need<'a> {
 
     /// An address that others hold and that has room for the Service's ports.
     fn packed(&self, pool: &Pool, vacancies: &Vacancies, quota: &QuotaUse) -> Option<IpAddr> {
+        let pools = vacancies.occupancy.pools;
+        let is_only_locked = |address| {
+            !pools.earmarks.on_request.contains(address) && is_open_to_sharers(self.context, address).unwrap_or(false)
+        };
         order::rank_shared(self.context, vacancies).into_iter().find(|&address| {
             (quota.counts(address) || quota.exhausted().is_none())
-                && !vacancies.occupancy.pools.withheld.contains(address)
+                && (!pools.withheld.contains(address) || is_only_locked(address))
                 && check_holders(self.context, address, Some(pool), Approach::Assignment).is_ok()
         })
     }

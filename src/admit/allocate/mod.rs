@@ -3,6 +3,7 @@
 mod choose;
 mod order;
 mod pairing;
+mod reserved;
 mod siblings;
 mod spread;
 mod vacancies;
@@ -11,6 +12,7 @@ use std::net::IpAddr;
 
 use self::choose::Need;
 pub(crate) use self::pairing::first_partner;
+pub(crate) use self::reserved::reserved;
 use super::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use super::authorize::Authorized;
 use super::context::Context;

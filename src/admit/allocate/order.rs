@@ -16,8 +16,21 @@ fn configured(context: &Context, vacancies: &Vacancies) -> Order {
     context.view.options().order.or(from_keys).unwrap_or(Order::Spread)
 }
 
+/// An address that nobody is remembered to have had, or else the one that was released first.
+///
 /// `own` are the addresses that the Service has so far.
 pub(crate) fn pick(context: &Context, own: &[IpAddr], vacancies: &Vacancies) -> Option<IpAddr> {
+    let releases = context.view.memory().releases();
+    in_order(context, own, &vacancies.without(releases.keys().copied())).or_else(|| {
+        let seed = identity(context, configured(context, vacancies));
+        let free =
+            releases.iter().filter(|(address, _)| vacancies.all.contains(**address) && vacancies.is_free(**address));
+        let first = free.min_by_key(|(address, released)| (**released, hash::derive(seed, number(**address))));
+        first.map(|(address, _)| *address)
+    })
+}
+
+fn in_order(context: &Context, own: &[IpAddr], vacancies: &Vacancies) -> Option<IpAddr> {
     match configured(context, vacancies) {
         Order::Ascending => vacancies.free().nth(0),
         Order::Descending => {

@@ -52,8 +52,9 @@ pub(crate) fn pick_after(
         served.retain(|other| other.in_use().any(|address| Family::of(address) == family));
         lower.retain(|name| {
             let key = ServiceKey { namespace: context.namespace().to_owned(), name: name.clone() };
+            let pools = vacancies.occupancy.pools;
             served.iter().all(|other| other.key != key)
-                && vacancies.occupancy.pools.iter().all(|pool| !pool.reservations.contains_key(&key))
+                && pools.iter().all(|pool| pools.reserved_in(pool, &key).next().is_none())
         });
     }
     let mut picks = Vec::new();

@@ -9,6 +9,7 @@ use crate::model::address::{Assignable, Family};
 use crate::model::denial::Denial;
 use crate::model::pools::Pool;
 
+#[derive(Clone)]
 pub(crate) struct Vacancies<'a> {
     /// Free or not. This depends on the pool alone, so positions in it are the same for every request.
     pub all: Assignable,
@@ -26,6 +27,13 @@ impl<'a> Vacancies<'a> {
             avoided: avoid.iter().copied().chain(context.in_flight()).collect(),
         };
         Ok(Self { all: pool.assignable(family), occupancy })
+    }
+
+    /// As if `addresses` were taken.
+    pub fn without(&self, addresses: impl Iterator<Item = IpAddr>) -> Self {
+        let mut fewer = self.clone();
+        fewer.occupancy.avoided.extend(addresses);
+        fewer
     }
 
     pub fn is_free(&self, address: IpAddr) -> bool {

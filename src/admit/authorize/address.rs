@@ -1,5 +1,6 @@
 //! Whether a Service may have one particular address.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::quota::QuotaUse;
@@ -117,7 +118,7 @@ fn granting_pool<'a>(
     if pools.excluded.contains(address) {
         return Err(Denial::Excluded(address));
     }
-    if !owners.is_empty() && !owners.contains(&context.incoming.key) {
+    if !owners.is_empty() && !owners.contains(&context.incoming.key) && !is_open_to_sharers(context, address)? {
         return Err(Denial::Reserved { address, owners: owners.to_vec() });
     }
     let containing: Vec<_> = match candidate.from {
@@ -138,9 +139,21 @@ fn granting_pool<'a>(
     Err(Denial::NotPermitted { address, pools: refusals })
 }
 
+/// A lock reserves every address, and must not end sharing. So while all owners of a top-level reservation are there,
+/// the usual rules decide who may join them.
+pub(crate) fn is_open_to_sharers(context: &Context, address: IpAddr) -> Result<bool, Denial> {
+    let pools = context.view.pools()?;
+    let owners = pools.reserved_for(address);
+    if !owners.iter().any(|owner| pools.earmarked_for(owner).contains(&address)) {
+        return Ok(false);
+    }
+    let holders: BTreeSet<_> = context.other_holders(address)?.into_iter().map(|holder| &holder.key).collect();
+    Ok(owners.iter().all(|owner| holders.contains(owner)))
+}
+
 fn refusal_of(context: &Context, own: &[IpAddr], pool: &Pool, address: IpAddr) -> Result<Option<Unavailable>, Denial> {
     // A reservation is the administrator's word, so it needs neither scope nor quota.
-    let is_reserved = pool.reservations.get(&context.incoming.key).is_some_and(|reserved| reserved.contains(&address));
+    let is_reserved = context.view.pools()?.reserved_in(pool, &context.incoming.key).any(|each| each == address);
     if !is_reserved && !context.view.may_use(context.incoming, pool)? {
         return Ok(Some(Unavailable::OutOfScope(pool.name.clone())));
     }

@@ -6,7 +6,7 @@ mod quota;
 mod requests;
 mod sharers;
 
-pub(crate) use self::address::{Approach, Candidate, check_holders, permit};
+pub(crate) use self::address::{Approach, Candidate, check_holders, is_open_to_sharers, permit};
 pub(crate) use self::external::{External, external_ips};
 pub(crate) use self::quota::QuotaUse;
 pub(crate) use self::requests::{Authorized, is_substituted, requests};

@@ -9,7 +9,7 @@ use super::{cluster_ip, node_port, stale};
 use crate::admit::context::Context;
 use crate::admit::decision::Guards;
 use crate::model::denial::Denial;
-use crate::model::verdict::Reason;
+use crate::model::verdict::{Grant, Reason};
 use crate::model::warning::Warning;
 
 pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Warning>) -> Result<Guards, Denial> {
@@ -21,7 +21,8 @@ pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Wa
     let cluster_ips = match cluster_ip::addresses(context, &tokens) {
         Ok(cluster_ips) => cluster_ips,
         Err(cause) => {
-            let was_picked = outcome.grants().any(|grant| matches!(grant.reason, Reason::Free | Reason::Packed));
+            let is_picked = |grant: &Grant| matches!(grant.reason, Reason::Free | Reason::Packed | Reason::Remembered);
+            let was_picked = outcome.grants().any(is_picked);
             if was_picked && node_ports.is_empty() {
                 warnings.push(Warning::Unguarded(cause));
             }

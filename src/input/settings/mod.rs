@@ -6,6 +6,7 @@ mod options;
 mod pool;
 mod read;
 mod recheck;
+mod reservations;
 mod selector;
 mod top;
 mod values;

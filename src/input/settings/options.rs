@@ -97,5 +97,7 @@ section! {
         "checkIPAddresses" => check_ip_addresses: bool = false,
         /// Read kube-vip's keys from this ConfigMap at request time, in place of pools.
         "configMap" => config_map: Option<ConfigMapName> = None,
+        /// Read who held which address from this ConfigMap, which the reconciler keeps.
+        "memory" => memory: Option<ConfigMapName> = None,
     }
 }

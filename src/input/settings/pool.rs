@@ -1,18 +1,16 @@
 //! The `pools` list.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
-use crate::model::address::MAX_PER_SERVICE;
+use crate::model::earmarks::Reservations;
 use crate::model::labels::Selector;
 use crate::model::pools::{Pool, Pools, Scope, Sharing};
 use crate::model::quota::Quota;
-use crate::model::service::ServiceKey;
 use crate::model::text::quoted;
 
 pub(super) const MAX_POOLS: usize = 4_096;
@@ -43,7 +41,7 @@ section! {
         /// Addresses that are never assigned or granted, from any pool.
         "exclude" => exclude: Entries = Entries::default(),
         /// From namespace/name to the addresses in this pool that are kept for that Service.
-        "reservations" => reservations: BTreeMap<String, Addresses> = BTreeMap::new(),
+        "reservations" => reservations: Reservations = Reservations::new(),
         /// The namespaces that may use the pool.
         "namespaces" => namespaces: Vec<Name> = Vec::new(),
         /// Namespaces with these labels may use the pool too.
@@ -80,6 +78,7 @@ impl Setting for Pool {
                 namespace_selector: settings.namespace_selector,
                 service_selector: settings.service_selector,
             },
+            reservations: settings.reservations,
             priority: settings.priority,
             auto_assign: settings.auto_assign,
             draining: settings.draining,
@@ -91,42 +90,23 @@ impl Setting for Pool {
         };
         pool.cidrs_with_host_bits.extend(settings.exclude.with_host_bits());
         // With a mistyped address list, every reservation would seem to lie outside it.
-        let addresses_known = reader.mistakes[before..].iter().all(|mistake| !mistake.path.contains(".addresses"));
-        for (owner, Addresses(entries)) in &settings.reservations {
-            let read = |reader: &mut Reader| reservation(owner, entries, addresses_known.then_some(&pool), reader);
-            let reservation = reader.at("reservations", |reader| reader.at(owner, read));
-            pool.reservations.extend(reservation);
+        if reader.mistakes[before..].iter().all(|mistake| !mistake.path.contains(".addresses")) {
+            reader.at("reservations", |reader| report_strays(&pool, reader));
         }
         Some(pool)
     }
 
     fn schema() -> Value {
-        let mut schema = PoolSettings::schema();
-        schema["properties"]["reservations"]["anyOf"][0]["propertyNames"] = json!({"pattern": "^[^/]+/[^/]+$"});
-        schema
+        PoolSettings::schema()
     }
 }
 
-fn reservation(
-    owner: &str,
-    entries: &Entries,
-    pool: Option<&Pool>,
-    reader: &mut Reader,
-) -> Option<(ServiceKey, Vec<IpAddr>)> {
-    let parts = owner.trim().split_once('/').filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty());
-    let (namespace, name) =
-        parts.filter(|(_, name)| !name.contains('/')).or_else(|| reader.refuse("the key must be namespace/name"))?;
-    let mut addresses =
-        entries.singles().or_else(|| reader.refuse("expected single addresses, not a range or DHCP"))?;
-    addresses.sort_unstable();
-    addresses.dedup();
-    if addresses.len() > MAX_PER_SERVICE {
-        return reader.refuse(format_args!("more than {MAX_PER_SERVICE} addresses for one Service"));
+fn report_strays(pool: &Pool, reader: &mut Reader) {
+    for (owner, addresses) in &pool.reservations {
+        for address in addresses.iter().filter(|address| !pool.addresses.contains(**address)) {
+            reader.at(&owner.to_string(), |reader| reader.report(format_args!("{address} is not in this pool")));
+        }
     }
-    for address in addresses.iter().filter(|address| pool.is_some_and(|pool| !pool.addresses.contains(**address))) {
-        reader.report(format_args!("{address} is not in this pool"));
-    }
-    Some((ServiceKey { namespace: namespace.to_owned(), name: name.to_owned() }, addresses))
 }
 
 impl Setting for Pools {

@@ -8,8 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::options::{ConfigMapName, Options, RaceGuard, Scan};
 use super::read::{Reader, Setting, property};
+use super::reservations::EarmarkSettings;
 use super::{kube_vip, recheck};
 use crate::model::address::Family;
+use crate::model::earmarks::Earmarks;
 use crate::model::mistakes::Mistakes;
 use crate::model::peer::Peers;
 use crate::model::pools::Pools;
@@ -35,6 +37,8 @@ pub struct Settings {
     pub(crate) source: Source,
     /// In the settings of the recheck, the account that runs it.
     pub(crate) recheck_as: Option<String>,
+    /// Like the pools, these can be long, and few requests need them.
+    earmarks: Vec<(String, Box<RawValue>)>,
     pools: OnceLock<Result<Pools, Mistakes>>,
 }
 
@@ -59,6 +63,9 @@ impl Settings {
     pub fn schema() -> Value {
         let mut schema = Options::schema();
         schema["properties"][POOLS] = property::<Pools>("The address pools.");
+        for key in EarmarkSettings::KEYS {
+            schema["properties"][key] = EarmarkSettings::schema()["properties"][key].take();
+        }
         kube_vip::extend_schema(&mut schema);
         schema["title"] = json!("vipam settings");
         schema
@@ -85,6 +92,11 @@ impl Settings {
             Source::ConfigMap { namespace, name } => Some((namespace, name)),
             _ => None,
         }
+    }
+
+    /// The namespace and name of the ConfigMap that holds the [`Memory`](crate::Memory).
+    pub fn memory(&self) -> Option<(&str, &str)> {
+        self.options.memory.as_ref().map(|ConfigMapName { namespace, name }| (&*namespace.0, &*name.0))
     }
 
     /// Whether decisions can depend on the labels of Namespaces.
@@ -133,9 +145,24 @@ impl Settings {
                 Source::KubeVipKeys(map) => Some(kube_vip::read(map, &mut reader)),
                 Source::ConfigMap { .. } => None,
             };
-            reader.finish(pools.unwrap_or_default())
+            let earmarks = self.read_earmarks(&mut reader);
+            reader.finish(pools.unwrap_or_default().with(earmarks))
         };
         self.pools.get_or_init(read).as_ref()
+    }
+
+    /// For pools that come from a ConfigMap.
+    pub(crate) fn earmarks(&self) -> Result<Earmarks, Mistakes> {
+        let mut reader = Reader::default();
+        let earmarks = self.read_earmarks(&mut reader);
+        reader.finish(earmarks)
+    }
+
+    fn read_earmarks(&self, reader: &mut Reader) -> Earmarks {
+        let value =
+            |(key, raw): &(String, Box<_>)| Some((key.clone(), reader.at(key, |reader| to_value(raw, reader))?));
+        let keys = self.earmarks.iter().filter_map(value).collect();
+        EarmarkSettings::read_keys(&keys, reader).into()
     }
 
     fn read(json: &str, reader: &mut Reader) -> Option<Self> {
@@ -145,8 +172,10 @@ impl Settings {
             .or_else(|| reader.refuse(format_args!("expected a map, found {}", bare(json))))?
             .unwrap_or_default();
         let list = top.remove(POOLS).filter(|raw| !is_null_or_empty_list(raw));
+        let earmarks = EarmarkSettings::KEYS.iter().filter_map(|key| top.remove_entry(*key));
+        let earmarks = earmarks.map(|(key, raw)| (key, raw.to_owned())).collect();
 
-        let known = [Options::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
+        let known = [Options::KEYS, EarmarkSettings::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
         let mut own = Map::new();
         let mut kube_vip_keys = Map::new();
         for (key, raw) in top {
@@ -175,7 +204,7 @@ impl Settings {
             peers: if options.peer_annotations { Peers::Honoured } else { Peers::Ignored },
         };
         let recheck_as = recheck::unwrap(&mut coverage);
-        Some(Self { options, coverage, source, recheck_as, pools: OnceLock::new() })
+        Some(Self { options, coverage, source, recheck_as, earmarks, pools: OnceLock::new() })
     }
 }
 

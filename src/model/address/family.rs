@@ -13,7 +13,8 @@ pub enum Family {
 }
 
 impl Family {
-    pub(crate) const BOTH: [Self; 2] = [Self::IPv4, Self::IPv6];
+    /// IPv4 first.
+    pub const BOTH: [Self; 2] = [Self::IPv4, Self::IPv6];
 
     /// The family of `address`.
     pub fn of(address: IpAddr) -> Self {

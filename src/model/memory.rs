@@ -1,0 +1,150 @@
+//! Who holds each address, and who held it.
+//!
+//! The reconciler keeps this in a ConfigMap, one line for each address and holder:
+//!
+//! ```text
+//! 192.0.2.14 shop/web 2026-03-01T09:00:00Z 2026-04-01T17:30:00Z
+//! 192.0.2.15 shop/db 2026-03-01T09:00:00Z -
+//! ```
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::fmt::{self, Display, Formatter};
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use humantime::{format_rfc3339_seconds, parse_rfc3339};
+
+use super::address::{Family, Item};
+use super::labels::Labels;
+use super::service::ServiceKey;
+
+const DATA_KEY: &str = "holders";
+const STILL_HELD: &str = "-";
+
+/// With the longest names, that is 420 KB of the 1 MiB that a ConfigMap may have.
+const MAX_TENURES: usize = 2_000;
+
+/// The last time for which one Service held one address.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Tenure {
+    /// The address.
+    pub address: IpAddr,
+    /// The Service.
+    pub holder: ServiceKey,
+    /// When it was first seen to hold the address.
+    pub since: SystemTime,
+    /// When it was first seen not to.
+    pub until: Option<SystemTime>,
+}
+
+impl Tenure {
+    fn parse(line: &str) -> Option<Self> {
+        let [address, holder, since, until] = line.split_whitespace().take(5).collect::<Vec<_>>().try_into().ok()?;
+        Some(Self {
+            address: Item::parse(address).concrete()?,
+            holder: ServiceKey::parse(holder)?,
+            since: parse_rfc3339(since).ok()?,
+            until: if until == STILL_HELD { None } else { Some(parse_rfc3339(until).ok()?) },
+        })
+    }
+
+    /// Sorts the earliest end first. The record may be behind, so one that has not ended may have done so just now.
+    fn end(&self) -> (bool, Option<SystemTime>) {
+        (self.until.is_none(), self.until)
+    }
+}
+
+impl Display for Tenure {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} {} ", self.address, self.holder, format_rfc3339_seconds(self.since))?;
+        match self.until {
+            Some(until) => format_rfc3339_seconds(until).fmt(f),
+            None => f.write_str(STILL_HELD),
+        }
+    }
+}
+
+/// What the ConfigMap of the `memory` setting says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Memory(Vec<Tenure>);
+
+impl Memory {
+    /// Reads a ConfigMap's data. A line that makes no sense is passed over.
+    pub fn from_data(data: &Labels) -> Self {
+        let lines = data.get(DATA_KEY).into_iter().flat_map(|text| text.lines());
+        Self(lines.filter_map(Tenure::parse).take(MAX_TENURES).collect())
+    }
+
+    /// The data for its ConfigMap.
+    pub fn to_data(&self) -> Labels {
+        [(DATA_KEY.to_owned(), self.0.iter().map(|tenure| format!("{tenure}\n")).collect())].into()
+    }
+
+    /// Every tenure.
+    pub fn tenures(&self) -> &[Tenure] {
+        &self.0
+    }
+
+    /// Brings it up to `now`, and returns the tenures that begin. `held` has each holder's time of creation.
+    pub fn record(&mut self, held: &BTreeMap<(IpAddr, ServiceKey), SystemTime>, now: SystemTime) -> Vec<Tenure> {
+        let key = |tenure: &Tenure| (tenure.address, tenure.holder.clone());
+        let before: BTreeMap<_, _> = self.0.drain(..).map(|tenure| (key(&tenure), tenure)).collect();
+        for (_, tenure) in before.iter().filter(|(key, _)| !held.contains_key(key)) {
+            self.0.push(Tenure { until: tenure.until.or(Some(now)), ..tenure.clone() });
+        }
+        for (pair @ (address, holder), &created) in held {
+            let running = before.get(pair).filter(|tenure| tenure.until.is_none() && tenure.since >= created);
+            let since = running.map_or(now.max(created), |tenure| tenure.since);
+            self.0.push(Tenure { address: *address, holder: holder.clone(), since, until: None });
+        }
+        self.shrink();
+        let begins = |tenure: &&Tenure| tenure.until.is_none() && before.get(&key(tenure)) != Some(tenure);
+        self.0.iter().filter(begins).cloned().collect()
+    }
+
+    /// The namespace with the most tenures loses one until they fit, so none is pushed below an equal share.
+    fn shrink(&mut self) {
+        let excess = self.0.len().saturating_sub(MAX_TENURES);
+        // The last of a namespace goes first. Of running ones that is the newest, or they would take turns for ever.
+        self.0.sort_by_key(|tenure| (Reverse(tenure.end()), tenure.since, tenure.address));
+        let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
+        for tenure in self.0.drain(..) {
+            by_namespace.entry(tenure.holder.namespace.clone()).or_default().push(tenure);
+        }
+        let mut groups: Vec<_> = by_namespace.into_values().collect();
+        let mut sizes: BinaryHeap<_> = groups.iter().map(Vec::len).zip(0..).collect();
+        for _ in 0..excess {
+            let Some((size, index)) = sizes.pop() else { break };
+            groups[index].pop();
+            sizes.push((size - 1, index));
+        }
+        self.0 = groups.concat();
+        self.0.sort_by_key(|tenure| (tenure.address, tenure.since));
+    }
+
+    /// The address of `family` that `service` had last, unless it has since become the last address of another.
+    pub(crate) fn last_address(&self, service: &ServiceKey, family: Family) -> Option<IpAddr> {
+        let last_of = |holder: &ServiceKey| {
+            let own = self.0.iter().filter(|tenure| tenure.holder == *holder && Family::of(tenure.address) == family);
+            own.max_by_key(|tenure| (tenure.end(), tenure.since))
+        };
+        let own = last_of(service)?;
+        let came_after = |other: &&Tenure| {
+            other.address == own.address && other.holder != *service && own.until.is_some_and(|end| other.since >= end)
+        };
+        let is_superseded = self.0.iter().filter(came_after).any(|other| last_of(&other.holder) == Some(other));
+        (!is_superseded).then_some(own.address)
+    }
+
+    /// Each address that has been held, with a value that sorts the one first that was released first.
+    pub(crate) fn releases(&self) -> BTreeMap<IpAddr, impl Ord + Copy + use<>> {
+        let mut releases = BTreeMap::new();
+        for tenure in &self.0 {
+            let latest = releases.entry(tenure.address).or_insert(tenure.end());
+            *latest = tenure.end().max(*latest);
+        }
+        releases
+    }
+}

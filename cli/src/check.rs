@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 use vipam::Settings;
@@ -13,9 +13,10 @@ use crate::settings;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Plain settings, Helm values, a ClusterAdmissionPolicy or kube-vip's ConfigMap; - for standard input
-    #[arg(required_unless_present = "settings")]
-    file: Option<PathBuf>,
+    /// Plain settings, Helm values, a ClusterAdmissionPolicy or kube-vip's ConfigMap; - for standard input. Several are
+    /// merged as Helm does
+    #[arg(required_unless_present = "settings", value_name = "FILE")]
+    files: Vec<PathBuf>,
 }
 
 #[derive(Default, Serialize)]
@@ -26,8 +27,8 @@ struct Report {
 }
 
 pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
-    let path = args.file.as_ref().or(common.settings.as_ref()).context("name a file")?;
-    let written = settings::read_unchecked(path, &common.console)?;
+    let paths = if args.files.is_empty() { &common.settings } else { &args.files };
+    let written = settings::read_unchecked(paths, &common.console)?;
     let report = match Settings::parse(&written.to_string()) {
         Ok(settings) => Report {
             valid: true,
@@ -40,7 +41,7 @@ pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
         let lines = [("error", &report.mistakes), ("warning", &report.warnings)];
         let lines = lines.iter().flat_map(|(label, texts)| texts.iter().map(|text| labelled(label, text) + "\n"));
         let verdict = if report.valid { "valid" } else { "invalid" };
-        lines.chain([format!("{}: {verdict}\n", safe(&path.display().to_string()))]).collect()
+        lines.chain([format!("{}: {verdict}\n", safe(&settings::origin(paths)))]).collect()
     })?;
     Ok(Outcome::findings_if(!report.valid))
 }

@@ -12,9 +12,10 @@ use crate::output::Format;
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// Plain settings, Helm values, a ClusterAdmissionPolicy or kube-vip's ConfigMap [default: those installed]
+    /// Plain settings, Helm values, a ClusterAdmissionPolicy or kube-vip's ConfigMap; repeat it to merge as Helm
+    /// does [default: those installed]
     #[arg(long, global = true, value_name = "FILE")]
-    pub settings: Option<PathBuf>,
+    pub settings: Vec<PathBuf>,
 
     /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
     #[arg(long, global = true, value_name = "FILE")]
@@ -24,7 +25,7 @@ pub struct Common {
     #[arg(long, global = true)]
     pub context: Option<String>,
 
-    /// For plan, the namespace of manifests that name none; otherwise, the only namespace to report on or change
+    /// For plan, lock and import, the namespace of manifests that name none; otherwise, the only namespace to report on or change
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
 

@@ -15,12 +15,15 @@ const MAX_BYTES: usize = 128 << 20;
 /// How many skipped files are named, each with its cause.
 const SHOWN_STRAYS: usize = 10;
 
-/// What to do with a file in a folder that is neither YAML nor JSON, whatever its name says.
+/// What the files are meant to be, which decides how strictly they are read.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Strays {
-    Refuse,
-    /// A repository has templates beside its manifests.
-    Skip,
+pub enum Content {
+    /// A key that stands twice may have lost a pool.
+    Settings,
+    /// A file that is skipped would make its addresses look free.
+    Export,
+    /// It has templates beside its manifests.
+    Repository,
 }
 
 pub struct File {
@@ -31,15 +34,21 @@ pub struct File {
 }
 
 /// Reads files, the YAML and JSON files below folders, and `-` for standard input.
-pub fn read(paths: &[PathBuf], strays: Strays, console: &Console) -> Result<Vec<File>> {
+pub fn read(paths: &[PathBuf], content: Content, console: &Console) -> Result<Vec<File>> {
     let (mut files, mut skipped) = (Vec::new(), 0);
     for named in paths {
         let was_found = named.is_dir();
         for path in if was_found { manifests_below(named)? } else { vec![named.clone()] } {
             let (origin, bytes) = (origin(&path), bytes(&path, console)?);
             match parse(&origin, &bytes) {
-                Ok(documents) => files.push(File { path, was_found, documents }),
-                Err(error) if was_found && strays == Strays::Skip && !is_meant_as_load_balancer(&bytes) => {
+                Ok(parsed) => {
+                    if let Some(key) = parsed.repeated_key {
+                        ensure!(content != Content::Settings, "{origin}: {key}");
+                        console.note("warning", &format!("{origin}: {key}; the last value counts"));
+                    }
+                    files.push(File { path, was_found, documents: parsed.documents });
+                }
+                Err(error) if was_found && content != Content::Export && !is_meant_as_load_balancer(&bytes) => {
                     skipped += 1;
                     if skipped <= SHOWN_STRAYS {
                         console.note(

@@ -36,10 +36,10 @@ pub async fn find_recheck(cluster: &Cluster) -> Result<Option<Document>> {
 
 /// Those that `--settings` names, or else the installed ones.
 pub async fn settings(cluster: Option<&Cluster>, common: &Common) -> Result<Settings> {
-    match (&common.settings, cluster) {
-        (Some(path), _) => settings::read(path, &common.console),
-        (None, None) => bail!("without a cluster, --settings is required"),
-        (None, Some(cluster)) => {
+    match (&common.settings[..], cluster) {
+        (paths @ [_, ..], _) => settings::read(paths, &common.console),
+        ([], None) => bail!("without a cluster, --settings is required"),
+        ([], Some(cluster)) => {
             let found = find(cluster).await?.context("vipam is not installed in this cluster; pass --settings")?;
             settings::parse(&found.origin, &settings::extract(&found)?)
         }

@@ -1,30 +1,36 @@
 //! `vipam`, the operator's tool. It links the engine, so its answers are the policy's.
 
+mod advice;
 mod check;
+mod claims;
 mod cluster;
 mod common;
 mod console;
+mod disagreements;
 mod doctor;
 mod documents;
 mod files;
 mod history;
 mod import;
 mod installation;
+mod lock;
 mod output;
 mod plan;
 mod probe;
 mod reconcile;
+mod repository;
 mod settings;
 mod status;
 mod world;
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
 
 use crate::common::{Common, Outcome};
 pub use crate::console::Console;
+use crate::output::{Format, NO_CSV};
 
 /// Plan, inspect, migrate and repair the addresses of LoadBalancer Services.
 #[derive(Parser)]
@@ -43,6 +49,8 @@ enum Command {
     Check(check::Args),
     /// Show the address that each Service in some manifests would get
     Plan(plan::Args),
+    /// Reserve each LoadBalancer's address in a values file, so that a rebuilt cluster gets the same addresses
+    Lock(lock::Args),
     /// Show how full the pools are and who holds what
     Status(status::Args),
     /// Print settings made from another allocator's configuration
@@ -72,9 +80,11 @@ pub async fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone
 }
 
 async fn dispatch(command: Command, common: &Common) -> Result<Outcome> {
+    ensure!(common.output != Format::Csv || matches!(command, Command::Status(_)), NO_CSV);
     match command {
         Command::Check(args) => check::run(&args, common),
         Command::Plan(args) => plan::run(&args, common).await,
+        Command::Lock(args) => lock::run(&args, common).await,
         Command::Status(args) => status::run(&args, common).await,
         Command::Import(args) => import::run(&args, common).await,
         Command::Doctor => doctor::run(common).await,

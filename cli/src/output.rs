@@ -4,9 +4,11 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
+
+pub const NO_CSV: &str = "-o csv is only for the overview of `vipam status`";
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -14,6 +16,8 @@ pub enum Format {
     Table,
     Json,
     Yaml,
+    /// For status: the addresses, as NetBox imports them
+    Csv,
 }
 
 impl Format {
@@ -25,6 +29,7 @@ impl Format {
             Self::Table => table(report),
             Self::Json => lines(serde_json::to_string_pretty(report)?),
             Self::Yaml => lines(serde_saphyr::to_string(report)?),
+            Self::Csv => bail!(NO_CSV),
         })
     }
 }

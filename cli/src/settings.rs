@@ -1,6 +1,6 @@
 //! Finds the settings in whatever holds them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
@@ -9,14 +9,21 @@ use vipam::{Settings, Snapshot};
 
 use crate::console::Console;
 use crate::documents::provider::{self, Provider};
-use crate::documents::{self, Document, Packed, strings};
-use crate::files::{self, Strays};
+use crate::documents::{self, Document, Packed, helm, strings};
+use crate::files::{self, Content};
+use crate::output::joined;
 
 /// The key under which the chart's ConfigMap holds the settings.
 const CHART_KEY: &str = "settings.yaml";
 
-pub fn read(path: &Path, console: &Console) -> Result<Settings> {
-    parse(&path.display().to_string(), &read_unchecked(path, console)?)
+const CHART_VALUES: &str = include_str!("../../deploy/helm/vipam/values.yaml");
+
+pub fn read(paths: &[PathBuf], console: &Console) -> Result<Settings> {
+    parse(&origin(paths), &read_unchecked(paths, console)?)
+}
+
+pub fn origin(paths: &[PathBuf]) -> String {
+    joined(paths.iter().map(|path| path.display()), " and ")
 }
 
 pub fn parse(origin: &str, settings: &Value) -> Result<Settings> {
@@ -32,8 +39,21 @@ pub fn surprises(settings: &Settings) -> Vec<String> {
     Survey::new(settings, &Snapshot::default()).map_or_else(|cause| vec![cause], |survey| survey.surprises())
 }
 
-pub fn read_unchecked(path: &Path, console: &Console) -> Result<Value> {
-    let files = files::read(&[path.to_owned()], Strays::Skip, console)?;
+/// Merges them as Helm does: maps key by key, a later list in place of an earlier one, and null to take a key out.
+pub fn read_unchecked(paths: &[PathBuf], console: &Console) -> Result<Value> {
+    let mut merged = Value::Null;
+    for path in paths {
+        match read_one(path, console)? {
+            first if merged.is_null() => merged = first,
+            Value::Null => {}
+            later => json_patch::merge(&mut merged, &later),
+        }
+    }
+    Ok(merged)
+}
+
+fn read_one(path: &Path, console: &Console) -> Result<Value> {
+    let files = files::read(&[path.to_owned()], Content::Settings, console)?;
     let documents: Vec<_> = files.iter().flat_map(|file| &file.documents).map(Packed::unpack).collect();
     let ours: Vec<_> = documents.iter().filter(|document| is_ours(document)).collect();
     if ours.iter().all(|document| !document.has_kind() && !looks_like_settings(&document.value))
@@ -66,7 +86,7 @@ fn of_provider(documents: &[Document]) -> Result<Option<Value>> {
     Ok(Some(settings))
 }
 
-fn looks_like_settings(value: &Value) -> bool {
+pub fn looks_like_settings(value: &Value) -> bool {
     ["settings", "pools", "configMap"].iter().any(|key| !value[key].is_null())
 }
 
@@ -97,17 +117,18 @@ pub fn extract(document: &Document) -> Result<Value> {
         Some("ClusterAdmissionPolicy") => value["spec"]["settings"].clone(),
         Some("ConfigMap") => match value["data"][CHART_KEY].as_str() {
             Some(text) => {
-                documents::parse(origin, text.as_bytes())?
-                    .pop()
-                    .with_context(|| format!("{origin} is empty"))?
-                    .unpack()
-                    .value
+                let parsed = documents::parse(origin, text.as_bytes())?.documents.pop();
+                parsed.with_context(|| format!("{origin} is empty"))?.unpack().value
             }
             None => json!(strings(&value["data"])),
         },
         Some(kind) => bail!("{origin} holds a {kind}, not settings; `vipam import` reads other allocators' objects"),
-        // Helm values.
-        None if value["settings"].is_object() => value["settings"].clone(),
+        None if value["settings"].is_object() || has_only_keys_of_the_chart(value) => value["settings"].clone(),
         None => value.clone(),
     })
+}
+
+fn has_only_keys_of_the_chart(values: &Value) -> bool {
+    let chart = helm::embedded(&CHART_VALUES.into()).unwrap_or_default();
+    values.as_object().is_some_and(|values| values.keys().all(|key| chart.get(key).is_some()))
 }

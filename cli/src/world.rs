@@ -7,13 +7,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 use vipam::survey::Survey;
-use vipam::{IpAddresses, Request, Service, ServiceCidr, ServiceKey, Settings, Snapshot, Verdict};
+use vipam::{
+    Cluster as _, IpAddresses, Memory, Request, Service, ServiceCidr, ServiceKey, Settings, Snapshot, Verdict,
+};
 
 use crate::cluster::{Cluster, Kind};
 use crate::common::Common;
 use crate::console::Console;
-use crate::documents::{Document, normalised, strings, text};
-use crate::files::{self, Strays};
+use crate::documents::{Document, items, normalised, strings, text};
+use crate::files::{self, Content};
 use crate::{installation, output};
 
 #[derive(Clone)]
@@ -36,13 +38,28 @@ impl World {
     }
 
     pub async fn load(cluster: Option<&Cluster>, paths: &[PathBuf], common: &Common) -> Result<Self> {
+        Self::load_under(installation::settings(cluster, common).await?, cluster, paths, common).await
+    }
+
+    pub async fn load_under(
+        settings: Settings,
+        cluster: Option<&Cluster>,
+        paths: &[PathBuf],
+        common: &Common,
+    ) -> Result<Self> {
         let _progress = output::progress("Reading", None);
-        let mut world = Self::new(installation::settings(cluster, common).await?);
+        let mut world = Self::new(settings);
         if let Some(cluster) = cluster {
             world.read_surroundings(cluster).await?;
+            if let Some((namespace, name)) = world.settings.memory() {
+                match cluster.get(Kind::CONFIG_MAP, Some(namespace), name).await {
+                    Ok(found) => world.add(found)?,
+                    Err(error) => common.console.note("warning", &format!("the memory is left out: {error:#}")),
+                }
+            }
             world.add(cluster.all(Kind::SERVICE).await?)?;
         }
-        for file in files::read(paths, Strays::Refuse, &common.console)? {
+        for file in files::read(paths, Content::Export, &common.console)? {
             let origin = files::origin(&file.path);
             if file.documents.is_empty() {
                 common.console.note("warning", &format!("{origin} is empty, so no address in it counts as taken"));
@@ -127,6 +144,18 @@ impl World {
         Ok(())
     }
 
+    /// Stores an admitted manifest in the place of `old`.
+    pub fn store_over(&mut self, mut object: Value, old: Option<&Value>) -> Result<()> {
+        old.into_iter().for_each(|old| keep_server_fields(&mut object, old));
+        self.store(&object)
+    }
+
+    pub fn memory(&self) -> Memory {
+        let data =
+            self.settings.memory().and_then(|(namespace, name)| self.snapshot.config_map(namespace, name).ok()?);
+        Memory::from_data(&data.unwrap_or_default())
+    }
+
     /// The Service of that name whole, or null.
     pub fn object(&self, key: &ServiceKey) -> Value {
         self.objects.get(key).and_then(|object| serde_json::from_str(&object.json).ok()).unwrap_or_default()
@@ -151,5 +180,20 @@ impl World {
     /// Sorts older Services first. RFC 3339 times in UTC sort as text.
     pub fn age<'a>(&'a self, key: &'a ServiceKey) -> (Option<&'a str>, &'a ServiceKey) {
         (self.objects.get(key).and_then(|object| object.created.as_deref()), key)
+    }
+}
+
+/// What the API server keeps through an update that does not mention it.
+fn keep_server_fields(stored: &mut Value, old: &Value) {
+    stored["status"] = old["status"].clone();
+    let Some(Value::Object(spec)) = stored.get_mut("spec") else { return };
+    for field in ["clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort"] {
+        spec.entry(field).or_insert_with(|| old["spec"][field].clone());
+    }
+    for port in
+        spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
+    {
+        let before = items(&old["spec"]["ports"]).iter().find(|before| before.get("name") == port.get("name"));
+        port.entry("nodePort").or_insert_with(|| before.map_or(Value::Null, |before| before["nodePort"].clone()));
     }
 }

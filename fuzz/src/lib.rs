@@ -3,6 +3,8 @@
 //! Each panics if the code under test does, or if what comes out breaks a promise.
 
 // These modules of the CLI do no I/O. Its library would bring a Kubernetes client into every fuzz build.
+#[path = "../../cli/src/claims.rs"]
+mod claims;
 #[allow(dead_code)]
 #[path = "../../cli/src/documents/mod.rs"]
 mod documents;
@@ -186,8 +188,10 @@ pub fn list(input: &[u8]) {
 
 /// A file for `vipam import`, through the reader that every command uses.
 pub fn import(input: &[u8]) {
-    let Ok(documents) = documents::parse("input", input) else { return };
-    let sources = documents.iter().map(documents::Packed::unpack).collect();
+    let Ok(parsed) = documents::parse("input", input) else { return };
+    let mut sources: translate::Sources = parsed.documents.iter().map(documents::Packed::unpack).collect();
+    let pins = sources.documents.iter().flat_map(documents::pins::find);
+    sources.pins = pins.filter_map(|text| Some((text.parse().ok()?, text))).collect();
     for pin in [false, true] {
         if let Ok(import) = translate::translate(&sources, pin) {
             assert!(!import.changes.is_empty());

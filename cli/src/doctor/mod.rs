@@ -3,6 +3,7 @@
 mod announcer;
 mod policy;
 mod report;
+mod reservations;
 mod rights;
 mod services;
 mod surroundings;
@@ -56,6 +57,7 @@ pub async fn run(common: &Common) -> Result<Outcome> {
             surroundings::node_port_range(&world, &mut report);
             let elects_apart = announcers.iter().any(|kube_vip| kube_vip.elects_for_each_service);
             services::sharers(&survey, elects_apart, common, &mut report);
+            reservations::examine(&world, &survey, common, &mut report);
             let services = services::examine(&world, &survey, common, &mut report);
             report.ran("the Services", services);
         }

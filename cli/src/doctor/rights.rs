@@ -69,7 +69,7 @@ pub fn for_decisions(settings: &Settings) -> Vec<Need> {
     if settings.reads_namespaces() {
         needs.push(need(Kind::NAMESPACE, ONE, Purpose::Decisions));
     }
-    if let Some((namespace, name)) = settings.config_map() {
+    for (namespace, name) in settings.config_map().into_iter().chain(settings.memory()) {
         let object = (Some(namespace.into()), Some(name.into()));
         needs.push(Need { object, ..need(Kind::CONFIG_MAP, ONE, Purpose::Decisions) });
     }

@@ -9,7 +9,7 @@ use vipam::{Service, ServiceKey, Verdict, names};
 
 use super::report::Report;
 use crate::common::Common;
-use crate::reconcile::{Forecast, Repairs, has_leftover_finalizer};
+use crate::reconcile::{Forecast, Repairs, leftover_finalizer};
 use crate::world::World;
 
 const RECONCILE: &str = "run `vipam reconcile`";
@@ -25,8 +25,8 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
     for service in services {
         let key = service.key();
         let object = &world.object(service.key());
-        if has_leftover_finalizer(object) {
-            let problem = format!("{key} has kube-vip-cloud-provider's finalizer, so deleting it hangs");
+        if let Some(allocator) = leftover_finalizer(object) {
+            let problem = format!("{key} has {allocator}'s finalizer, so deleting it hangs");
             report.add("finalizer", problem, "run `vipam reconcile --remove-finalizers`");
         }
         if service.is_terminating() {
@@ -47,7 +47,7 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
             let (check, problem) = describe(gap);
             report.add(check, format!("{key} {problem}"), remedy);
         }
-        for address in service.addresses().filter(|address| survey.pools_overlapping(*address..=*address).is_empty()) {
+        for address in service.addresses().filter(|address| !survey.is_pooled(*address)) {
             report.note("outside-pools", format!("{key} holds {address}, which is in no pool"));
         }
         for warning in survey.near_misses(service) {

@@ -37,6 +37,14 @@ impl Document {
         text(&self.value["metadata"]["namespace"]).filter(|namespace| !namespace.is_empty())
     }
 
+    /// With one, an exported manifest would be taken for an audit.
+    pub fn without_uid(mut self) -> Self {
+        if let Some(Value::Object(metadata)) = self.value.get_mut("metadata") {
+            metadata.remove("uid");
+        }
+        self
+    }
+
     /// The addresses of a Node.
     pub fn node_addresses(&self) -> impl Iterator<Item = IpAddr> {
         items(&self.value["status"]["addresses"]).iter().filter_map(|each| each["address"].as_str()?.parse().ok())

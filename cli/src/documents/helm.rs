@@ -28,16 +28,19 @@ pub fn values(document: &Document) -> Vec<Value> {
     [&spec["values"], &spec["valuesContent"]].into_iter().chain(in_argo).filter_map(embedded).collect()
 }
 
-/// A map, or the map that some YAML text holds.
+/// A map, or the first map that some YAML text holds.
 pub fn embedded(value: &Value) -> Option<Value> {
-    let value = match value.as_str() {
-        Some(text) => parse("", text.as_bytes()).ok()?.first()?.unpack().value,
-        None => value.clone(),
-    };
+    let value = value.as_str().map_or_else(|| Some(value.clone()), |text| all_embedded(text).next())?;
     Some(value).filter(Value::is_object)
 }
 
-fn argo_sources(document: &Document) -> impl Iterator<Item = &Value> {
+/// The maps that some YAML text holds.
+pub fn all_embedded(text: &str) -> impl Iterator<Item = Value> + use<> {
+    let documents = parse("", text.as_bytes()).into_iter().flat_map(|parsed| parsed.documents);
+    documents.map(|packed| packed.unpack().value).filter(Value::is_object)
+}
+
+pub fn argo_sources(document: &Document) -> impl Iterator<Item = &Value> {
     let spec = &document.value["spec"];
     [&spec["source"]].into_iter().chain(items(&spec["sources"]))
 }

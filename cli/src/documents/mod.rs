@@ -5,6 +5,7 @@ pub mod helm;
 pub mod kube_vip;
 mod packed;
 mod parse;
+pub mod pins;
 pub mod provider;
 pub mod workloads;
 

@@ -21,6 +21,20 @@ impl Packed {
         Self { origin: Arc::clone(origin), json }
     }
 
+    /// Whether `text` occurs in it, which is much quicker to tell than to unpack it.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.json.contains(text)
+    }
+
+    /// Another value from the same file.
+    pub fn with(&self, value: &Value) -> Self {
+        Self::new(&self.origin, deflate(value))
+    }
+
+    pub fn has_same_value(&self, other: &Self) -> bool {
+        self.json == other.json
+    }
+
     pub fn unpack(&self) -> Document {
         Document { origin: self.origin.to_string(), value: inflate(&self.json) }
     }

@@ -4,17 +4,25 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
+use serde_saphyr::{DuplicateKeyPolicy, UserMessageFormatter};
 
 use super::packed::{Node, Packed};
 
 /// How much aliases may add to a file, in parser events. Real anchors add thousands; a bomb adds billions.
 const MAX_ALIAS_EVENTS: usize = 250_000;
 
+pub struct Parsed {
+    pub documents: Vec<Packed>,
+    /// The first key that a map has twice. Its last value counts, as it does for Helm and kubectl.
+    pub repeated_key: Option<String>,
+}
+
 /// Skips empty documents and unwraps Lists.
-pub fn parse(origin: &str, bytes: &[u8]) -> Result<Vec<Packed>> {
-    let nodes = decode(bytes).and_then(|text| nodes(&text)).with_context(|| origin.to_owned())?;
+pub fn parse(origin: &str, bytes: &[u8]) -> Result<Parsed> {
+    let (nodes, repeated_key) = decode(bytes).and_then(|text| nodes(&text)).with_context(|| origin.to_owned())?;
     let origin = Arc::from(origin);
-    Ok(nodes.into_iter().flat_map(Node::into_objects).map(|json| Packed::new(&origin, json)).collect())
+    let documents = nodes.into_iter().flat_map(Node::into_objects).map(|json| Packed::new(&origin, json)).collect();
+    Ok(Parsed { documents, repeated_key })
 }
 
 /// UTF-8, or what a byte order mark says: PowerShell's `>` writes UTF-16.
@@ -27,17 +35,34 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text)
 }
 
-fn nodes(text: &str) -> Result<Vec<Node>> {
+fn nodes(text: &str) -> Result<(Vec<Node>, Option<String>)> {
     // Much faster for a large export, and the only way to read several objects in a row as `jq` prints them.
     if text.trim_start().starts_with(['{', '['])
         && let Ok(nodes) = serde_json::Deserializer::from_str(text).into_iter().collect()
     {
-        return Ok(nodes);
+        return Ok((nodes, None));
     }
+    let (nodes, repeated_key) = match yaml(text, DuplicateKeyPolicy::Error) {
+        // Its default wording advises a change to the parser's options.
+        Err(error @ serde_saphyr::Error::DuplicateMappingKey { .. }) => {
+            (yaml(text, DuplicateKeyPolicy::LastWins), Some(error.render_with_formatter(&UserMessageFormatter)))
+        }
+        nodes => (nodes, None),
+    };
+    // A copy from a web page brings these along, and no editor shows them.
+    let explained = |error| match text.lines().position(|line| line.contains('\u{a0}')) {
+        Some(index) => anyhow!("{error}; line {} has a no-break space, which is no space in YAML", index + 1),
+        None => anyhow!("{error}"),
+    };
+    Ok((nodes.map_err(explained)?, repeated_key))
+}
+
+fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Node>, serde_saphyr::Error> {
     // Without aliases, a file cannot have more events or scalar bytes than a small multiple of its size.
     let (events, bytes) = (text.len() * 3 + MAX_ALIAS_EVENTS, text.len() * 2 + (16 << 20));
     let options = serde_saphyr::options! {
         with_snippet: false,
+        duplicate_keys: duplicate_keys,
         budget: serde_saphyr::budget! {
             max_events: events,
             max_nodes: events,
@@ -47,15 +72,5 @@ fn nodes(text: &str) -> Result<Vec<Node>> {
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIAS_EVENTS },
     };
-    serde_saphyr::from_str_multiple_with_options(text, options).map_err(|error| match error {
-        // Its default wording advises a change to the parser's options.
-        serde_saphyr::Error::DuplicateMappingKey { .. } => {
-            anyhow!(error.render_with_formatter(&serde_saphyr::UserMessageFormatter))
-        }
-        // A copy from a web page brings these along, and no editor shows them.
-        _ => match text.lines().position(|line| line.contains('\u{a0}')) {
-            Some(index) => anyhow!("{error}; line {} has a no-break space, which is no space in YAML", index + 1),
-            None => anyhow!("{error}"),
-        },
-    })
+    serde_saphyr::from_str_multiple_with_options(text, options)
 }

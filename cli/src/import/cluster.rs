@@ -14,7 +14,11 @@ use crate::documents::workloads::containers;
 use crate::output::progress;
 
 /// The versions of each kind of pool. A cluster may serve one object under several, so the first that has any counts.
-const POOLS: [&[Kind]; 5] = [
+const POOLS: [&[Kind]; 6] = [
+    &[
+        Kind::new("metallb.io", "v1beta1", "AddressPool", "addresspools"),
+        Kind::new("metallb.io", "v1alpha1", "AddressPool", "addresspools"),
+    ],
     &[Kind::new("metallb.io", "v1beta1", "IPAddressPool", "ipaddresspools")],
     &[
         Kind::new("cilium.io", "v2", "CiliumLoadBalancerIPPool", "ciliumloadbalancerippools"),

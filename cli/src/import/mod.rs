@@ -11,8 +11,9 @@ use vipam::Settings;
 use self::translate::Sources;
 use crate::cluster::Cluster;
 use crate::common::{Common, Outcome};
-use crate::files::{self, Strays};
+use crate::documents::Packed;
 use crate::output::Format;
+use crate::repository::Repository;
 use crate::settings::surprises;
 
 #[derive(clap::Args)]
@@ -33,9 +34,12 @@ pub struct Args {
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let console = &common.console;
-    let files = files::read(&args.files, Strays::Skip, console)?;
-    let mut sources: Sources =
-        files.into_iter().flat_map(|file| file.documents).map(|packed| packed.unpack()).collect();
+    let repository = Repository::read(&args.files, common.namespace.as_deref(), "import", console)?;
+    if args.pin {
+        repository.warn_of_assumed_namespace(console);
+    }
+    let mut sources: Sources = repository.others.iter().chain(&repository.services).map(Packed::unpack).collect();
+    (sources.patches, sources.pins) = (repository.patches, repository.pins);
     if args.cluster {
         sources.extend(cluster::read(&Cluster::connect(common).await?, console).await?);
     }

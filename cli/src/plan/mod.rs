@@ -1,9 +1,8 @@
 //! `vipam plan`
 
-mod manifests;
 mod races;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 
@@ -13,10 +12,11 @@ use serde_json::Value;
 use vipam::{Admission, Cluster as _, Reason, Service, ServiceCidr, Verdict, names};
 
 use self::races::Races;
+use crate::advice;
 use crate::cluster::{Cluster, Kind, code};
 use crate::common::{Common, Outcome};
-use crate::documents::{self, Document, normalised};
 use crate::output::{joined, labelled, progress, table};
+use crate::repository::{Repository, refusal};
 use crate::settings::surprises;
 use crate::world::World;
 
@@ -75,17 +75,20 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
         world.snapshot.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
     surprises(&world.settings).iter().for_each(|surprise| common.console.note("warning", surprise));
-    let services = manifests::read(&args.manifests, &mut world, &common.console)?;
-
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
+    let repository = Repository::read(&args.manifests, namespace, "plan", &common.console)?;
+    repository.furnish(&mut world, &common.console)?;
+
+    let Repository { services, pins, .. } = repository;
     let mut planner =
-        Planner { races: Races::new(world.clone()), world, assigned: BTreeSet::new(), without_node_port: 0 };
+        Planner { races: Races::new(world.clone()), world, assigned: BTreeSet::new(), pins, without_node_port: 0 };
     let mut rows = Vec::new();
     for (index, packed) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
-        let document = packed.unpack();
+        let document = packed.unpack().without_uid();
         let context = format!("{}: Service {}", document.origin, document.name());
-        rows.extend(planner.plan(index, document, namespace.unwrap_or("default")).context(context)?);
+        rows.extend(planner.plan(index, document.value).context(context)?);
     }
+    planner.reasons_to_lock().iter().for_each(|reason| common.console.note("warning", reason));
     if planner.has_outgrown_node_ports() {
         let advice = "these Services need more nodePorts than nodePortRange has, so the API server would refuse the \
                       last of them; widen the range or set allocateLoadBalancerNodePorts: false";
@@ -102,32 +105,37 @@ struct Planner {
     races: Races,
     /// The addresses that this plan has picked for Services which asked for none.
     assigned: BTreeSet<IpAddr>,
+    /// The addresses that are asked for, each with one that does.
+    pins: BTreeMap<IpAddr, String>,
     /// How many Services found every nodePort taken.
     without_node_port: usize,
 }
 
 impl Planner {
     /// Returns no row for a Service that is not a LoadBalancer.
-    fn plan(&mut self, index: usize, document: Document, namespace: &str) -> Result<Option<Row>> {
-        let is_load_balancer = document.value["spec"]["type"] == "LoadBalancer";
-        let mut object = normalised(document, namespace);
+    fn plan(&mut self, index: usize, object: Value) -> Result<Option<Row>> {
+        let is_load_balancer = object["spec"]["type"] == "LoadBalancer";
         let service = Service::from_json(&object.to_string())?;
-        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-            // With one, an exported manifest would be taken for an audit.
-            metadata.remove("uid");
-        }
         let (uid, old) = (format!("plan-{index}"), Some(self.world.object(service.key())).filter(Value::is_object));
         let generated =
             object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty()).map(str::to_owned);
         let mut row =
             Row { service: service.key().to_string() + generated.as_deref().unwrap_or_default(), ..Row::default() };
+        if let Some(reason) = refusal(&object) {
+            return Ok(is_load_balancer.then_some(Row { reason, ..row }));
+        }
 
         let admission = match self.world.review(&uid, &object, old.as_ref()) {
             Verdict::Admit(admission) => admission,
             Verdict::Deny(reason) => return Ok(Some(Row { reason, warnings: self.hints(&service), ..row })),
         };
-        self.assigned
-            .extend(admission.grants.iter().filter(|grant| grant.reason == Reason::Free).map(|grant| grant.address));
+        for grant in &admission.grants {
+            match grant.reason {
+                Reason::Free => _ = self.assigned.insert(grant.address),
+                Reason::Requested => _ = self.pins.insert(grant.address, row.service.clone()),
+                _ => {}
+            }
+        }
         self.without_node_port += usize::from(admission.found_no_node_port);
         if self.has_outgrown_node_ports() {
             // No real pick is left to foresee, and each search for a nodePort would visit every Service.
@@ -135,24 +143,36 @@ impl Planner {
         }
         let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
         self.describe(&mut row, &service, &admission, &stored);
-        if generated.is_none() && !is_dns_label(&service.key().name) {
-            row.warnings.push("the API server will refuse this name, unless a tool fills it in first".into());
+        if service.key().name.starts_with(|first: char| first.is_ascii_digit()) {
+            row.warnings
+                .push("the API server will refuse this name, unless it has RelaxedServiceNameValidation".into());
         }
         if old.is_none() && !admission.grants.is_empty() {
             row.warnings.extend(self.races.enter(&row.service, &uid, &object, &admission)?);
         }
 
-        if let Some(old) = old {
-            keep_server_fields(&mut stored, &old);
-        } else if let Some(prefix) = generated {
+        if let Some(prefix) = generated {
             stored["metadata"]["name"] = format!("{prefix}{index}").into();
         }
-        self.world.store(&stored)?;
+        self.world.store_over(stored, old.as_ref())?;
         Ok(is_load_balancer.then_some(row))
     }
 
     fn has_outgrown_node_ports(&self) -> bool {
         self.without_node_port > SPARE_NODE_PORTS
+    }
+
+    fn reasons_to_lock(&self) -> Vec<String> {
+        let Ok(survey) = self.world.survey() else { return Vec::new() };
+        let mut reasons = Vec::new();
+        let exposed: Vec<_> = self.pins.iter().filter(|(address, _)| survey.is_assignable(**address)).collect();
+        if !exposed.is_empty() {
+            reasons.push(advice::exposed_pins(exposed));
+        }
+        if !self.races.placed_by_order.is_empty() {
+            reasons.push(advice::placed_by_order(&self.races.placed_by_order));
+        }
+        reasons
     }
 
     /// What may be behind a denial, other than the Service itself.
@@ -165,7 +185,7 @@ impl Planner {
             service.addresses().chain(service.peer_addresses()).find(|asked| self.assigned.contains(asked))
         {
             hints.push(format!(
-                "{address} went to an earlier Service that asked for none; reserve it, as `vipam import --pin` does"
+                "{address} went to an earlier Service that asked for none; reserve it, as `vipam lock` and `vipam import --pin` do"
             ));
         }
         hints
@@ -191,27 +211,6 @@ impl Planner {
             (_, true) => "kept".into(),
             (_, false) => "left to DNS".into(),
         };
-    }
-}
-
-fn is_dns_label(name: &str) -> bool {
-    let is_allowed = |letter: char| letter.is_ascii_lowercase() || letter.is_ascii_digit() || letter == '-';
-    (1..=63).contains(&name.len()) && name.chars().all(is_allowed) && name.trim_matches('-') == name
-}
-
-/// What the API server keeps through an update that does not mention it.
-fn keep_server_fields(stored: &mut Value, old: &Value) {
-    stored["status"] = old["status"].clone();
-    let Some(Value::Object(spec)) = stored.get_mut("spec") else { return };
-    for field in ["clusterIPs", "ipFamilies", "ipFamilyPolicy", "healthCheckNodePort"] {
-        spec.entry(field).or_insert_with(|| old["spec"][field].clone());
-    }
-    for port in
-        spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
-    {
-        let before =
-            documents::items(&old["spec"]["ports"]).iter().find(|before| before.get("name") == port.get("name"));
-        port.entry("nodePort").or_insert_with(|| before.map_or(Value::Null, |before| before["nodePort"].clone()));
     }
 }
 

@@ -56,11 +56,14 @@ pub struct Races {
     /// The first racer to reach for each thing.
     by_address: BTreeMap<IpAddr, usize>,
     by_allocation: BTreeMap<Allocation, usize>,
+    /// Those that were assigned another address than if they had come first.
+    pub placed_by_order: Vec<String>,
 }
 
 impl Races {
     pub fn new(before: World) -> Self {
-        Self { before, racers: Vec::new(), by_address: BTreeMap::new(), by_allocation: BTreeMap::new() }
+        let (racers, by_address, by_allocation, placed_by_order) = Default::default();
+        Self { before, racers, by_address, by_allocation, placed_by_order }
     }
 
     /// Decides the create again as if none of the others were stored yet, and says what would go wrong.
@@ -73,6 +76,9 @@ impl Races {
             pinned: Allocation::all_of(object)?,
         };
         let reached_for = addresses(&blind);
+        if reached_for != racer.planned {
+            self.placed_by_order.push(name.to_owned());
+        }
         let warning = self
             .pinned_twice(&racer)
             .or_else(|| needs_its_partner(in_turn, &reached_for))
@@ -108,7 +114,7 @@ impl Races {
         if racer.allocations.is_disjoint(&other.allocations) {
             return Some(format!(
                 "would collide with {} on {address} if both were created at once, and no guard would stop the \
-                 duplicate, only the recheck; rename one or reserve an address",
+                 duplicate, only the recheck; rename one or reserve an address, as `vipam lock` does",
                 other.name
             ));
         }
@@ -137,7 +143,7 @@ fn needs_its_partner(in_turn: &Admission, reached_for: &[IpAddr]) -> Option<Stri
 fn refusal(other: &Racer, what: impl Display) -> String {
     format!(
         "would collide with {} on {what} if both were created at once: one is refused, and is again after a rollback; \
-         rename one or reserve an address",
+         rename one or reserve an address, as `vipam lock` does",
         other.name
     )
 }

@@ -51,7 +51,11 @@ pub struct Repairs {
     #[arg(long, value_name = "POOL")]
     pub drain: Option<String>,
 
-    /// Remove kube-vip-cloud-provider's finalizer from served Services
+    /// Move assigned addresses that are excluded, reserved for another Service, or not the Service's reservation
+    #[arg(long)]
+    pub follow_settings: bool,
+
+    /// Remove kube-vip-cloud-provider's or OpenELB's finalizer from served Services
     #[arg(long)]
     pub remove_finalizers: bool,
 

@@ -6,15 +6,26 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 use vipam::{Family, ServiceKey, names};
 
+use crate::disagreements::Disagreement;
 use crate::documents::items;
+use crate::output::joined;
 
 /// One patch can uncover the need for the next: adopt, then move, then publish.
 pub const MAX_ROUNDS: usize = 8;
 
-const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
+/// Those that only an allocator which vipam has replaced would remove, each with that allocator.
+const FINALIZERS: [(&str, &str); 2] = [
+    ("service.kubernetes.io/load-balancer-cleanup", "kube-vip-cloud-provider"),
+    ("finalizer.lb.kubesphere.io/v1alpha1", "OpenELB"),
+];
 
-pub fn has_leftover_finalizer(service: &Value) -> bool {
-    items(&service["metadata"]["finalizers"]).iter().any(|finalizer| finalizer == FINALIZER)
+fn allocator_of(finalizer: &Value) -> Option<&'static str> {
+    FINALIZERS.into_iter().find_map(|(name, allocator)| (finalizer == name).then_some(allocator))
+}
+
+/// The allocator that has left a finalizer on `service`.
+pub fn leftover_finalizer(service: &Value) -> Option<&'static str> {
+    items(&service["metadata"]["finalizers"]).iter().find_map(allocator_of)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +52,13 @@ pub enum Action {
         address: IpAddr,
         pool: String,
     },
+    /// Leave an address that the settings would not give.
+    Follow {
+        address: IpAddr,
+        why: Disagreement,
+        /// Its reservation, if it must wait elsewhere for that because the Services are to trade places.
+        not_yet: Option<IpAddr>,
+    },
     RemoveFinalizer,
     Publish(Vec<IpAddr>),
     /// Something that only a person can settle.
@@ -60,9 +78,12 @@ impl Action {
             Self::Migrate | Self::Adopt | Self::Assign | Self::Report { .. } => json!({}),
             Self::Fill(_) | Self::Tidy | Self::RemoveLease => reassign("none".into()),
             Self::Yield { address, .. } | Self::Drain { address, .. } => reassign(address.to_string()),
+            Self::Follow { address, not_yet, .. } => reassign(joined([address].into_iter().chain(not_yet), ",")),
             Self::RemoveFinalizer => {
-                let others: Vec<_> =
-                    items(&stored["metadata"]["finalizers"]).iter().filter(|each| *each != FINALIZER).collect();
+                let others: Vec<_> = items(&stored["metadata"]["finalizers"])
+                    .iter()
+                    .filter(|each| allocator_of(each).is_none())
+                    .collect();
                 json!({"metadata": {"finalizers": others}})
             }
             Self::Publish(addresses) => {
@@ -74,7 +95,7 @@ impl Action {
 
     pub fn disputed_address(&self) -> Option<IpAddr> {
         match self {
-            Self::Yield { address, .. } => Some(*address),
+            Self::Yield { address, .. } | Self::Follow { address, .. } => Some(*address),
             Self::Report { address, .. } => *address,
             _ => None,
         }
@@ -103,6 +124,7 @@ impl Display for Action {
             Self::RemoveLease => f.write_str("remove the lease name"),
             Self::Yield { address, winner } => write!(f, "leave {address} to {winner}"),
             Self::Drain { address, pool } => write!(f, "leave {address} in {pool}"),
+            Self::Follow { address, why, .. } => write!(f, "leave {address}, which {why}"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
             Self::Publish(_) => f.write_str("publish the status"),
             Self::Report { problem, .. } => f.write_str(problem),

@@ -9,7 +9,8 @@ use vipam::{Service, ServiceKey, names};
 
 use super::args::Repairs;
 use super::disputes::disputes;
-use super::task::{Action, Task, has_leftover_finalizer};
+use super::follow::follow;
+use super::task::{Action, Task, leftover_finalizer};
 use crate::common::Common;
 use crate::world::World;
 
@@ -29,6 +30,7 @@ pub fn list(
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| world.age(service.key()));
 
+    let is_movable = |service: &Service, address| reason_to_stay(service, address, world, &survey, repairs).is_none();
     let mut tasks = Vec::new();
     for service in services {
         let mut actions = disputes.remove(service.key()).unwrap_or_default();
@@ -37,6 +39,9 @@ pub fn list(
             if !disputed && let Some(pool) = &repairs.drain {
                 actions.extend(drain(&survey, service, pool, &draining));
             }
+            if repairs.follow_settings && actions.is_empty() {
+                actions.extend(follow(service, world, &survey, &is_movable));
+            }
             actions.iter_mut().for_each(|action| hold_back(action, service, world, &survey, repairs));
             // Leaving an address mends the rest as well.
             if actions.iter().all(|action| matches!(action, Action::Report { .. })) {
@@ -44,7 +49,7 @@ pub fn list(
                 actions.splice(0..0, survey.gap(service).map(|gap| catch_up(gap, service)).into_iter().chain(publish));
             }
         }
-        if repairs.remove_finalizers && has_leftover_finalizer(&world.object(service.key())) {
+        if repairs.remove_finalizers && leftover_finalizer(&world.object(service.key())).is_some() {
             actions.push(Action::RemoveFinalizer);
         }
         tasks.extend(actions.into_iter().map(|action| Task { key: service.key().clone(), action }));
@@ -79,15 +84,29 @@ fn drain(survey: &Survey, service: &Service, pool: &str, draining: &[&str]) -> V
 
 /// Turns a move into a report where the address is not vipam's to move.
 fn hold_back(action: &mut Action, service: &Service, world: &World, survey: &Survey, repairs: &Repairs) {
-    let (Action::Yield { address, .. } | Action::Drain { address, .. }) = *action else { return };
-    let advice = if survey.is_pinned(&world.object(service.key()).to_string(), address) {
-        "not moved, because its manifest names it; change it there"
-    } else if !service.was_assigned(address) && !repairs.include_unmarked {
-        "not moved, because vipam did not assign it; pass --include-unmarked"
-    } else {
+    let (Action::Yield { address, .. } | Action::Drain { address, .. } | Action::Follow { address, .. }) = *action
+    else {
         return;
     };
-    *action = Action::Report { problem: action.to_string(), advice: advice.into(), address: Some(address) };
+    if let Some(advice) = reason_to_stay(service, address, world, survey, repairs) {
+        *action = Action::Report { problem: action.to_string(), advice: advice.into(), address: Some(address) };
+    }
+}
+
+fn reason_to_stay(
+    service: &Service,
+    address: IpAddr,
+    world: &World,
+    survey: &Survey,
+    repairs: &Repairs,
+) -> Option<&'static str> {
+    if survey.is_pinned(&world.object(service.key()).to_string(), address) {
+        Some("not moved, because its manifest names it; change it there")
+    } else if !service.was_assigned(address) && !repairs.include_unmarked {
+        Some("not moved, because vipam did not assign it; pass --include-unmarked")
+    } else {
+        None
+    }
 }
 
 fn publish(service: &Service) -> Option<Action> {

@@ -18,15 +18,19 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
+use vipam::survey::Survey;
+use vipam::{ServiceKey, Tenure};
 
 use super::apply::{Applied, Patcher};
 use super::args::Args;
 use super::election::Election;
 use super::gauges::{self, Gauges};
+use super::memory::{self, Holdings};
 use super::task::Task;
 use super::tasks;
 use crate::cluster::{Cluster, Kind, call};
 use crate::common::Common;
+use crate::documents::text;
 use crate::history::keep_only_history;
 use crate::installation;
 use crate::world::World;
@@ -94,12 +98,14 @@ struct Controller<'a> {
     gauges: &'a Gauges,
 }
 
-/// What one resync period remembers between passes.
+/// What one resync period keeps between passes.
 #[derive(Default)]
-struct Memory {
+struct Period {
     /// Tasks that failed, each with its Service's version. They wait for a freed address, an edit or the next period.
     stuck: BTreeSet<(Task, String)>,
     held: BTreeSet<IpAddr>,
+    /// What the memory was last brought up to.
+    recorded: Option<Holdings>,
 }
 
 impl Controller<'_> {
@@ -141,11 +147,11 @@ impl Controller<'_> {
         let mut surroundings = World::new(installation::settings(Some(self.cluster), self.common).await?);
         surroundings.read_surroundings(self.cluster).await?;
         surroundings.read_namespaces(self.cluster).await?;
-        let (mut patcher, mut memory) = (Patcher::new(self.cluster.clone()), Memory::default());
+        let (mut patcher, mut period) = (Patcher::new(self.cluster.clone()), Period::default());
         loop {
             let mut world = surroundings.clone();
             world.add(self.services.state().iter().map(|service| Kind::SERVICE.document(service)))?;
-            self.pass(world, &mut patcher, &mut memory).await?;
+            self.pass(world, &mut patcher, &mut period).await?;
             if Instant::now() >= end || timeout_at(end, self.changed.notified()).await.is_err() {
                 return Ok(());
             }
@@ -153,56 +159,78 @@ impl Controller<'_> {
         }
     }
 
-    async fn pass(&self, mut world: World, patcher: &mut Patcher, memory: &mut Memory) -> Result<()> {
+    async fn pass(&self, mut world: World, patcher: &mut Patcher, period: &mut Period) -> Result<()> {
         let survey = world.survey()?;
         self.gauges.update(&survey);
         if self.args.read_only {
             return Ok(());
         }
+        self.remember(&world, &survey, period).await;
         let held = survey.held();
-        if !memory.held.is_subset(&held) {
-            memory.stuck.clear();
+        if !period.held.is_subset(&held) {
+            period.stuck.clear();
         }
-        memory.held = held;
+        period.held = held;
 
         for task in tasks::list(&world, &self.args.repairs, self.common, &patcher.granted)? {
-            let metadata = world.object(&task.key)["metadata"].clone();
-            let attempt = (task.clone(), metadata["resourceVersion"].to_string());
-            if memory.stuck.contains(&attempt) {
+            let attempt = (task.clone(), world.object(&task.key)["metadata"]["resourceVersion"].to_string());
+            if period.stuck.contains(&attempt) {
                 continue;
             }
             match patcher.apply(&mut world, &task).await? {
                 Applied::Outdated => {}
-                Applied::Needless => _ = memory.stuck.insert(attempt),
+                Applied::Needless => _ = period.stuck.insert(attempt),
                 Applied::Done(result) => {
-                    memory
+                    period
                         .held
                         .extend(world.snapshot.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
-                    self.announce(&task, metadata["uid"].as_str(), true, &result).await;
+                    self.announce(&world, &task, true, &result).await;
                 }
                 Applied::Failed(cause) => {
-                    memory.stuck.insert(attempt);
-                    self.announce(&task, metadata["uid"].as_str(), false, &cause).await;
+                    period.stuck.insert(attempt);
+                    self.announce(&world, &task, false, &cause).await;
                 }
             }
         }
         Ok(())
     }
 
-    async fn announce(&self, task: &Task, uid: Option<&str>, done: bool, result: &str) {
+    /// A failure is no reason to leave Services unmended. The next pass tries again.
+    async fn remember(&self, world: &World, survey: &Survey<'_>, period: &mut Period) {
+        let Some(config_map) = world.settings.memory() else { return };
+        let holdings = memory::holdings(world, survey);
+        if period.recorded.as_ref() == Some(&holdings) {
+            return;
+        }
+        match memory::record(self.cluster, config_map, &holdings).await {
+            Ok(begun) => {
+                period.recorded = Some(holdings);
+                for Tenure { address, holder, .. } in begun {
+                    let note = format!("has the address {address}");
+                    self.publish(world, &holder, EventType::Normal, "AddressHeld", note).await;
+                }
+            }
+            Err(error) => tracing::error!(error = format!("{error:#}"), "cannot keep the memory"),
+        }
+    }
+
+    async fn announce(&self, world: &World, task: &Task, done: bool, result: &str) {
         tracing::info!(service = %task.key, action = %task.action, done, result, "reconciled");
-        let mut note = format!("{}: {result}", task.action);
-        note.truncate(note.floor_char_boundary(NOTE_BYTES));
         let (type_, reason) =
             if done { (EventType::Normal, "Reconciled") } else { (EventType::Warning, "ReconcileFailed") };
+        self.publish(world, &task.key, type_, reason, format!("{}: {result}", task.action)).await;
+    }
+
+    async fn publish(&self, world: &World, key: &ServiceKey, type_: EventType, reason: &str, mut note: String) {
+        note.truncate(note.floor_char_boundary(NOTE_BYTES));
         let event =
             Event { type_, reason: reason.into(), note: Some(note), action: "Reconcile".into(), secondary: None };
         let service = ObjectReference {
             api_version: Some("v1".into()),
             kind: Some("Service".into()),
-            namespace: Some(task.key.namespace.clone()),
-            name: Some(task.key.name.clone()),
-            uid: uid.map(str::to_owned),
+            namespace: Some(key.namespace.clone()),
+            name: Some(key.name.clone()),
+            uid: text(&world.object(key)["metadata"]["uid"]),
             ..ObjectReference::default()
         };
         if let Err(error) = call(self.recorder.publish(&event, &service)).await {

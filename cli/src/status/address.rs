@@ -66,9 +66,10 @@ fn row_in<'a>(survey: &Survey, address: IpAddr, pools: Rc<[&'a str]>) -> Address
         Standing::Excluded => ("excluded", "is excluded".into()),
         Standing::Reserved(owners) => ("reserved", format!("is reserved for {}", joined(owners, " and "))),
         Standing::Draining => ("draining", "is not given out, because its pool is draining".into()),
-        Standing::OnRequest => {
-            ("onRequest", "is free, but given on request only: it ends in .0 or .255, or is a skipped end".into())
-        }
+        Standing::OnRequest => (
+            "onRequest",
+            "is free, but given on request only: it ends in .0 or .255, is a skipped end, or is in onRequest".into(),
+        ),
         Standing::Free => ("free", "is free".into()),
         Standing::Outside => ("outside", "is in no pool".into()),
     };

@@ -1,7 +1,9 @@
 //! `vipam status`
 
 mod address;
+mod history;
 mod map;
+mod netbox;
 mod pools;
 mod service;
 
@@ -12,17 +14,17 @@ use anyhow::Result;
 use serde::Serialize;
 use vipam::survey::Survey;
 
-use self::address::{AddressRow, address_row, address_rows, addresses_table, sentence};
+use self::address::{AddressRow, address_rows, addresses_table};
 use self::map::map;
 use self::pools::{PoolRow, QuotaRow, pool_row, pools_table, quota_row, quotas_table};
 use crate::cluster::Cluster;
 use crate::common::{Common, Outcome};
-use crate::output::joined;
+use crate::output::{Format, joined};
 use crate::world::World;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Say who holds this address or why it cannot be had, or which addresses this Service has
+    /// Say who holds and held this address or why it cannot be had, or which addresses this Service has
     #[arg(value_name = "ADDRESS|[NAMESPACE/]SERVICE")]
     subject: Option<String>,
 
@@ -47,8 +49,9 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let world = World::load(cluster.as_ref(), &args.services, common).await?;
     let survey = world.survey()?;
     match args.subject.as_deref().map(|subject| (subject, subject.parse::<IpAddr>())) {
-        Some((_, Ok(address))) => common.print(&address_row(&survey, address.to_canonical()), sentence)?,
+        Some((_, Ok(address))) => history::show(address.to_canonical(), &world, &survey, common)?,
         Some((name, Err(_))) => service::show(name, &world, &survey, common)?,
+        None if common.output == Format::Csv => common.console.print(&netbox::csv(&survey, common)?)?,
         None => overview(args, &survey, common)?,
     }
     Ok(Outcome::Fine)

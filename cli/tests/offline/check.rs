@@ -1,6 +1,6 @@
 //! `vipam check`
 
-use crate::vipam;
+use crate::{folder, vipam};
 
 #[test]
 fn check_reads_every_kind_of_settings_file() {
@@ -37,4 +37,17 @@ fn check_names_the_range_that_host_bits_mean() {
 fn check_finds_the_keys_that_import_finds() {
     vipam("check tests/data/provider.yaml", "").has(0, "cidr-closed is empty").has(0, "valid");
     vipam("check -", "{cm: {data: {cidr-global: 192.0.2.300/28}}}").has(1, "cidr-global: \"192.0.2.300/28\"");
+}
+
+#[test]
+fn several_files_are_merged_as_helm_does() {
+    let files = folder(&[
+        ("a.yaml", "settings: {ordr: x, pools: [{name: a, addresses: 192.0.2.1}], reservations: {a/x: 192.0.2.1}}"),
+        ("b.yaml", "settings: {ordr: null, pools: [{name: a, addresses: 192.0.2.2}], reservations: {a/y: 192.0.2.3}}"),
+        ("c.yaml", "{runtime: webhook, remember: true}"),
+        ("d.yaml", "# Nothing yet."),
+    ]);
+    let names = ["a", "b", "c", "d"].map(|name| format!("--settings {}/{name}.yaml", files.path().display()));
+    let output = vipam(&format!("check {}", names.join(" ")), "");
+    output.has(0, "192.0.2.1 for a/x has no effect").has(0, "192.0.2.3 for a/y has no effect");
 }

@@ -11,7 +11,7 @@ fn files_as_people_save_them_give_the_same_plan() {
     let clean = fs::read_to_string("tests/data/manifests.yaml").unwrap();
     let expected = vipam(&format!("{PLAN} -"), &clean);
     assert_eq!(expected.has(0, "default/ssh").stdout.matches("192.0.2.200").count(), 2);
-    let anchored = clean.replacen("spec:\n", "spec:\n  <<: &common {sessionAffinity: None}\n  extra: *common\n", 1);
+    let anchored = clean.replacen("spec:\n", "spec:\n  <<: &common {sessionAffinity: None}\n  selector: *common\n", 1);
     for variant in [
         clean.replace('\n', "\r\n").into_bytes(),
         format!("\u{feff}# A comment\n---\n---\n{clean}---\n# Source: empty.yaml\n...\n").into_bytes(),
@@ -31,7 +31,7 @@ fn a_broken_file_gets_its_name_line_and_cause() {
     vipam(&format!("{PLAN} -"), "kind: Service\nspec:\u{a0}\n  type: a\n").has(2, "line 2 has a no-break space");
     vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: Service, metadata: {name: odd}, spec: {ports: 3}}")
         .has(2, "Service odd: spec.ports");
-    let twice = vipam(&format!("{PLAN} -"), "kind: Service\nkind: Service\n");
+    let twice = vipam("check -", "order: random\norder: spread\n");
     assert!(!twice.has(2, "duplicate").has(2, "line 2").stderr.contains("Options"));
     vipam(&format!("{PLAN} missing.yaml"), "").has(2, "missing.yaml");
     shell("vipam status", "").has(2, "cannot find a cluster");

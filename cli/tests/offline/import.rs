@@ -242,3 +242,117 @@ fn a_pin_follows_a_peers_annotation_unless_the_service_has_another_address() {
     let reservations = settings(output.has(0, "a/web asks for 192.0.2.6"))["pools"][0]["reservations"].take();
     assert_eq!(reservations, json!({"a/dns": ["192.0.2.7", "2001:db8::7"], "a/web": ["192.0.2.5"]}));
 }
+
+fn object(api_version: &str, kind: &str, name: &str, rest: &str) -> String {
+    format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}, {rest}}}")
+}
+
+/// The name of each pool with the values of `keys`.
+fn pools(import: &Output, keys: &[&str]) -> Value {
+    let row = |pool: &Value| ["name"].iter().chain(keys).map(|key| pool[key].clone()).collect::<Value>();
+    settings(import)["pools"].as_array().unwrap().iter().map(row).collect()
+}
+
+#[test]
+fn metallbs_old_kind_and_its_charts_class_are_read() {
+    let old =
+        object("metallb.io/v1beta1", "AddressPool", "old", "spec: {protocol: layer2, addresses: [192.0.2.16/28]}");
+    let output = import(&[&old, &pool("192.0.2.0/28"), "{loadBalancerClass: example.com/lb}"]);
+    assert_eq!(pools(&output, &[]), json!([["old"], ["lan"]]));
+    assert_eq!(
+        (&settings(&output)["classes"][1], output.stderr.contains("protocol")),
+        (&json!("example.com/lb"), false)
+    );
+}
+
+#[test]
+fn a_request_outside_the_pools_is_listed_with_what_becomes_of_it() {
+    let mut asking = service("shop/db", 80, json!({}));
+    asking["metadata"]["annotations"] = json!({"metallb.io/loadBalancerIPs": "198.51.100.1"});
+    let output = import(&[&pool("192.0.2.1/32"), &asking.to_string()]);
+    output.has(0, "198.51.100.1, which is in no pool, so its annotation is passed over");
+    assert_eq!(planned(&output.stdout, [asking]), ["192.0.2.1"]);
+}
+
+#[test]
+fn cilium_reads_a_block_as_cilium_does() {
+    let pool = |name, rest: &str| object("cilium.io/v2", "CiliumLoadBalancerIPPool", name, rest);
+    let output = import(&[
+        &pool("both", "spec: {blocks: [{cidr: 192.0.2.0/28, start: 192.0.2.3, stop: 192.0.2.4}]}"),
+        &pool(
+            "late",
+            "spec: {blocks: [{cidr: '', start: 192.0.2.9}]}, status: {conditions: [{type: cilium.io/PoolConflict, status: 'True'}]}",
+        ),
+    ]);
+    let expected = json!([["both", ["192.0.2.0/28"], null], ["late", ["192.0.2.9"], true]]);
+    assert_eq!(pools(output.has(0, "start and stop beside the cidr"), &["addresses", "draining"]), expected);
+}
+
+#[test]
+fn purelb_keeps_its_charts_group_its_defaults_and_its_fences() {
+    let values =
+        "{defaultAnnouncer: other, serviceGroup: {create: true, spec: {local: {v4pool: {pool: 192.0.2.13/29}}}}}";
+    let group = |name, last, keys| {
+        object(
+            "purelb.io/v2",
+            "ServiceGroup",
+            name,
+            &format!("spec: {{local: {{multiPool: true, v4pool: {{pool: 192.0.2.{last}/32}}}}, {keys}}}"),
+        )
+    };
+    let output = import(&[
+        values,
+        &group("x", 1, "namespaces: [a], enforceNamespaces: true"),
+        &group("y", 2, "namespaces: [a], namespaceDefault: true"),
+    ]);
+    let mut found = settings(output.has(0, "the field \"multiPool\""));
+    assert_eq!((&found["classless"], &found["classes"][2]), (&json!(false), &json!("purelb.io/purelbv2")));
+    assert_eq!(found["pools"][0]["addresses"], json!(["192.0.2.13-192.0.2.15"]));
+    found["classless"] = true.into();
+    let addresses = planned(&found.to_string(), ["a/x", "a/y", "b/x"].map(|key| service(key, 80, json!({}))));
+    assert!(addresses[..2] == ["192.0.2.2", "denied"] && addresses[2].starts_with("192.0.2.1"), "{addresses:?}");
+}
+
+#[test]
+fn harvester_keeps_its_allocations_and_its_order() {
+    let pool = |name, subnet, rest: &str| {
+        object(
+            "loadbalancer.harvesterhci.io/v1beta1",
+            "IPPool",
+            name,
+            &format!("spec: {{ranges: [{{subnet: {subnet}}}], {rest}"),
+        )
+    };
+    let output = import(&[
+        &pool(
+            "global",
+            "192.0.2.0/29",
+            "selector: {priority: 9, scope: [{namespace: '*', project: '*', guestCluster: '*'}]}}",
+        ),
+        &pool("bare", "192.0.2.8/29", "}, status: {allocated: {192.0.2.10: vms/web}}"),
+    ]);
+    let expected = json!([["global", -1, null, null], ["bare", null, false, {"vms/web": ["192.0.2.10"]}]]);
+    assert_eq!(pools(&output, &["priority", "autoAssign", "reservations"]), expected);
+}
+
+#[test]
+fn openelbs_lowest_priority_comes_first() {
+    let eip = |name, last, priority| {
+        let spec = format!("spec: {{address: 192.0.2.{last}, namespaces: [a], priority: {priority}}}");
+        object("network.kubesphere.io/v1alpha2", "Eip", name, &spec)
+    };
+    let output = import(&[&eip("x", 1, 5), &eip("y", 2, -1), &eip("z", 3, 0)]);
+    let services = ["a/x", "a/y", "a/z"].map(|key| service(key, 80, json!({})));
+    assert_eq!(
+        planned(&output.has(0, "--remove-finalizers").stdout, services),
+        ["192.0.2.2", "192.0.2.3", "192.0.2.1"]
+    );
+}
+
+#[test]
+fn a_value_that_the_provider_does_not_understand_stays_off() {
+    let data = "{cidr-global: 192.0.2.0/28, search-order: DESC, skip-end-ips-in-cidr: 'True', allow-share-global: 'yes', allow-share-a: 'True'}";
+    let found = settings(&import(&[&format!("{{apiVersion: v1, kind: ConfigMap, data: {data}}}")]));
+    let values = ["search-order", "skip-end-ips-in-cidr", "allow-share-global", "allow-share-a"].map(|key| &found[key]);
+    assert_eq!(values, ["asc", "false", "false", "True"]);
+}

@@ -3,7 +3,9 @@
 mod check;
 mod files;
 mod import;
+mod lock;
 mod plan;
+mod repository;
 mod status;
 
 use std::fs;

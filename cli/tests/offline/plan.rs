@@ -118,7 +118,7 @@ fn plan_says_what_it_cannot_see() {
     for empty in ["", "{apiVersion: v1, kind: List, items: []}"] {
         vipam(&format!("{PLAN} --services - tests/data/manifests.yaml"), empty).has(0, "standard input is empty");
     }
-    vipam(&format!("{PLAN} -"), service("a/${APP}", 80, json!({})).to_string()).has(0, "will refuse this name");
+    vipam(&format!("{PLAN} -"), service("a/${APP}", 80, json!({})).to_string()).has(0, "filled in: Service a/${APP}");
     vipam("plan --settings - tests/data/manifests.yaml", "cidr-global: 192.0.2.200/28").has(0, "host bits");
 }
 
@@ -127,4 +127,21 @@ fn plan_says_when_a_pinned_address_went_to_an_earlier_service() {
     let mut pinned = service("b/dns", 53, json!({}));
     pinned["metadata"]["annotations"] = json!({"metallb.io/loadBalancerIPs": "192.0.2.191"});
     vipam(&format!("{PLAN} ../examples/services/plain.yaml -"), pinned.to_string()).has(1, "`vipam import --pin`");
+}
+
+#[test]
+fn plan_denies_what_the_api_server_would_refuse_for_its_name() {
+    let long = format!("a/{}", "x".repeat(64));
+    let names = ["a/Web", "a/web.example", "a/", &long, "A_b/web", "a/web"];
+    let addresses = planned("cidr-global: 192.0.2.1/32", names.map(|key| service(key, 80, json!({}))));
+    assert_eq!(addresses, ["denied", "denied", "denied", "denied", "denied", "192.0.2.1"]);
+    vipam(&format!("{PLAN} -"), service("a/3d", 80, json!({})).to_string()).has(0, "RelaxedServiceNameValidation");
+}
+
+#[test]
+fn plan_points_to_the_lock_until_there_is_one() {
+    let plan = "plan --settings ../examples/gitops/values.yaml ../examples/gitops/apps";
+    vipam(plan, "").has(1, "can take it: 192.0.2.228 of ingress/internal").has(1, "depends on the order of creation");
+    let locked = vipam(&format!("{plan} --settings ../examples/gitops/vipam.lock.yaml"), "");
+    assert!(locked.stderr.is_empty() && !locked.has(0, "reserved").stdout.contains("warning"), "{locked:?}");
 }

@@ -57,3 +57,21 @@ fn status_shows_quotas_and_finds_a_service_by_its_name() {
     status("web -n b -o json").has(0, "\"address\": \"192.0.2.3\"");
     status("192.0.2.300").has(2, "neither an address nor the name of a Service");
 }
+
+#[test]
+fn csv_has_one_row_for_each_address_and_no_formula() {
+    let holder = |key: &str, port| {
+        let mut holder = service(key, port, json!({}));
+        holder["spec"]["loadBalancerIP"] = "192.0.2.210".into();
+        holder
+    };
+    let status = "status -o csv --settings ../examples/home-lab.yaml --services -";
+    let output = vipam(status, json!([holder("=a/\"x\"", 80), holder("b/y", 22)]).to_string());
+    let expected = [
+        "address,status,description",
+        "192.0.2.200/32,reserved,Service ingress/controller",
+        "192.0.2.210/32,active,\"Service =a/\"\"x\"\", b/y\"",
+    ];
+    assert_eq!(output.stdout.lines().collect::<Vec<_>>(), expected);
+    vipam("check -o csv ../examples/home-lab.yaml", "").has(2, "only for the overview");
+}

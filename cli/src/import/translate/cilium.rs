@@ -41,14 +41,32 @@ fn translate_pool(document: &Document, import: &mut Import) {
     import.report_unknown(&name, spec, &["blocks", "cidrs", "serviceSelector", "disabled", "allowFirstLastIPs"]);
     let mut pool = Pool { name, ..Pool::default() };
     for block in items(&spec["blocks"]).iter().chain(items(&spec["cidrs"])) {
-        match ["cidr", "start", "stop"].map(|key| text(&block[key])) {
-            [Some(cidr), ..] => pool.addresses.push(cidr),
+        match ["cidr", "start", "stop"].map(|key| text(&block[key]).filter(|text| !text.is_empty())) {
+            [Some(cidr), None, None] => pool.addresses.push(cidr),
+            [Some(cidr), ..] => {
+                import.losses.push(format!(
+                    "pool {:?}: start and stop beside the cidr {cidr}; Cilium gives out the whole CIDR, and so does this",
+                    pool.name
+                ));
+                pool.addresses.push(cidr);
+            }
             [_, Some(start), Some(stop)] => pool.addresses.push(format!("{start}-{stop}")),
             [_, Some(single), None] => pool.addresses.push(single),
             _ => import.losses.push(format!("pool {:?}: the block {block}", pool.name)),
         }
     }
-    pool.set("draining", is_true(&spec["disabled"]).filter(|disabled| *disabled));
+    let is_conflict = |it: &Value| it["type"] == "cilium.io/PoolConflict" && is_true(&it["status"]) == Some(true);
+    let is_in_conflict = items(&document.value["status"]["conditions"]).iter().any(is_conflict);
+    if is_in_conflict {
+        import.change(&format!("pool {:?} is draining, since Cilium has disabled it for an overlap", pool.name));
+    }
+    pool.set("draining", (is_in_conflict || is_true(&spec["disabled"]) == Some(true)).then_some(true));
+    let has_cidr = pool.addresses.iter().any(|entry| entry.contains('/'));
+    if has_cidr && spec["allowFirstLastIPs"].is_null() && spec["cidrs"].is_null() {
+        import.change(
+            "without allowFirstLastIPs, a CIDR's ends are assigned, as from Cilium 1.16; for 1.15, set skipEnds",
+        );
+    }
     // The releases that had only `cidrs` always kept the ends back.
     if !is_true(&spec["allowFirstLastIPs"]).unwrap_or(spec["cidrs"].is_null()) {
         pool.set("skipEnds", true);

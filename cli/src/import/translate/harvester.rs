@@ -4,9 +4,10 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use serde_json::Value;
+use vipam::ServiceKey;
 
 use super::result::{Import, Pool};
-use crate::documents::{Document, items, text};
+use crate::documents::{Document, is_true, items, strings, text};
 
 pub const KIND: (&str, &str) = ("loadbalancer.harvesterhci.io", "IPPool");
 
@@ -21,9 +22,25 @@ pub fn translate(documents: &[Document], import: &mut Import) {
             }
         }
         translate_selector(&spec["selector"], &mut pool, import);
+        let status = &document.value["status"];
+        let allocated =
+            strings(&status["allocated"]).into_iter().filter(|(_, owner)| ServiceKey::parse(owner).is_some());
+        import.allocations.extend(allocated.filter_map(|(address, owner)| Some((address.parse().ok()?, owner))));
+        if !strings(&status["allocatedHistory"]).is_empty() {
+            import
+                .losses
+                .push(format!("pool {:?}: status.allocatedHistory; the chart's `remember` does that job", pool.name));
+        }
         import.add_pool(pool);
+        import.scopes_become_boundaries();
+        import.change("a LoadBalancer that uses DHCP is denied, unless a pool has 0.0.0.0");
         import.leaves_status_allocator(&[], true);
     }
+}
+
+/// Harvester leaves kube-vip's ConfigMap in place when it has made pools of it.
+pub fn has_converted(config_map: &Document) -> bool {
+    is_true(&config_map.value["metadata"]["annotations"]["loadbalancer.harvesterhci.io/after-conversion"]) == Some(true)
 }
 
 /// A range is all hosts of its subnet by default, and the first of those is the gateway.
@@ -47,14 +64,24 @@ fn add_range(range: &Value, pool: &mut Pool) -> Option<()> {
 
 fn translate_selector(selector: &Value, pool: &mut Pool, import: &mut Import) {
     let narrowed = |value: &Value| text(value).filter(|name| !name.is_empty() && name != "*");
-    let scope = items(&selector["scope"]);
+    // An entry without a namespace matches none.
+    let has_namespace = |entry: &&Value| text(&entry["namespace"]).is_some_and(|name| !name.is_empty());
+    let scope: Vec<_> = items(&selector["scope"]).iter().filter(has_namespace).collect();
     let namespaces: Option<Vec<_>> = scope.iter().map(|entry| narrowed(&entry["namespace"])).collect();
     pool.set("namespaces", namespaces.filter(|names| !names.is_empty()));
-    pool.set("priority", selector["priority"].as_u64().filter(|priority| *priority > 0));
+
+    // The global pool comes last, whatever its priority.
+    let is_global =
+        matches!(scope[..], [only] if ["namespace", "project", "guestCluster"].iter().all(|key| only[key] == "*"));
+    let priority = selector["priority"].as_u64().filter(|priority| *priority > 0);
+    pool.set("priority", if is_global { Some(-1) } else { priority.and_then(|it| i64::try_from(it).ok()) });
 
     let others =
         scope.iter().flat_map(|entry| [&entry["project"], &entry["guestCluster"]]).chain([&selector["network"]]);
-    if others.filter_map(narrowed).next().is_some() {
+    if scope.is_empty() {
+        pool.set("autoAssign", false);
+        import.change(&format!("pool {:?} has no scope, so it is only for a Service that names it", pool.name));
+    } else if !is_global && others.filter_map(narrowed).next().is_some() {
         import
             .losses
             .push(format!("pool {:?}: its network, projects and guest clusters; use a serviceSelector", pool.name));

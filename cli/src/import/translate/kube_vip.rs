@@ -28,6 +28,12 @@ pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &m
     import
         .losses
         .extend(data.extract_if(.., |key, _| !known(key)).map(|(key, _)| format!("the ConfigMap key {key:?}")));
+    let without_effect =
+        data.iter_mut().filter_map(|(key, value)| Some((key, as_the_provider_reads(key, value)?, value)));
+    for (key, meaning, value) in without_effect {
+        import.losses.push(format!("{key}: {value:?}, which the provider takes for {meaning}"));
+        *value = meaning.into();
+    }
     for key in data.keys() {
         if let Some(used) =
             scope(key, &POOL_PREFIXES).and_then(|scope| pool_key(&data, scope)).filter(|used| used != key)
@@ -45,6 +51,19 @@ pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &m
     import.change(
         "a requested address that another Service holds, or that lies in another namespace's pool, denies the Service",
     );
+}
+
+/// What a value means to the provider, where vipam, which minds no letter case, would read the opposite.
+fn as_the_provider_reads(key: &str, value: &str) -> Option<&'static str> {
+    let is_on = is_true(&json!(value)) == Some(true);
+    match key {
+        "search-order" if value != "desc" && value.trim().eq_ignore_ascii_case("desc") => Some("asc"),
+        "skip-end-ips-in-cidr" if is_on && value != "true" => Some("false"),
+        _ if key.starts_with("allow-share-") && is_on && !["1", "t", "T", "true", "True", "TRUE"].contains(&value) => {
+            Some("false")
+        }
+        _ => None,
+    }
 }
 
 fn scope<'a>(key: &'a str, prefixes: &[&str]) -> Option<&'a str> {

@@ -1,21 +1,30 @@
-//! MetalLB's IPAddressPools, and its ConfigMap from before 0.13, whose format Cilium's old BGP mode has too.
+//! MetalLB's IPAddressPools and AddressPools, and its ConfigMap from before 0.13, whose format Cilium's old BGP mode has too.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::result::{Import, Pool};
-use crate::documents::workloads::containers;
+use crate::documents::workloads::{Container, containers};
 use crate::documents::{Document, helm, is_true, items, split, text};
 
 pub const KIND: (&str, &str) = ("metallb.io", "IPAddressPool");
+/// MetalLB 0.13 reads these as well.
+pub const OLD_KIND: (&str, &str) = ("metallb.io", "AddressPool");
 
 /// A pool becomes one copy for each pair of its selectors.
 const MAX_COPIES: usize = 64;
 
 pub fn translate(documents: &[Document], import: &mut Import) {
-    let current = documents.iter().filter(|document| document.is(KIND.0, KIND.1));
-    let mut pools: Vec<_> = current.map(|pool| (pool.name(), pool.value["spec"].clone())).collect();
+    let (mut pools, own_namespace) = (Vec::new(), own_namespace(documents));
+    for pool in documents.iter().filter(|each| each.is(KIND.0, KIND.1) || each.is(OLD_KIND.0, OLD_KIND.1)) {
+        match pool.namespace().zip(own_namespace.as_ref()).filter(|(its, own)| its != *own) {
+            Some((_, own)) => {
+                import.losses.push(format!("{}, since MetalLB reads only the namespace {own}", pool.title()))
+            }
+            None => pools.push((pool.name(), pool.value["spec"].clone())),
+        }
+    }
     let is_current = !pools.is_empty();
     for document in documents {
         let legacy = legacy_pools(document);
@@ -34,12 +43,21 @@ pub fn translate(documents: &[Document], import: &mut Import) {
     pools.into_iter().for_each(|(name, spec)| translate_pool(name, &spec, &priorities, import));
 
     let flags = containers(documents).filter(|each| each.runs("metallb")).flat_map(|each| each.flag("lb-class"));
-    match flags.into_iter().find(|class| !class.is_empty()) {
+    let in_values = documents.iter().filter(|each| each.value.to_string().contains("metallb") || !each.has_kind());
+    let in_values = in_values.flat_map(helm::values).filter_map(|values| text(&values["loadBalancerClass"]));
+    match flags.chain(in_values).find(|class| !class.is_empty()) {
         Some(class) => import.leaves_status_allocator(&[&class], false),
         None => import.leaves_status_allocator(&[], true),
     }
     import
         .change("L2Advertisements, BGPAdvertisements and peers are about announcing, which is kube-vip's to configure");
+}
+
+fn own_namespace(documents: &[Document]) -> Option<String> {
+    let is_controller = |each: &Container| each.runs("metallb/controller") || each.runs("metallb-controller");
+    let controller = containers(documents).find(is_controller)?;
+    let named = controller.flag("namespace").pop().or_else(|| controller.variable("METALLB_NAMESPACE"));
+    named.or_else(|| controller.workload.namespace())
 }
 
 /// The `address-pools` of a ConfigMap, of a file that is to become one, or of the chart's `configInline`.
@@ -68,7 +86,8 @@ fn priority(spec: &Value) -> Option<u64> {
 
 fn translate_pool(name: String, spec: &Value, priorities: &BTreeSet<u64>, import: &mut Import) {
     let allocation = &spec["serviceAllocation"];
-    import.report_unknown(&name, spec, &["addresses", "autoAssign", "avoidBuggyIPs", "serviceAllocation"]);
+    let known = ["addresses", "autoAssign", "avoidBuggyIPs", "serviceAllocation", "protocol", "bgpAdvertisements"];
+    import.report_unknown(&name, spec, &known);
     import.report_unknown(&name, allocation, &["priority", "namespaces", "namespaceSelectors", "serviceSelectors"]);
 
     let entries = items(&spec["addresses"]).iter().chain([&spec["addresses"]]).filter_map(text);

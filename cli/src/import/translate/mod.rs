@@ -13,6 +13,7 @@ mod purelb;
 mod reserve;
 mod result;
 mod sources;
+mod twins;
 
 use std::collections::BTreeSet;
 
@@ -20,16 +21,19 @@ use anyhow::{Result, ensure};
 
 use self::result::Import;
 pub use self::sources::Sources;
-use crate::documents::{Document, helm, provider, some_of};
+use crate::documents::{Document, helm, pins, provider, some_of};
 
 /// The usual names of MetalLB's and Cilium's ConfigMaps.
 pub const CONFIG_MAPS: [&str; 5] = ["config", "metallb", "metallb-config", "bgp-config", cilium::CONFIG_MAP];
 
 /// The API group and the kind of each allocator's pools.
-const POOL_KINDS: [(&str, &str); 5] = [metallb::KIND, cilium::KIND, purelb::KIND, openelb::KIND, harvester::KIND];
+const POOL_KINDS: [(&str, &str); 6] =
+    [metallb::KIND, metallb::OLD_KIND, cilium::KIND, purelb::KIND, openelb::KIND, harvester::KIND];
 
 pub fn translate(sources: &Sources, pin: bool) -> Result<Import> {
     let documents = &sources.documents;
+    let is_pool = |document: &Document| POOL_KINDS.iter().any(|(group, kind)| document.is(group, kind));
+    twins::refuse(documents.iter().filter(|document| is_pool(document)))?;
     let mut import = pools(documents, pin)?;
     // kube-vip's keys cannot exclude anything.
     if import.settings.pools.is_empty() && protect::is_needed(documents, &import) {
@@ -37,6 +41,7 @@ pub fn translate(sources: &Sources, pin: bool) -> Result<Import> {
     }
     classes::settle(documents, &mut import);
     reserve::and_exclude(sources, pin, &mut import);
+    twins::report_patches(sources, |patch| is_pool(patch) || reads_config_map(patch), &mut import);
     annotations::report(sources, &mut import);
     report_unread(documents, &mut import);
 
@@ -57,7 +62,11 @@ fn pools(documents: &[Document], as_pools: bool) -> Result<Import> {
     {
         translate(documents, &mut import);
     }
-    let keys = provider::keys(documents)?;
+    let mut keys = provider::keys(documents)?;
+    if let Some(unused) = keys.take_if(|keys| keys.config_map.is_some_and(harvester::has_converted)) {
+        let titles = unused.config_map.map(Document::title);
+        import.losses.extend(titles.map(|title| format!("the {title}, which Harvester has turned into IPPools")));
+    }
     kube_router::translate(documents, keys.is_some(), &mut import);
     if let Some(keys) = &keys {
         kube_vip::translate(documents, keys, as_pools || !import.settings.pools.is_empty(), &mut import);
@@ -86,6 +95,7 @@ fn report_unread(documents: &[Document], import: &mut Import) {
         let is_values = !document.has_kind() && document.value["apiVersion"].is_null();
         is_values
             || helm::is_release(document)
+            || pins::is_gateway(document)
             || document.value["spec"]["template"].is_object()
             || kinds.any(|(group, kind)| document.is(group, kind))
     };

@@ -9,6 +9,7 @@ use vipam::{Service, Settings, Snapshot};
 use super::protect::{self, User};
 use super::result::{Import, Pool};
 use super::sources::{LoadBalancer, Sources};
+use crate::claims;
 use crate::documents::items;
 
 #[derive(Clone, Copy)]
@@ -23,14 +24,15 @@ pub fn and_exclude(sources: &Sources, pin: bool, import: &mut Import) {
     let Some((settings, survey)) = settings.as_ref().and_then(|it| Some((it, Survey::new(it, &empty).ok()?))) else {
         return import.losses.push("nothing is excluded or reserved, because the settings have mistakes".into());
     };
+    keep_on_request(sources, pin, &survey, import);
     if import.settings.pools.is_empty() {
         return;
     }
-    if !sources.has_services {
+    if sources.load_balancers.is_empty() {
         let loss = if pin {
-            "nothing is pinned, because no Services were read"
+            "no Service is pinned, because no LoadBalancer was read"
         } else {
-            "no Services were read, so no address is kept for one"
+            "no LoadBalancer was read, so no address is kept for one"
         };
         import.losses.push(format!("{loss}; add them or use --cluster"));
     }
@@ -47,17 +49,66 @@ pub fn and_exclude(sources: &Sources, pin: bool, import: &mut Import) {
         } else if survey.standing(address) == Standing::OnRequest {
             Some("it is not assigned to anybody else".to_owned())
         } else if share_across_namespaces(&holders) {
-            Some("MetalLB's sharing key does not reach across namespaces here".to_owned())
+            Some("sharing across namespaces needs a reservation or vipam.io/share-with here".to_owned())
         } else {
             None
         };
-        let is_pooled = !survey.pools_overlapping(address..=address).is_empty();
-        if pin || (need.is_some() && is_pooled) {
+        if !survey.is_pooled(address) {
+            report_outsiders(address, &holders, import);
+        } else if pin || need.is_some() {
             let owners = reserve(address, &holders, &survey, import);
             if let (Some(need), false) = (need, owners.is_empty()) {
                 import.change(&format!("{address} is reserved for {}: {need}", owners.join(" and ")));
             }
         }
+    }
+    keep_allocations(sources, &survey, import);
+}
+
+/// Their Services have no name yet, so no reservation can keep these.
+fn keep_on_request(sources: &Sources, pin: bool, survey: &Survey, import: &mut Import) {
+    let pins: Vec<_> = sources.pins.iter().filter(|(address, _)| survey.is_pooled(**address)).collect();
+    for (address, asker) in &pins {
+        if pin {
+            import.change(&format!("{address} is given on request only: {asker} asks for it"));
+        } else {
+            import.losses.push(format!("{address}, which {asker} asks for, may be assigned to another; use --pin"));
+        }
+    }
+    if pin && !pins.is_empty() {
+        import.set("onRequest", pins.iter().map(|(address, _)| address.to_string()).collect::<Vec<_>>());
+    }
+}
+
+/// What the old allocator has given to a Service that was not read would otherwise look free.
+fn keep_allocations(sources: &Sources, survey: &Survey, import: &mut Import) {
+    for (address, owner) in std::mem::take(&mut import.allocations) {
+        let names = survey.pools_overlapping(address..=address);
+        let pool = import.settings.pools.iter_mut().find(|pool| names.contains(&pool.name.as_str()));
+        match pool.filter(|_| claims::unfit(address, survey).is_none()) {
+            _ if sources.load_balancers.contains_key(&owner) => {}
+            Some(pool) => {
+                pool.reservations.entry(owner.clone()).or_default().push(address.to_string());
+                import.change(&format!("{address} is reserved for {owner}: its pool's status says that it has it"));
+            }
+            None => import.losses.push(format!("the allocation of {address} to {owner}")),
+        }
+    }
+}
+
+fn report_outsiders(address: IpAddr, holders: &[Holder], import: &mut Import) {
+    let rejects = import.settings.keys.contains_key("outsidePools");
+    for Holder { source, service } in holders {
+        let outcome = if service.addresses().any(|own| own == address) {
+            if rejects { "a create that asks for it is denied" } else { "it is not pinned" }
+        } else if service.status().contains(&address) {
+            "it keeps that only until it is created again"
+        } else {
+            "its annotation is passed over, and it is assigned another"
+        };
+        import
+            .losses
+            .push(format!("Service {} has or asks for {address}, which is in no pool, so {outcome}", source.key));
     }
 }
 
@@ -68,7 +119,7 @@ fn holders<'a>(
     pin: bool,
     import: &mut Import,
 ) -> BTreeMap<IpAddr, Vec<Holder<'a>>> {
-    let mut oldest_first: Vec<_> = sources.load_balancers.iter().collect();
+    let mut oldest_first: Vec<_> = sources.load_balancers.values().collect();
     oldest_first.sort_by_key(|source| &source.created);
     let mut holders = BTreeMap::<_, Vec<_>>::new();
     for source in oldest_first {
@@ -87,9 +138,14 @@ fn holders<'a>(
 
 /// Those that it has, or in a manifest, those that it asks for.
 fn addresses(source: &LoadBalancer, service: &Service, import: &mut Import) -> BTreeSet<IpAddr> {
-    let (mut own, asked): (BTreeSet<_>, _) = (service.addresses().collect(), service.peer_addresses());
-    if !service.has_dynamic_address() {
-        own.extend(service.status());
+    let (mut own, asked) = (claims::addresses(service), service.peer_addresses());
+    if !service.status().is_empty() {
+        for address in service.addresses().filter(|address| !service.status().contains(address)) {
+            import.losses.push(format!(
+                "Service {} names {address}, which its status lacks; kube-vip goes by the name, so correct that first",
+                source.key
+            ));
+        }
     }
     for address in asked {
         if own.iter().all(|own| own.is_ipv4() != address.is_ipv4())
@@ -105,10 +161,12 @@ fn addresses(source: &LoadBalancer, service: &Service, import: &mut Import) -> B
     own
 }
 
+/// MetalLB lets them by one key, and OpenELB by none.
 fn share_across_namespaces<'a>(holders: &[Holder<'a>]) -> bool {
     let key = |holder: &Holder<'a>| {
         let mut annotations = holder.source.annotations.iter();
-        annotations.find_map(|(name, value)| name.ends_with("/allow-shared-ip").then_some(value))
+        let consents = |name: &str| name.ends_with("/allow-shared-ip") || name.starts_with("eip.");
+        annotations.find(|(name, _)| consents(name)).map(|(name, key)| Some(key).filter(|_| !name.starts_with("eip.")))
     };
     let namespace = |holder: &Holder<'a>| &holder.service.key().namespace;
     holders.iter().all(|holder| key(holder).is_some() && key(holder) == key(&holders[0]))
@@ -133,28 +191,17 @@ fn exclude(address: IpAddr, user: &User, survey: &Survey, import: &mut Import, h
 
 /// Returns the Services that got it. Of two that cannot share it, that is the older.
 fn reserve(address: IpAddr, holders: &[Holder], survey: &Survey, import: &mut Import) -> Vec<String> {
-    let (names, mut ports, mut owners) = (survey.pools_overlapping(address..=address), BTreeSet::new(), Vec::new());
+    let (names, mut owners) = (survey.pools_overlapping(address..=address), Vec::new());
     for Holder { source, service } in holders {
-        // A repository can have one Service in several folders.
-        if owners.contains(&source.key) {
-            continue;
-        }
         let pools = import.settings.pools.iter_mut().filter(|pool| names.contains(&pool.name.as_str()));
-        let problem = match pools.min_by_key(|pool| (is_draining(pool), distance(pool, service))) {
-            None => "is in no pool",
-            Some(pool) if is_draining(pool) => "is in a draining pool",
-            _ if survey.standing(address) == Standing::Excluded => "is excluded",
-            _ if !ports.is_disjoint(&service.ports()) => "is an older Service's, on the same port",
-            Some(pool) => {
-                pool.reservations.entry(source.key.clone()).or_default().push(address.to_string());
-                ports.extend(service.ports());
-                owners.push(source.key.clone());
-                continue;
-            }
-        };
-        import.losses.push(format!("Service {} is not pinned to {address}, which {problem}", source.key));
+        if let Some(problem) = claims::obstacle(address, service, &owners, survey) {
+            import.losses.push(format!("Service {} is not pinned to {address}, which {problem}", source.key));
+        } else if let Some(pool) = pools.min_by_key(|pool| (is_draining(pool), distance(pool, service))) {
+            pool.reservations.entry(source.key.clone()).or_default().push(address.to_string());
+            owners.push(service);
+        }
     }
-    owners
+    owners.iter().map(|owner| owner.key().to_string()).collect()
 }
 
 fn is_draining(pool: &Pool) -> bool {

@@ -1,6 +1,7 @@
 //! The settings in the making, and what is to be said about them.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -13,6 +14,8 @@ pub struct Import {
     /// The classes that the old allocators served, and whether one served Services without a class.
     pub classes: Vec<String>,
     pub classless: bool,
+    /// Whom the old allocator says it has given an address to.
+    pub allocations: BTreeMap<IpAddr, String>,
     /// What will behave differently.
     pub changes: Vec<String>,
     /// What the settings cannot express.
@@ -75,9 +78,17 @@ impl Import {
         self.settings.pools.push(pool);
     }
 
+    /// For allocators whose namespaces only choose a default pool.
+    pub fn scopes_become_boundaries(&mut self) {
+        self.change("a pool with namespaces is closed to the others now, and when it is full its Services go to the next pool that they may use");
+    }
+
     /// For allocators with pools that only serve on request. If none is a default, all become one.
     pub fn add_pools_with_defaults(&mut self, pools: Vec<(Pool, bool)>) {
         let has_default = pools.iter().any(|(_, is_default)| *is_default);
+        if !has_default {
+            self.change("no pool was a default, so a Service had to name one; now all of them assign");
+        }
         for (mut pool, is_default) in pools {
             pool.set("autoAssign", (has_default && !is_default).then_some(false));
             self.add_pool(pool);
@@ -109,8 +120,9 @@ impl Import {
         self.set("writeLoadBalancerIP", false);
         self.set("outsidePools", "reject");
         self.change("vipam writes an annotation and kube-vip writes the status; without kube-vip, run `vipam reconcile --watch --publish-status`");
+        self.change("a requested address that is taken denies the Service, where it used to stay pending");
         self.change(
-            "a requested address that is taken or in no pool denies the Service, where it used to stay pending",
+            "an address in no pool denies the Service too, but one in MetalLB's or Cilium's annotation is passed over with a warning",
         );
         self.change(
             "a Service may share an address that it asks for with a Service in its own namespace, with no sharing key",

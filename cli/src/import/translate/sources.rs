@@ -1,29 +1,38 @@
 //! What is to be imported. Of a Service, only what matters is kept, since an export may have thousands.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
 use vipam::{Labels, Service};
 
 use crate::documents::{Document, normalised, strings, text};
 
 /// Those of other allocators' annotations.
-const PREFIXES: [&str; 7] = [
+const PREFIXES: [&str; 9] = [
     "metallb.io/",
     "metallb.universe.tf/",
     "lbipam.cilium.io/",
     "io.cilium/lb-ipam-",
     "purelb.io/",
     "eip.openelb.kubesphere.io/",
+    "eip.porter.kubesphere.io/",
+    "node-proxy.openelb.kubesphere.io/",
     "loadbalancer.harvesterhci.io/",
 ];
 
 /// The endings of those that the allocators write themselves.
-const NOTES: [&str; 3] = ["ip-allocated-from-pool", "allocated-by", "allocated-from"];
+const NOTES: [&str; 5] = ["ip-allocated-from-pool", "allocated-by", "allocated-from", "pool-type", "skip-ipv6-dad"];
 
 #[derive(Default)]
 pub struct Sources {
     /// All but the Services.
     pub documents: Vec<Document>,
-    pub has_services: bool,
-    pub load_balancers: Vec<LoadBalancer>,
+    /// By `namespace/name`. Of two, the stored one counts, or else the later.
+    pub load_balancers: BTreeMap<String, LoadBalancer>,
+    /// What kustomizations would patch.
+    pub patches: Vec<Document>,
+    /// The addresses that something other than a Service asks for, each with what that is.
+    pub pins: BTreeMap<IpAddr, String>,
 }
 
 pub struct LoadBalancer {
@@ -40,11 +49,11 @@ impl Extend<Document> for Sources {
         for document in documents {
             if !document.is("", "Service") {
                 self.documents.push(document);
-                continue;
-            }
-            self.has_services = true;
-            if document.value["spec"]["type"] == "LoadBalancer" {
-                self.load_balancers.push(LoadBalancer::new(document));
+            } else if document.value["spec"]["type"] == "LoadBalancer" {
+                let new = LoadBalancer::new(document);
+                if new.created.is_some() || self.load_balancers.get(&new.key).is_none_or(|old| old.created.is_none()) {
+                    self.load_balancers.insert(new.key.clone(), new);
+                }
             }
         }
     }

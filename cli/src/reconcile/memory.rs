@@ -1,0 +1,45 @@
+//! Keeps the ConfigMap of the `memory` setting.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+use vipam::survey::Survey;
+use vipam::{Memory, ServiceKey, Tenure};
+
+use crate::cluster::{Cluster, Kind, call};
+use crate::documents::strings;
+use crate::world::World;
+
+/// Each address in a pool with each of its holders, and when that was created.
+pub type Holdings = BTreeMap<(IpAddr, ServiceKey), SystemTime>;
+
+pub fn holdings(world: &World, survey: &Survey) -> Holdings {
+    let mut holdings = Holdings::new();
+    for service in survey.served() {
+        let (created, key) = world.age(service.key());
+        let created = created.and_then(|time| humantime::parse_rfc3339(time).ok()).unwrap_or(SystemTime::UNIX_EPOCH);
+        let pooled = service.addresses().filter(|address| survey.is_pooled(*address));
+        holdings.extend(pooled.map(|address| ((address, key.clone()), created)));
+    }
+    holdings
+}
+
+/// Returns the tenures that begin.
+pub async fn record(cluster: &Cluster, (namespace, name): (&str, &str), holdings: &Holdings) -> Result<Vec<Tenure>> {
+    let stored = cluster.get(Kind::CONFIG_MAP, Some(namespace), name).await?;
+    let stored = stored.map(|found| strings(&found.value["data"])).unwrap_or_default();
+    let mut memory = Memory::from_data(&stored);
+    let begun = memory.record(holdings, SystemTime::now());
+    let data = memory.to_data();
+    if data.iter().any(|(key, text)| stored.get(key) != Some(text)) {
+        let labels = json!({"app.kubernetes.io/name": "vipam", "app.kubernetes.io/component": "memory"});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"labels": labels}, "data": data});
+        let api = cluster.api(Kind::CONFIG_MAP, Some(namespace));
+        call(api.patch(name, &PatchParams::apply("vipam").force(), &Patch::Apply(object))).await?;
+    }
+    Ok(begun)
+}

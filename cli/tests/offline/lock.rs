@@ -1,0 +1,216 @@
+//! `vipam lock`
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{Output, folder, service, vipam};
+
+const LAN: &str = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}";
+
+struct Project(tempfile::TempDir);
+
+impl Project {
+    fn new(settings: &str) -> Self {
+        let project = Self(folder(&[]));
+        project.configure(settings);
+        project
+    }
+
+    fn configure(&self, settings: &str) {
+        self.write("values.yaml", &format!("settings: {settings}"));
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    /// `@` in `arguments` stands for its folder.
+    fn vipam(&self, arguments: &str, manifests: &[Value]) -> Output {
+        vipam(&arguments.replace('@', self.0.path().to_str().unwrap()), json!(manifests).to_string())
+    }
+
+    fn lock(&self, flags: &str, manifests: &[Value]) -> Output {
+        self.vipam(&format!("lock --settings @/values.yaml --file @/lock.yaml {flags} -"), manifests)
+    }
+
+    fn lock_beside(&self, stored: &[Value], manifests: &[Value]) -> Output {
+        self.write("stored.json", &json!(stored).to_string());
+        self.lock("--services @/stored.json", manifests)
+    }
+
+    fn text(&self) -> String {
+        fs::read_to_string(self.0.path().join("lock.yaml")).unwrap()
+    }
+
+    /// Its entries on one line, without the common start of the addresses.
+    fn entries(&self) -> String {
+        let text = self.text().replace("192.0.2", "").replace(['[', ']', ':'], "");
+        text.lines().skip(3).map(str::trim).collect::<Vec<_>>().join("; ")
+    }
+}
+
+fn lb(key: &str) -> Value {
+    service(key, 80, json!({}))
+}
+
+fn with(mut service: Value, annotation: &str, value: &str) -> Value {
+    service["metadata"]["annotations"][annotation] = value.into();
+    service
+}
+
+fn pinned(key: &str, last: u8) -> Value {
+    with(lb(key), "kube-vip.io/loadbalancerIPs", &format!("192.0.2.{last}"))
+}
+
+fn assigned(key: &str, last: u8) -> Value {
+    with(pinned(key, last), "vipam.io/assigned", &format!("192.0.2.{last}"))
+}
+
+fn sharer(key: &str, port: u16) -> Value {
+    with(service(key, port, json!({})), "vipam.io/sharing-key", "k")
+}
+
+#[test]
+fn the_example_is_up_to_date() {
+    let arguments =
+        "lock --check --settings @/values.yaml --file @/vipam.lock.yaml @".replace('@', "../examples/gitops");
+    assert_eq!(vipam(&arguments, "").has(0, "is up to date").stderr, "");
+}
+
+#[test]
+fn stored_and_named_addresses_are_placed_before_the_rest() {
+    let project = Project::new(LAN);
+    let manifests = [lb("a/new"), sharer("a/udp", 53), lb("a/live"), pinned("a/pin", 1), sharer("a/tcp", 80)];
+    project.lock_beside(&[assigned("a/live", 2), assigned("b/chart", 3)], &manifests).has(0, "is written");
+    assert_eq!(project.entries(), "a/live .2; a/new .4; a/pin .1; a/tcp .5; a/udp .5; b/chart .3");
+}
+
+#[test]
+fn a_sharer_joins_a_pinned_or_locked_partner_whatever_comes_first() {
+    let project = Project::new(LAN);
+    let first = with(sharer("a/tcp", 80), "kube-vip.io/loadbalancerIPs", "192.0.2.7");
+    project.lock("", &[sharer("a/udp", 53), first.clone()]);
+    let neighbour = with(service("a/ssh", 22, json!({})), "kube-vip.io/loadbalancerIPs", "192.0.2.7");
+    project.lock("", &[neighbour, sharer("a/udp", 53), first]).has(0, "is written");
+    assert_eq!(project.entries(), "a/ssh .7; a/tcp .7; a/udp .7");
+}
+
+#[test]
+fn every_order_gives_the_locked_addresses_also_in_a_larger_pool() {
+    let project = Project::new("{range-global: 192.0.2.1-192.0.2.12}");
+    let mut manifests: Vec<_> =
+        (0..8).map(|n| lb(&format!("a/s{n}x"))).chain([pinned("b/x", 3), pinned("b/y", 4)]).collect();
+    project.lock("", &manifests).has(0, "is written");
+    let (text, mut plans) = (project.text(), Vec::new());
+    project.configure("{range-global: 192.0.2.1-192.0.2.99}");
+    for _ in 0..manifests.len() {
+        manifests.rotate_left(1);
+        let plan = project.vipam("plan -o json --settings @/values.yaml --settings @/lock.yaml -", &manifests);
+        let rows = serde_json::from_str::<Value>(&plan.has(0, "reserved").stdout).unwrap()["services"].take();
+        let rows =
+            rows.as_array().unwrap().iter().map(|row| (row["service"].to_string(), row["addresses"].to_string()));
+        plans.push(rows.collect::<BTreeMap<_, _>>());
+        project.lock("--check", &manifests).has(0, "is up to date");
+    }
+    plans.dedup();
+    assert_eq!((plans.len(), project.text()), (1, text));
+}
+
+#[test]
+fn an_entry_moves_only_with_its_manifest() {
+    let project = Project::new(
+        "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.5}, {name: x, addresses: 192.0.2.9}]}",
+    );
+    project.lock("", &[lb("a/x"), lb("a/y"), lb("a/z")]);
+    project.lock("", &[lb("a/new"), lb("a/z")]);
+    assert_eq!(project.entries(), "a/new .4; a/x .1; a/y .2; a/z .3");
+    project.lock("", &[pinned("a/x", 2), pinned("a/y", 1), with(lb("a/z"), "vipam.io/pool", "x")]).has(0, "is written");
+    assert_eq!(project.entries(), "a/new .4; a/x .2; a/y .1; a/z .9");
+    project.lock_beside(&[assigned("a/new", 5)], &[]).has(0, "a/new holds 192.0.2.5, but is locked to 192.0.2.4");
+    project.lock("--prune", &[lb("a/x")]).has(0, "add --cluster");
+    assert_eq!(project.entries(), "a/x .2");
+}
+
+#[test]
+fn a_renamed_service_takes_the_entry_of_the_one_that_it_replaces() {
+    let project = Project::new(LAN);
+    project.lock("", &[pinned("a/old", 5), pinned("a/pin", 6)]);
+    let renamed =
+        [with(lb("a/new"), "vipam.io/replaces", "old"), with(pinned("a/pin2", 6), "vipam.io/replaces", "pin")];
+    project.lock("", &renamed).has(0, "is written");
+    project.lock("--prune", &renamed);
+    assert_eq!(project.entries(), "a/new .5; a/pin2 .6");
+}
+
+#[test]
+fn a_stale_entry_is_a_warning_until_the_cluster_shows_where_the_service_went() {
+    let project = Project::new(LAN);
+    project.lock("", &[lb("a/web")]);
+    project.configure(
+        "{pools: [{name: lan, addresses: 192.0.2.1, draining: true}, {name: new, addresses: 192.0.2.16/28}]}",
+    );
+    project.lock("--check", &[lb("a/web")]).has(0, "its pool is draining");
+    project.lock_beside(&[assigned("a/web", 1)], &[lb("a/web")]).has(0, "is up to date");
+    project.lock_beside(&[assigned("a/web", 20)], &[lb("a/web")]).has(0, "is written");
+    assert_eq!(project.entries(), "a/web .20");
+}
+
+#[test]
+fn no_lock_makes_strangers_share_or_lets_a_tenant_out_of_its_scope() {
+    let project = Project::new(
+        "{pools: [{name: lan, addresses: 192.0.2.1}, {name: b, addresses: 192.0.2.2-192.0.2.3, namespaces: [b]}]}",
+    );
+    project.lock("", &[pinned("a/sly", 2)]).has(1, "is not for this Service");
+    project.lock("", &[lb("a/web")]);
+    let stored = [assigned("c/other", 1), assigned("b/x", 2), assigned("b/y", 2), pinned("c/far", 77)];
+    let output = project.lock_beside(&stored, &[]);
+    output.has(0, "is locked for a/web").has(0, "b/y is not locked").has(0, "192.0.2.77, which is in no pool");
+    assert_eq!(project.entries(), "a/web .1; b/x .2");
+}
+
+#[test]
+fn a_failure_or_a_check_leaves_the_file_as_it_was() {
+    let project = Project::new(LAN);
+    project.lock("--check", &[]).has(1, "is out of date");
+    assert!(!project.0.path().join("lock.yaml").exists());
+    project.lock("", &[lb("a/web")]);
+    let before = project.text();
+    project.lock("--check", &[lb("a/new")]).has(1, "a/new");
+    project.lock("", &[lb("a/new"), pinned("b/pin", 1)]).has(1, "b/pin: 192.0.2.1 is reserved for a/web");
+    project.lock("", &Vec::from_iter((0..9).map(|n| lb(&format!("a/s{n}"))))).has(1, "no IPv4 address is free");
+    project.lock("@/missing.yaml", &[lb("a/new")]).has(2, "missing.yaml");
+    assert_eq!(project.text(), before);
+
+    for (text, cause) in [
+        ("settings: {pools: []}", "is no lock"),
+        ("<<<<<<< HEAD\nsettings: {}\n=======\n", "lock.yaml"),
+        ("settings: {reservations: {a/web: [192.0.2.256]}}", "is not one address"),
+    ] {
+        project.write("lock.yaml", text);
+        project.lock("", &[lb("a/new")]).has(2, cause);
+        assert_eq!(project.text(), text);
+    }
+}
+
+#[test]
+fn what_was_written_by_hand_stays_in_force() {
+    let project =
+        Project::new("{range-global: 192.0.2.1-192.0.2.4, reservations: {a/db: 192.0.2.1}, onRequest: 192.0.2.2}");
+    let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": {"values": {"loadBalancerIP": "192.0.2.3"}}});
+    project.lock("--settings @/lock.yaml", &[lb("a/db"), lb("a/web"), release]).has(0, "is written");
+    assert_eq!(project.entries(), "a/web .4; onRequest; - .2; - .3");
+    project.lock("--prune --settings @/lock.yaml", &[lb("a/web")]);
+    assert_eq!(project.entries(), "a/web .4");
+}
+
+#[test]
+fn a_family_is_added_to_an_entry_and_ipv6_is_quoted() {
+    let project = Project::new("{order: ascending, cidr-global: '192.0.2.0/28,2001:db8::/64'}");
+    project.lock("", &[lb("a/x"), lb("a/y")]);
+    let mut dual = lb("a/y");
+    dual["spec"]["ipFamilyPolicy"] = "RequireDualStack".into();
+    project.lock("", &[dual]);
+    assert!(project.text().ends_with("    a/y: [192.0.2.2, \"2001:db8::\"]\n"), "{}", project.text());
+}

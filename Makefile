@@ -71,8 +71,8 @@ e2e-tests: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS) helm3 bats
 	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
-	$(if $(POLICY_SERVER),cargo test --locked --test cluster -- --ignored --show-output --test-threads=1 recheck::,\
-		@echo "*** NOT RUN: the recheck on a real API server, which needs POLICY_SERVER ***")
+	$(if $(POLICY_SERVER),cargo test --locked --test cluster -- --ignored --show-output --test-threads=1 recheck:: lasting::,\
+		@echo "*** NOT RUN: the recheck and a rebuild on Kubewarden, which need POLICY_SERVER ***")
 	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)
 	$(if $(PROMTOOL),cargo test --locked --test cluster -- --ignored values::the_alerts)
 

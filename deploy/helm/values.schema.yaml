@@ -43,6 +43,7 @@ properties:
     type: object
     additionalProperties: false
     properties: {enabled: *switch, readOnly: *switch, replicas: *replicas, extraArgs: *texts, resources: {type: object}}
+  remember: *switch
   bootstrap: *feature
   monitoring:
     type: object

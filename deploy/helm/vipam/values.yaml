@@ -68,6 +68,10 @@ reconciler:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
 
+# Records who holds and held each address, so that a Service that is created again gets its own back (docs/lasting.md).
+# This runs the reconciler.
+remember: false
+
 # After the install, waits until the policy answers and reconciles once, for the Services that were there first.
 bootstrap:
   enabled: false

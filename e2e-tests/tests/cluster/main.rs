@@ -5,6 +5,7 @@ mod bad_days;
 mod chart;
 mod cli;
 mod conditions;
+mod lasting;
 mod lifecycle;
 mod manifests;
 mod migration;

@@ -106,3 +106,17 @@ fn the_alerts_fire_when_they_should() {
     fs::copy(source("e2e-tests/alerts.yaml"), folder.path().join("alerts.yaml")).unwrap();
     run(Command::new(promtool).current_dir(&folder).args(["test", "rules", "alerts.yaml"]), "").ok();
 }
+
+#[test]
+fn remember_runs_the_reconciler_and_tells_both_policies() {
+    let values = "module: m, image: {repository: i}, remember: true";
+    for policy in objects("lb", values, &["ClusterAdmissionPolicy"]) {
+        assert_eq!(policy["spec"]["settings"]["memory"], json!({"namespace": "vipam", "name": "lb-memory"}));
+        assert!(policy["spec"]["contextAwareResources"].to_string().contains("ConfigMap"));
+    }
+    assert_eq!(objects("lb", values, &["Deployment"]).len(), 1);
+    let mut roles = objects("lb", values, &["Role"]);
+    roles.retain(|role| role["rules"][0]["resourceNames"] == json!(["lb-memory"]));
+    let verbs: Value = roles.iter().map(|role| role["rules"][0]["verbs"].clone()).collect();
+    assert_eq!(verbs, json!([["get"], ["get", "create", "patch"]]));
+}

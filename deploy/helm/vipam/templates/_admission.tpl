@@ -104,7 +104,7 @@ contextAwareResources:
   {{- if include "vipam.readsNamespaces" $root }}
   - {apiVersion: v1, kind: Namespace}
   {{- end }}
-  {{- if $values.settings.configMap }}
+  {{- if or $values.settings.configMap (include "vipam.memory" $root) }}
   - {apiVersion: v1, kind: ConfigMap}
   {{- end }}
   {{- if or $guards (include "vipam.isTrue" $values.settings.checkIPAddresses) }}

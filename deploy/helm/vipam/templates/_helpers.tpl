@@ -22,7 +22,20 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- define "vipam.settings" -}}
 {{- if not .Values.settings }}{{ fail "settings is empty: set settings.pools" }}{{ end -}}
 {{- include "vipam.checkSettings" .Values.settings -}}
-{{ toYaml .Values.settings }}
+{{- $settings := deepCopy .Values.settings -}}
+{{- with include "vipam.memory" . | fromYaml }}{{ $_ := set $settings "memory" . }}{{ end -}}
+{{ toYaml $settings }}
+{{- end }}
+
+{{/* The namespace and name of the memory's ConfigMap, if any. The reconciler creates it, so that no sync resets it. */}}
+{{- define "vipam.memory" -}}
+{{- if .Values.settings.memory }}{{ toYaml .Values.settings.memory }}
+{{- else if .Values.remember }}{{ toYaml (dict "namespace" .Release.Namespace "name" (printf "%s-memory" (include "vipam.name" .))) }}
+{{- end }}
+{{- end }}
+
+{{- define "vipam.reconciles" -}}
+{{ if or .Values.reconciler.enabled .Values.remember }}true{{ end }}
 {{- end }}
 
 {{/* The mistakes that the schema cannot see. Invalid settings stop a policy-server, with every policy on it. */}}

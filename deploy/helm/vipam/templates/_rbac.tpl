@@ -15,9 +15,19 @@
 {{- $grant := dict "root" $root "component" (index . 1) "namespace" (index . 2) "account" (index . 3) -}}
 {{ include "vipam.grant" (merge (dict "suffix" "read" "rules" $rules) $grant) }}
 {{- with $root.Values.settings.configMap }}
-{{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (toString .name | trim)) "verbs" (list "get") }}
-{{ include "vipam.grant" (merge (dict "suffix" "pools" "within" (toString .namespace | trim) "rules" (list $rule)) $grant) }}
+{{ include "vipam.configMapGrant" (list $grant "pools" . (list "get")) }}
 {{- end }}
+{{- with include "vipam.memory" $root | fromYaml }}
+{{- $keeps := and (eq $grant.component "reconciler") (not $root.Values.reconciler.readOnly) }}
+{{ include "vipam.configMapGrant" (list $grant "memory" . (ternary (list "get" "create" "patch") (list "get") $keeps)) }}
+{{- end }}
+{{- end }}
+
+{{/* Rights to one ConfigMap. Takes (list grant suffix configMap verbs). */}}
+{{- define "vipam.configMapGrant" -}}
+{{- $object := index . 2 -}}
+{{- $rule := dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list (toString $object.name | trim)) "verbs" (index . 3) -}}
+{{ include "vipam.grant" (merge (dict "suffix" (index . 1) "within" (toString $object.namespace | trim) "rules" (list $rule)) (index . 0)) }}
 {{- end }}
 
 {{/* A role and its binding: in the namespace .within, or for the whole cluster. */}}

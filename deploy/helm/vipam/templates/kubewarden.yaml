@@ -25,7 +25,7 @@ spec:
 {{- /* src/input/settings/recheck.rs says why it is told its role in `classes`. */}}
 {{- $role := list (printf "recheck as system:serviceaccount:%s:%s" $kubewarden.namespace $reader) }}
 {{- range include "vipam.classes" .Values.settings | fromJsonArray | compact }}{{ $role = append $role (print "recheck of " .) }}{{ end }}
-{{- $settings := omit .Values.settings "classes" "classless" }}
+{{- $settings := omit (include "vipam.settings" . | fromYaml) "classes" "classless" }}
 {{- $_ := set $settings "classes" $role }}{{ $_ = set $settings "classless" false }}
 ---
 apiVersion: policies.kubewarden.io/v1

@@ -1,13 +1,13 @@
 {{- $monitoring := .Values.monitoring | default dict }}
 {{- $hasWebhook := eq .Values.runtime "webhook" }}
 {{- if $monitoring.enabled }}
-{{- if not (or $hasWebhook .Values.reconciler.enabled) }}
+{{- if not (or $hasWebhook (include "vipam.reconciles" .)) }}
 {{- fail "monitoring has nothing to scrape: set reconciler.enabled, with reconciler.readOnly for the gauges alone" }}
 {{- end }}
 {{- $metadata := include "vipam.metadata" (list . "monitoring" .Release.Namespace) | fromYaml }}
 {{- $_ := merge $metadata.labels ($monitoring.labels | default dict) }}
 {{- $ours := printf "namespace=%q, job=~%q" .Release.Namespace (printf "%s-(webhook|reconciler)" (include "vipam.name" .)) }}
-{{- if .Values.reconciler.enabled }}
+{{- if include "vipam.reconciles" . }}
 apiVersion: v1
 kind: Service
 metadata: {{- include "vipam.metadata" (list . "reconciler" .Release.Namespace) | nindent 2 }}
@@ -53,7 +53,7 @@ spec:
           labels: {severity: warning}
           annotations: {summary: "A replica of vipam's webhook cannot share its claims, so it answers 429 or decides on its own."}
         {{- end }}
-        {{- if .Values.reconciler.enabled }}
+        {{- if include "vipam.reconciles" . }}
         - alert: VipamDuplicateAddress
           expr: {{ printf "max(vipam_duplicates{%s}) > 0" $ours | quote }}
           for: 5m

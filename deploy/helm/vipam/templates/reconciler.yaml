@@ -1,4 +1,4 @@
-{{- if or .Values.reconciler.enabled .Values.bootstrap.enabled }}
+{{- if or (include "vipam.reconciles" .) .Values.bootstrap.enabled }}
 {{- $name := printf "%s-reconciler" (include "vipam.name" .) }}
 {{- $metadata := include "vipam.metadata" (list . "reconciler" .Release.Namespace) }}
 {{- $settings := printf "%s-settings" (include "vipam.name" .) }}
@@ -10,6 +10,7 @@
 {{- if .Values.reconciler.readOnly }}{{ fail "reconciler.readOnly cannot go with --publish-status, which writes" }}{{ end }}
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "services/status") "verbs" (list "patch")) }}
 {{- end }}
+{{- if and .Values.remember .Values.reconciler.readOnly }}{{ fail "reconciler.readOnly cannot go with remember, which writes" }}{{ end }}
 {{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update")) }}
 apiVersion: v1
 kind: ServiceAccount
@@ -18,7 +19,7 @@ metadata: {{- $metadata | nindent 2 }}
 {{- if or .Values.bootstrap.enabled (not .Values.reconciler.readOnly) }}
 {{ include "vipam.grant" (merge (dict "suffix" "write" "rules" $rules) $grant) }}
 {{- end }}
-{{- if .Values.reconciler.enabled }}
+{{- if include "vipam.reconciles" . }}
 {{- $labels := include "vipam.labels" (list . "reconciler") }}
 {{- if not .Values.reconciler.readOnly }}
 {{ include "vipam.grant" (merge (dict "suffix" "lease" "within" .Release.Namespace "rules" $own) $grant) }}

@@ -1,4 +1,4 @@
-{{- if or (eq .Values.runtime "webhook") .Values.reconciler.enabled .Values.bootstrap.enabled -}}
+{{- if or (eq .Values.runtime "webhook") (include "vipam.reconciles" .) .Values.bootstrap.enabled -}}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "vipam.metadata" (list . "settings" .Release.Namespace) | nindent 2 }}

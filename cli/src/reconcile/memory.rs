@@ -37,7 +37,7 @@ pub async fn record(cluster: &Cluster, (namespace, name): (&str, &str), holdings
     let data = memory.to_data();
     if data.iter().any(|(key, text)| stored.get(key) != Some(text)) {
         let labels = json!({"app.kubernetes.io/name": "vipam", "app.kubernetes.io/component": "memory"});
-        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"labels": labels}, "data": data});
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": labels}, "data": data});
         let api = cluster.api(Kind::CONFIG_MAP, Some(namespace));
         call(api.patch(name, &PatchParams::apply("vipam").force(), &Patch::Apply(object))).await?;
     }

@@ -48,7 +48,7 @@ pub fn read(paths: &[PathBuf], content: Content, console: &Console) -> Result<Ve
                     }
                     files.push(File { path, was_found, documents: parsed.documents });
                 }
-                Err(error) if was_found && content != Content::Export && !is_meant_as_load_balancer(&bytes) => {
+                Err(error) if was_found && content != Content::Export && !must_be_understood(&path, &bytes) => {
                     skipped += 1;
                     if skipped <= SHOWN_STRAYS {
                         console.note(
@@ -71,11 +71,12 @@ pub fn origin(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
-/// A LoadBalancer with a typo must not pass for somebody's template.
-fn is_meant_as_load_balancer(bytes: &[u8]) -> bool {
+/// A LoadBalancer or a kustomization with a typo must not pass for somebody's template.
+fn must_be_understood(path: &Path, bytes: &[u8]) -> bool {
     let text = String::from_utf8_lossy(bytes);
     let is_template = text.contains("{{") || text.contains("{%");
-    text.lines().any(|line| line.trim_end() == "kind: Service") && text.contains("LoadBalancer") && !is_template
+    let is_load_balancer = text.lines().any(|line| line.trim_end() == "kind: Service") && text.contains("LoadBalancer");
+    (is_load_balancer || path.file_stem().is_some_and(|stem| stem == "kustomization")) && !is_template
 }
 
 /// Links to folders are not followed, so there can be no loop.

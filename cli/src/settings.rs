@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use vipam::survey::Survey;
 use vipam::{Settings, Snapshot};
 
 use crate::console::Console;
 use crate::documents::provider::{self, Provider};
-use crate::documents::{self, Document, Packed, helm, strings};
+use crate::documents::{self, Document, Packed, helm, items, strings};
 use crate::files::{self, Content};
 use crate::output::joined;
 
@@ -87,7 +87,7 @@ fn of_provider(documents: &[Document]) -> Result<Option<Value>> {
 }
 
 pub fn looks_like_settings(value: &Value) -> bool {
-    ["settings", "pools", "configMap"].iter().any(|key| !value[key].is_null())
+    ["settings", "pools", "configMap", "addresses"].iter().any(|key| !value[key].is_null())
 }
 
 /// Whether a document among others is the one with the settings.
@@ -123,12 +123,24 @@ pub fn extract(document: &Document) -> Result<Value> {
             None => json!(strings(&value["data"])),
         },
         Some(kind) => bail!("{origin} holds a {kind}, not settings; `vipam import` reads other allocators' objects"),
-        None if value["settings"].is_object() || has_only_keys_of_the_chart(value) => value["settings"].clone(),
+        None if value["settings"].is_object() || has_only_keys_of_the_chart(value) => of_helm_values(document)?,
         None => value.clone(),
     })
 }
 
+/// As the chart reads `settings` and `addresses`.
+fn of_helm_values(Document { origin, value }: &Document) -> Result<Value> {
+    let (mut settings, addresses) = (value["settings"].clone(), &value["addresses"]);
+    if ![Value::Null, json!(""), json!([])].contains(addresses) {
+        ensure!(items(&settings["pools"]).is_empty(), "{origin} has both addresses and settings.pools; keep one");
+        settings["pools"] = json!([{"name": "default", "addresses": addresses}]);
+    }
+    Ok(settings)
+}
+
 fn has_only_keys_of_the_chart(values: &Value) -> bool {
     let chart = helm::embedded(&CHART_VALUES.into()).unwrap_or_default();
-    values.as_object().is_some_and(|values| values.keys().all(|key| chart.get(key).is_some()))
+    values.as_object().is_some_and(|values| {
+        values.keys().all(|key| chart.get(key).is_some() || ["enabled", "global"].contains(&key.as_str()))
+    })
 }

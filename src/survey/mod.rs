@@ -246,6 +246,11 @@ impl<'a> Survey<'a> {
         holders.len() > 1 && suspects::any(&holders, &self.settings.coverage, &self.pools, address, is_duplicate)
     }
 
+    /// Whether two Services, the first of them served, could not hold `address` together.
+    pub fn are_rivals(&self, address: IpAddr, services: [&Service; 2]) -> bool {
+        self.is_duplicate(&Pair { address, services })
+    }
+
     /// A Service with which `service` would be a duplicate if it were stored with these addresses.
     pub fn rival(&self, service: &Service, addresses: &[IpAddr]) -> Option<&'a Service> {
         addresses.iter().find_map(|&address| {

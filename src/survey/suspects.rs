@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use crate::model::pools::Pools;
 use crate::model::service::{Coverage, Service};
-use crate::model::sharing::{likeness, replaces};
+use crate::model::sharing::{asks_to_replace, likeness};
 
 /// Two holders are at odds for a port that they have in common, or for what they are like. So it is enough to try the
 /// pairs on each port, and one pair for each two likenesses. A pair in which one replaces the other stands for no other.
@@ -27,7 +27,7 @@ pub(super) fn any<'a>(
         for pair in pairs(some, others) {
             if is_duplicate(pair) {
                 return true;
-            } else if !replaces(pair[0], pair[1]) && !replaces(pair[1], pair[0]) {
+            } else if !asks_to_replace(pair[0], pair[1]) && !asks_to_replace(pair[1], pair[0]) {
                 break;
             }
         }

@@ -75,6 +75,11 @@ impl Lock {
         addresses.into_iter().for_each(|address| _ = self.reservations.entry(key.clone()).or_default().insert(address));
     }
 
+    pub fn remove(&mut self, key: &ServiceKey, address: IpAddr) {
+        let others = self.reservations.remove(key).into_iter().flatten().filter(|other| *other != address);
+        self.extend(key, others);
+    }
+
     /// What Helm makes of `settings` and this.
     pub fn over(&self, settings: &Value) -> Value {
         let reservations: BTreeMap<_, _> = self.reservations.iter().map(|(key, all)| (name(key), all)).collect();
@@ -124,10 +129,11 @@ pub fn on_request(settings: &Value) -> BTreeSet<String> {
     list(&settings[ON_REQUEST]).collect()
 }
 
-/// The Services that the top-level `reservations` of some settings name.
-pub fn owners(settings: &Value) -> BTreeSet<ServiceKey> {
-    let entries = settings[RESERVATIONS].as_object().into_iter().flatten();
-    entries.filter(|(_, addresses)| !addresses.is_null()).filter_map(|(name, _)| ServiceKey::parse(name)).collect()
+/// The top-level `reservations` of some settings, as text.
+pub fn reservations(settings: &Value) -> BTreeMap<ServiceKey, BTreeSet<String>> {
+    let entries =
+        settings[RESERVATIONS].as_object().into_iter().flatten().filter(|(_, addresses)| !addresses.is_null());
+    entries.filter_map(|(name, addresses)| Some((ServiceKey::parse(name)?, list(addresses).collect()))).collect()
 }
 
 fn list(value: &Value) -> impl Iterator<Item = String> {

@@ -33,42 +33,44 @@ pub fn rehearse(
     let mut denied = BTreeMap::new();
     for (group, lock) in [(placed, &with_names), (others, &*lock)] {
         let mut merged = lock.over(settings);
-        // A substitute is not what the manifest names, and need not be the same next time.
-        json_patch::merge(&mut merged, &json!({"onConflict": "reject"}));
+        // A substitute is not what the manifest names. The guard changes no address, and its range is not known here.
+        json_patch::merge(&mut merged, &json!({"onConflict": "reject", "clusterIPGuard": false}));
         world.settings = settings::parse("the lock", &merged)?;
-        denied.extend(apply_all(group, world)?);
+        denied.extend(apply_all(group, world, remarks)?);
     }
 
     let survey = world.survey()?;
     for candidate in candidates {
-        let (key, Some(open)) = (candidate.key(), open.get(candidate.key())) else { continue };
-        let is_new = !open.named.is_empty() || (!lock.reservations.contains_key(key) && candidate.live.is_empty());
-        match (denied.remove(key), world.snapshot.service(key)) {
-            (Some(denial), _) if is_new && candidate.manifest.is_some() => remarks.deny(key, denial),
-            (Some(denial), _) => remarks.warn(format!("{key} would be denied: {denial}")),
-            (None, Some(service)) if is_new && claims::addresses(service).is_empty() => {
-                remarks.warn(format!("{key} is not locked, since it gets no fixed address"));
-            }
-            (None, service) => {
-                let addresses = service.into_iter().flat_map(|service| service.addresses());
-                for address in addresses.filter(|address| open.families.contains(&Family::of(*address))) {
+        let key = candidate.key();
+        match (denied.remove(key), open.get(key), world.snapshot.service(key)) {
+            (Some(denial), ..) => remarks.deny(key, denial),
+            (None, Some(open), Some(service)) => {
+                if claims::addresses(service).is_empty() && !lock.reservations.contains_key(key) {
+                    remarks.warn(format!("{key} is not locked, since it gets no fixed address"));
+                }
+                for address in service.addresses().filter(|address| open.families.contains(&Family::of(*address))) {
                     match claims::unfit(address, &survey) {
                         Some(why) => remarks.warn(format!("{key} is not locked to {address}, which {why}")),
                         None => lock.extend(key, [address]),
                     }
                 }
             }
+            _ => {}
         }
     }
     Ok(())
 }
 
 /// Returns the denials that no retry cures. A Service may need another to come or to move first.
-fn apply_all<'a>(mut pending: Vec<&'a Candidate>, world: &mut World) -> Result<BTreeMap<&'a ServiceKey, String>> {
+fn apply_all<'a>(
+    mut pending: Vec<&'a Candidate>,
+    world: &mut World,
+    remarks: &mut Remarks,
+) -> Result<BTreeMap<&'a ServiceKey, String>> {
     loop {
         let mut denied = BTreeMap::new();
         for &candidate in progress("Planning", Some(pending.len())).wrap_iter(pending.iter()) {
-            denied.extend(apply(candidate, world)?.map(|denial| (candidate.key(), denial)));
+            denied.extend(apply(candidate, world, remarks)?.map(|denial| (candidate.key(), denial)));
         }
         if denied.len() == pending.len() {
             return Ok(denied);
@@ -78,12 +80,13 @@ fn apply_all<'a>(mut pending: Vec<&'a Candidate>, world: &mut World) -> Result<B
 }
 
 /// Returns the denial.
-fn apply(candidate: &Candidate, world: &mut World) -> Result<Option<String>> {
+fn apply(candidate: &Candidate, world: &mut World, remarks: &mut Remarks) -> Result<Option<String>> {
     let old = Some(world.object(candidate.key())).filter(Value::is_object);
     let object = candidate.manifest.as_ref().or(old.as_ref()).unwrap_or(&Value::Null);
     match world.review(&candidate.key().to_string(), object, old.as_ref()) {
         Verdict::Deny(denial) => Ok(Some(denial)),
         Verdict::Admit(admission) => {
+            admission.warnings.iter().for_each(|warning| remarks.warn(format!("{}: {warning}", candidate.key())));
             if admission.found_no_node_port {
                 // Each further search would visit every Service.
                 world.settings.drop_node_port_guard();

@@ -18,6 +18,8 @@ use crate::world::World;
 enum Source {
     /// The old lock, or a pool's reservation.
     Kept(Vec<IpAddr>),
+    /// The old lock, though that no longer fits the pools. Only the cluster can tell where the Service has gone.
+    Stale(Vec<IpAddr>),
     /// The cluster.
     Live(Vec<IpAddr>),
     /// The policy has to grant these.
@@ -59,6 +61,12 @@ impl Settler<'_> {
                 match self.source(candidate, &prospects, family) {
                     Source::Kept(addresses) => {
                         remark_on_difference(candidate, family, &addresses, remarks);
+                        lock.extend(key, addresses);
+                    }
+                    Source::Stale(addresses) => {
+                        remarks.warn(format!(
+                            "{key} has a stale entry; once it has moved, lock with --cluster, or delete the entry"
+                        ));
                         lock.extend(key, addresses);
                     }
                     Source::Live(addresses) => adoptions.extend(addresses.into_iter().map(|each| (candidate, each))),
@@ -110,8 +118,7 @@ impl Settler<'_> {
         } else if is_usable(&live) && (entry.is_empty() || are_fit(&live)) {
             Source::Live(live)
         } else if is_usable(&entry) {
-            // It no longer fits the pools, and only the cluster can tell where the Service has gone.
-            Source::Kept(entry)
+            Source::Stale(entry)
         } else {
             Some(inherited()).filter(|all| is_usable(all) && are_fit(all)).map_or(Source::Planned, Source::Kept)
         }
@@ -149,7 +156,12 @@ impl Settler<'_> {
                 None => return Some(format!("is locked for {owner}")),
             }
         }
-        claims::obstacle(address, service, &sharers, self.plain).map(str::to_owned)
+        if let Some(obstacle) = claims::obstacle(address, service, &sharers, self.plain) {
+            return Some(obstacle.to_owned());
+        }
+        let stored = self.world.snapshot.service(service.key())?;
+        let rival = sharers.into_iter().find(|sharer| self.plain.are_rivals(address, [stored, sharer]))?;
+        Some(format!("{} holds too, against the sharing rules", rival.key()))
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::kustomization::Kustomization;
+use super::placement::Syncs;
 use crate::console::Console;
 use crate::documents::{Document, helm, items, pins, some_of};
 
@@ -14,6 +15,7 @@ pub struct Gaps {
     pub templates: BTreeSet<String>,
     /// What has a variable where it matters.
     pub unsubstituted: BTreeSet<String>,
+    pub unlisted: BTreeSet<String>,
     unbuilt: Vec<PathBuf>,
     unresolved: BTreeSet<String>,
     patching_syncs: Vec<String>,
@@ -37,7 +39,9 @@ impl Gaps {
             &mut self.other_releases
         } else if pins::is_gateway(document) {
             &mut self.gateways
-        } else if document.value["kind"] == "Kustomization" && !items(&document.value["spec"]["patches"]).is_empty() {
+        } else if document.value["kind"] == "Kustomization" && !items(&document.value["spec"]["patches"]).is_empty()
+            || Syncs::places_the_root(document)
+        {
             &mut self.patching_syncs
         } else {
             return;
@@ -51,6 +55,12 @@ impl Gaps {
         let warn = |text: String| console.note("warning", &text);
         if !self.templates.is_empty() {
             warn(format!("skipped the templates in {}", some_of(&self.templates)));
+        }
+        if !self.unlisted.is_empty() {
+            warn(format!(
+                "skipped the Services in {}, which their kustomization does not list",
+                some_of(&self.unlisted)
+            ));
         }
         if !self.unsubstituted.is_empty() {
             warn(format!("skipped for a variable that is yet to be filled in: {}", some_of(&self.unsubstituted)));
@@ -66,7 +76,10 @@ impl Gaps {
             ));
         }
         if !self.patching_syncs.is_empty() {
-            warn(format!("the patches in {} are not applied", some_of(self.patching_syncs)));
+            warn(format!(
+                "the patches, or the namespace for the root, in {} are not applied",
+                some_of(self.patching_syncs)
+            ));
         }
         if !self.gateways.is_empty() {
             warn(format!("a controller makes a LoadBalancer, which no file has, for {}", some_of(self.gateways)));

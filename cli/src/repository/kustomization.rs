@@ -11,7 +11,7 @@ const RESOURCES: [&str; 3] = ["resources", "bases", "components"];
 const PATCHES: [&str; 3] = ["patches", "patchesStrategicMerge", "patchesJson6902"];
 
 /// The further keys that are followed, or that cannot change a Service.
-const UNDERSTOOD: [&str; 12] = [
+const UNDERSTOOD: [&str; 13] = [
     "apiVersion",
     "kind",
     "metadata",
@@ -21,6 +21,7 @@ const UNDERSTOOD: [&str; 12] = [
     "images",
     "replicas",
     "sortOptions",
+    "configurations",
     "configMapGenerator",
     "secretGenerator",
     "generatorOptions",

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::names;
+use vipam::{ServiceKey, names};
 
 use self::gaps::Gaps;
 use self::placement::Placement;
@@ -27,6 +27,8 @@ use crate::world::World;
 pub struct Repository {
     /// Each with the namespace and name that it will have.
     pub services: Vec<Packed>,
+    /// Those that have a variable where it matters.
+    pub skipped: BTreeSet<ServiceKey>,
     pub others: Vec<Packed>,
     /// The documents in kustomizations' patch files.
     pub patches: Vec<Document>,
@@ -80,7 +82,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn add(&mut self, Leaf { file, kustomization, is_patch, placements }: Leaf) {
+    fn add(&mut self, Leaf { file, kustomization, is_patch, is_unlisted, placements }: Leaf) {
         for packed in file.documents {
             let document = packed.unpack();
             if kustomization.is_some() || is_patch {
@@ -88,16 +90,31 @@ impl Reader<'_> {
                 self.repository.patches.extend(is_patch.then_some(document));
             } else if file.was_found && is_template(&document) {
                 self.gaps.templates.insert(document.origin);
+            } else if document.is("", "Service") && is_unlisted {
+                self.gaps.unlisted.insert(document.origin);
             } else if document.is("", "Service") {
                 placements.iter().for_each(|placement| self.add_service(&packed, document.clone(), placement));
             } else if document.has_kind() || !file.was_found || !looks_like_settings(&document.value) {
                 let has_pins = self.find_pins(&document);
                 self.gaps.look_into(&document, has_pins);
-                self.repository.strays.extend((file.was_found && !document.has_kind()).then_some(document.origin));
-                self.repository.others.push(packed);
+                self.repository
+                    .strays
+                    .extend((file.was_found && !document.has_kind()).then(|| document.origin.clone()));
+                self.add_other(&packed, &document, &placements);
             }
         }
         kustomization.into_iter().for_each(|kustomization| self.gaps.look_at(kustomization));
+    }
+
+    fn add_other(&mut self, packed: &Packed, document: &Document, placements: &BTreeSet<Placement>) {
+        let place = |placement: &Placement| {
+            let mut placed = document.clone();
+            placement.apply_to_surroundings(&mut placed);
+            packed.with(&placed.value)
+        };
+        let mut copies: Vec<_> = placements.iter().map(place).collect();
+        copies.dedup_by(|one, other| one.has_same_value(other));
+        self.repository.others.extend(copies);
     }
 
     fn add_service(&mut self, packed: &Packed, mut service: Document, placement: &Placement) {
@@ -118,6 +135,7 @@ impl Reader<'_> {
             if is_load_balancer || service.value["spec"]["type"].to_string().contains("${") {
                 self.find_pins(&service);
                 self.gaps.unsubstituted.insert(title);
+                self.repository.skipped.insert(ServiceKey { namespace: namespace.to_owned(), name: service.name() });
             }
             return;
         }

@@ -41,6 +41,18 @@ impl Placement {
         self.namespace.clone().or_else(|| manifest.namespace()).or_else(|| self.fallback.clone())
     }
 
+    /// Places the two other kinds that a decision looks at.
+    pub fn apply_to_surroundings(&self, document: &mut Document) {
+        let (field, value) = match (document.is("", "Namespace"), document.is("", "ConfigMap")) {
+            (true, _) => ("name", self.namespace.clone()),
+            (_, true) => ("namespace", self.namespace_of(document)),
+            _ => return,
+        };
+        if let (Some(Value::Object(metadata)), Some(value)) = (document.value.get_mut("metadata"), value) {
+            metadata.insert(field.into(), value.into());
+        }
+    }
+
     pub fn name_of(&self, manifest: &Document) -> String {
         format!("{}{}{}", self.prefix, manifest.name(), self.suffix)
     }
@@ -59,11 +71,7 @@ impl Syncs {
 
     pub fn among<'a>(documents: impl Iterator<Item = &'a Packed>) -> Self {
         let mut syncs = Vec::new();
-        let mut add = |path: &Value, placement| {
-            let parts = Path::new(path.as_str().unwrap_or_default()).components();
-            let path: PathBuf = parts.filter(|part| matches!(part, Component::Normal(_))).collect();
-            syncs.extend((path != Path::new("")).then_some((path, placement)));
-        };
+        let mut add = |path: &Value, placement| syncs.extend(folder(path).map(|path| (path, placement)));
         for document in
             documents.filter(|each| each.mentions(Self::FLUX) || each.mentions(Self::ARGO)).map(Packed::unpack)
         {
@@ -80,6 +88,18 @@ impl Syncs {
         Self(syncs)
     }
 
+    pub fn has(&self, folder: &Path) -> bool {
+        self.0.iter().any(|(path, _)| folder.ends_with(path))
+    }
+
+    /// Whether `document` gives a namespace to the repository's root, which no folder can be told to be.
+    pub fn places_the_root(document: &Document) -> bool {
+        let spec = &document.value["spec"];
+        document.is(Self::FLUX, "Kustomization")
+            && given(&spec["targetNamespace"]).is_some()
+            && folder(&spec["path"]).is_none()
+    }
+
     /// One for each sync of the innermost folder around `file` that has any, or else one that changes nothing.
     pub fn placements(&self, file: &Path) -> Vec<Placement> {
         for folder in file.ancestors() {
@@ -93,4 +113,10 @@ impl Syncs {
         }
         vec![Placement::default()]
     }
+}
+
+/// `None` for the root.
+fn folder(path: &Value) -> Option<PathBuf> {
+    let parts = Path::new(path.as_str()?).components().filter(|part| matches!(part, Component::Normal(_)));
+    Some(parts.collect()).filter(|path: &PathBuf| path != Path::new(""))
 }

@@ -17,6 +17,8 @@ pub struct Leaf {
     pub file: File,
     pub kustomization: Option<Kustomization>,
     pub is_patch: bool,
+    /// It lies beside a kustomization that does not name it.
+    pub is_unlisted: bool,
     /// One for each time that the file is applied.
     pub placements: BTreeSet<Placement>,
 }
@@ -36,10 +38,19 @@ pub fn read(paths: &[PathBuf], console: &Console) -> Result<Vec<Leaf>> {
 
     let syncs = Syncs::among(leaves.iter().flat_map(|leaf| &leaf.file.documents));
     let included: BTreeSet<_> = resources.iter().flatten().collect();
-    // Whatever no root leads to is part of a circle, and comes last.
-    let (others, roots): (Vec<_>, Vec<_>) = (0..leaves.len()).partition(|index| included.contains(index));
-    for start in roots.into_iter().chain(others) {
-        if !leaves[start].placements.is_empty() {
+    let built: BTreeSet<_> =
+        leaves.iter().flat_map(|leaf| &leaf.kustomization).map(|each| real(&each.folder)).collect();
+    for (index, Leaf { file, is_unlisted, .. }) in leaves.iter_mut().enumerate() {
+        let is_beside_one = real(&file.path).parent().is_some_and(|folder| built.contains(folder));
+        *is_unlisted = file.was_found && is_beside_one && !included.contains(&index);
+    }
+
+    // A kustomization can be both included and synced. Whatever no root leads to is part of a circle, and comes last.
+    let is_synced = |leaf: &Leaf| leaf.kustomization.as_ref().is_some_and(|each| syncs.has(&real(&each.folder)));
+    let (roots, others): (Vec<_>, Vec<_>) =
+        (0..leaves.len()).partition(|index| !included.contains(index) || is_synced(&leaves[*index]));
+    for (position, start) in roots.iter().chain(&others).copied().enumerate() {
+        if position >= roots.len() && !leaves[start].placements.is_empty() {
             continue;
         }
         let mut pending: Vec<_> =
@@ -72,7 +83,7 @@ fn with_references(paths: &[PathBuf], console: &Console) -> Result<Vec<Leaf>> {
                     wanted.push(path.clone());
                 }
             }
-            leaves.push(Leaf { file, kustomization, is_patch: false, placements: BTreeSet::new() });
+            leaves.push(Leaf { file, kustomization, is_patch: false, is_unlisted: false, placements: BTreeSet::new() });
         }
         unseen = files::read(&wanted, Content::Repository, console)?;
         unseen.iter_mut().for_each(|file| file.was_found = true);

@@ -51,3 +51,10 @@ fn several_files_are_merged_as_helm_does() {
     let output = vipam(&format!("check {}", names.join(" ")), "");
     output.has(0, "192.0.2.1 for a/x has no effect").has(0, "192.0.2.3 for a/y has no effect");
 }
+
+#[test]
+fn the_charts_addresses_are_a_pool() {
+    vipam("check -", "{addresses: 192.0.2.1-192.0.2.9, runtime: webhook}").has(0, "valid");
+    vipam("check -", "{addresses: 192.0.2.9-192.0.2.1, settings: {}}").has(1, "ends before it starts");
+    vipam("check -", "{addresses: 192.0.2.1, settings: {pools: [{name: a}]}}").has(2, "keep one");
+}

@@ -75,7 +75,7 @@ fn sharer(key: &str, port: u16) -> Value {
 #[test]
 fn the_example_is_up_to_date() {
     let arguments =
-        "lock --check --settings @/values.yaml --file @/vipam.lock.yaml @".replace('@', "../examples/gitops");
+        "lock --check --settings @/values.yaml --file @/vipam.lock.yaml @/apps".replace('@', "../examples/gitops");
     assert_eq!(vipam(&arguments, "").has(0, "is up to date").stderr, "");
 }
 
@@ -213,4 +213,56 @@ fn a_family_is_added_to_an_entry_and_ipv6_is_quoted() {
     dual["spec"]["ipFamilyPolicy"] = "RequireDualStack".into();
     project.lock("", &[dual]);
     assert!(project.text().ends_with("    a/y: [192.0.2.2, \"2001:db8::\"]\n"), "{}", project.text());
+}
+
+#[test]
+fn two_names_on_one_address_need_the_services_own_consent() {
+    let project = Project::new(LAN);
+    project.write("lock.yaml", "settings: {reservations: {a/web: [192.0.2.1], z/db: [192.0.2.1]}}");
+    project.lock("--check", &[lb("a/web"), service("z/db", 5432, json!({}))]).has(1, "is reserved for a/web too");
+    project.lock("--check", &[lb("a/web"), lb("z/db")]).has(1, "delete an entry");
+
+    let project = Project::new(LAN);
+    let mut other = assigned("z/db", 1);
+    other["spec"]["ports"][0]["port"] = 5432.into();
+    project.lock_beside(&[assigned("a/web", 1), other], &[]).has(0, "against the sharing rules");
+    assert_eq!(project.entries(), "a/web .1");
+}
+
+#[test]
+fn an_address_that_a_chart_asks_for_too_is_only_on_request() {
+    let project = Project::new(LAN);
+    project.lock("", &[pinned("a/dns", 5), lb("a/web")]);
+    let values = json!({"tcp": {"loadBalancerIP": "192.0.2.5"}, "other": {"loadBalancerIP": "192.0.2.1"}});
+    let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": {"values": values}});
+    let manifests = [pinned("a/dns", 5), lb("a/web"), release];
+    project.lock("", &manifests).has(0, "192.0.2.1, which is locked for a/web");
+    assert_eq!(project.entries(), "a/web .1; onRequest; - .1; - .5");
+    project.lock("--check", &manifests).has(0, "is up to date");
+    project.lock("", &[lb("a/web")]).has(0, "--prune takes that off");
+}
+
+#[test]
+fn a_reservation_by_hand_takes_the_place_of_an_entry_and_a_variable_does_not() {
+    let project = Project::new(LAN);
+    project.lock("", &[lb("a/x"), lb("a/y")]);
+    project.configure(&LAN.replace("{order", "{reservations: {a/x: 192.0.2.9}, order"));
+    project.lock("--prune", &[lb("a/x"), with(lb("a/y"), "kube-vip.io/loadbalancerIPs", "${IP}")]);
+    assert_eq!(project.entries(), "a/y .2");
+    project.lock("", &[pinned("a/x", 2)]).has(1, "reserved for a/y");
+}
+
+#[test]
+fn an_entry_crosses_namespaces_only_by_hand_or_with_its_owners_manifest() {
+    let project = Project::new(LAN);
+    project.lock("", &[lb("a/web"), lb("a/db")]);
+    let taker = |service| with(service, "vipam.io/replaces", "a/web");
+    project.lock("--prune", &[taker(pinned("b/web", 1))]).has(1, "rename the entry in the lock by hand");
+    project.lock("", &[taker(pinned("b/web", 1)), lb("a/web")]).has(1, "must reserve the address for this Service");
+    project.lock("", &[taker(pinned("b/web", 1)), pinned("a/web", 7)]).has(0, "is written");
+
+    project.write("lock.yaml", &project.text().replace("a/db", "b/db"));
+    let moved = with(lb("b/db"), "vipam.io/replaces", "a/db");
+    project.lock_beside(&[assigned("a/db", 2)], &[moved]).has(0, "is locked for b/db");
+    assert_eq!(project.entries(), "b/db .2; a/web .7; b/web .1");
 }

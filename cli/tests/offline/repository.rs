@@ -54,7 +54,8 @@ fn a_base_outside_the_folder_is_followed_and_a_remote_one_is_named() {
 }
 
 #[test]
-fn kustomizations_that_include_each_other_are_refused() {
+fn kustomizations_that_are_broken_or_include_each_other_are_refused() {
+    import("", &[("kustomization.yaml", "namespace: a\n resources: []")]).has(2, "kustomization.yaml");
     let circle =
         [("a/kustomization.yaml", "{namePrefix: x, resources: [../b]}"), ("b/kustomization.yaml", "resources: [../a]")];
     import("", &circle).has(2, "included without end");
@@ -131,4 +132,43 @@ fn what_a_service_does_not_have_is_named() {
 fn of_a_key_that_stands_twice_the_last_value_counts() {
     let manifest = "apiVersion: v1\nkind: Service\nmetadata:\n  name: old\n  name: new\nspec: {type: LoadBalancer}";
     vipam(&format!("{PLAN} -"), manifest).has(0, "default/new").has(0, "line 5");
+}
+
+#[test]
+fn only_what_a_kustomization_lists_counts_and_a_synced_base_counts_twice() {
+    let flux = |spec: &str| {
+        format!("{{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, spec: {spec}}}\n---\n")
+    };
+    let syncs = flux("{path: base, targetNamespace: shop}") + &flux("{path: ./, targetNamespace: all}");
+    let files = folder(&[
+        ("syncs.yaml", &syncs),
+        ("base/kustomization.yaml", "resources: [web.yaml]"),
+        ("base/web.yaml", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer}}"),
+        ("base/old.yaml", &pinned("old", 130)),
+        ("staging/kustomization.yaml", "{namespace: staging, resources: [../base]}"),
+    ]);
+    let output = vipam(&format!("{PLAN} {}", files.path().display()), "");
+    output.has(0, "shop/web").has(0, "staging/web").has(0, "old.yaml, which their").has(0, "namespace for the root");
+    assert!(!output.stdout.contains("/old"));
+}
+
+#[test]
+fn a_kustomization_places_namespaces_and_config_maps_too() {
+    let objects = "{apiVersion: v1, kind: Namespace, metadata: {name: _, labels: {zone: dmz}}}\n---\n\
+        {apiVersion: v1, kind: ConfigMap, metadata: {name: kubevip}, data: {cidr-global: 192.0.2.7/32}}\n---\n\
+        {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer}}";
+    let files = folder(&[("kustomization.yaml", "{namespace: a, resources: [all.yaml]}"), ("all.yaml", objects)]);
+    for settings in [
+        "pools: [{name: dmz, addresses: 192.0.2.7, namespaceSelector: {matchLabels: {zone: dmz}}}]",
+        "configMap: {namespace: a, name: kubevip}",
+    ] {
+        vipam(&format!("plan --settings - {}", files.path().display()), settings).has(0, "192.0.2.7");
+    }
+}
+
+#[test]
+fn a_pin_that_a_chart_shares_is_not_reserved_for_one_of_the_two() {
+    let output = import("-n a", &[("dns.yaml", &pinned("dns", 15)), ("values.yaml", "loadBalancerIP: 192.0.2.15")]);
+    let found = settings(&output);
+    assert_eq!((&found["onRequest"], &found["pools"][0]["reservations"]), (&json!(["192.0.2.15"]), &Value::Null));
 }

@@ -20,7 +20,7 @@ impl<'a> Services<'a> {
         self.collect(Inventory::iter)
     }
 
-    pub fn load_balancers_in(&self, namespace: &'a str) -> Vec<&'a Service> {
+    pub fn load_balancers_in(&self, namespace: &str) -> Vec<&'a Service> {
         self.collect(|part| part.load_balancers_in(namespace))
     }
 

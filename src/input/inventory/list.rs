@@ -190,7 +190,7 @@ impl Inventory {
         (0..self.next_id()).filter_map(|id| self.get(id))
     }
 
-    pub(crate) fn load_balancers_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Service> {
+    pub(crate) fn load_balancers_in<'a>(&'a self, namespace: &str) -> impl Iterator<Item = &'a Service> {
         self.by_namespace
             .get(namespace)
             .filter_map(|id| self.get(id))

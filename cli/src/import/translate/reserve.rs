@@ -55,6 +55,9 @@ pub fn and_exclude(sources: &Sources, pin: bool, import: &mut Import) {
         };
         if !survey.is_pooled(address) {
             report_outsiders(address, &holders, import);
+        } else if pin && sources.pins.contains_key(&address) && holders.iter().all(|it| it.service.status().is_empty())
+        {
+            // A reservation would shut out the Service that was not read, and onRequest keeps the address for both.
         } else if pin || need.is_some() {
             let owners = reserve(address, &holders, &survey, import);
             if let (Some(need), false) = (need, owners.is_empty()) {

@@ -27,7 +27,9 @@ pub(crate) fn leave(context: &Context) -> Decision {
     }
     service.record = None;
     service.reassign = None;
-    Decision { service: Some(service), ..Decision::default() }
+    let announced = context.stored.map(|stored| stored.status.clone()).filter(|status| !status.is_empty());
+    let warnings = announced.map(Warning::StillAnnounced).into_iter().collect();
+    Decision { service: Some(service), warnings, ..Decision::default() }
 }
 
 /// The annotation without the items that vipam wrote.

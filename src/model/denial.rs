@@ -246,6 +246,10 @@ impl Display for Obstacle {
                 "which has another owner; ask for another address, or give both one {SHARING_KEY} and list each \
                  other's namespace in {SHARE_WITH}"
             ),
+            Self::NotHandedOver => f.write_str(
+                "which has another owner; to take its place, the settings must reserve the address for this Service \
+                 and not for that one",
+            ),
             Self::Port { port, replaceable: false } => {
                 write!(f, "which also uses port {port}; choose another port or address")
             }

@@ -31,6 +31,10 @@ impl NameSet {
         self.0.is_empty()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        NameList(&self.0).iter()
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         let mut rest = self.0.as_bytes();
         while !rest.is_empty() {

@@ -21,7 +21,7 @@ pub const POOL: &str = "vipam.io/pool";
 pub const SHARING_KEY: &str = "vipam.io/sharing-key";
 /// The other namespaces that may share under this Service's key.
 pub const SHARE_WITH: &str = "vipam.io/share-with";
-/// The Services whose address this one takes over, comma-separated.
+/// The Services whose address this one takes over, comma-separated, each as `name` or `namespace/name`.
 pub const REPLACES: &str = "vipam.io/replaces";
 /// The address to leave.
 pub const REASSIGN: &str = "vipam.io/reassign";

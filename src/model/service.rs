@@ -194,9 +194,21 @@ impl Service {
         self.assigned.as_ref().is_some_and(|assigned| assigned.contains(&address))
     }
 
-    /// Whether its `vipam.io/replaces` names `other`.
+    /// Whether its `vipam.io/replaces` names `other`, and that is in its own namespace.
     pub fn replaces(&self, other: &ServiceKey) -> bool {
-        self.key.namespace == other.namespace && self.replaces.contains(&other.name)
+        self.key.namespace == other.namespace && (self.replaces.contains(&other.name) || self.names_in_full(other))
+    }
+
+    /// The first few Services of other namespaces that its `vipam.io/replaces` names.
+    pub fn replaces_elsewhere(&self) -> impl Iterator<Item = ServiceKey> {
+        const MOST: usize = 8;
+        let named = self.replaces.iter().filter_map(ServiceKey::parse);
+        named.filter(|other| other.namespace != self.key.namespace).take(MOST)
+    }
+
+    /// Whether its `vipam.io/replaces` has `other` as `namespace/name`.
+    pub(crate) fn names_in_full(&self, other: &ServiceKey) -> bool {
+        !self.replaces.is_empty() && self.replaces.contains(&format!("{}/{}", other.namespace, other.name))
     }
 
     /// Whether it says that vipam has written to it, as an exported manifest does.

@@ -17,6 +17,8 @@ pub(crate) enum Obstacle {
     NoConsent {
         neighbours: bool,
     },
+    /// It names a stranger in `vipam.io/replaces`, and the settings do not agree.
+    NotHandedOver,
     Port {
         port: Port,
         /// `vipam.io/replaces` would remove the obstacle.
@@ -52,7 +54,7 @@ impl<'a> Terms<'a> {
         if !is_served && !self.is_external_partner(service, holder) {
             return Some(Obstacle::Foreign);
         }
-        if is_served && (replaces(service, holder) || replaces(holder, service)) {
+        if is_served && (self.takes_over(service, holder) || self.takes_over(holder, service)) {
             return None;
         }
         if self.pools.forbids_sharing(self.address) {
@@ -63,12 +65,23 @@ impl<'a> Terms<'a> {
         let reserved_together = owners.contains(&service.key) && owners.contains(&holder.key);
         let one_key = have_one_key(service, holder, self.coverage.peers);
         if !((self.asked && neighbours) || one_key || self.packs || reserved_together) {
-            return Some(Obstacle::NoConsent { neighbours });
+            let wants_it_handed_over = !neighbours && service.names_in_full(&holder.key);
+            return Some(if wants_it_handed_over {
+                Obstacle::NotHandedOver
+            } else {
+                Obstacle::NoConsent { neighbours }
+            });
         }
         if let Some(&port) = service.ports().intersection(&holder.ports()).next() {
             return Some(Obstacle::Port { port, replaceable: neighbours && is_served });
         }
         if fit_one_node(service, holder) { None } else { Some(Obstacle::TrafficPolicy) }
+    }
+
+    /// From a stranger, it takes the administrator's word: the address is reserved for `new`, and not for `old`.
+    fn takes_over(&self, new: &Service, old: &Service) -> bool {
+        let owners = self.pools.reserved_for(self.address);
+        replaces(new, old) || (new.names_in_full(&old.key) && owners.contains(&new.key) && !owners.contains(&old.key))
     }
 
     /// Whether `holder` is the same owner's Service of another type, which has the address in its `externalIPs`.
@@ -127,6 +140,11 @@ pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
     new.is_neighbour_of(old) && new.replaces(&old.key)
+}
+
+/// Like [`replaces`], or with a stranger, whom it may or may not replace.
+pub(crate) fn asks_to_replace(new: &Service, old: &Service) -> bool {
+    replaces(new, old) || new.names_in_full(&old.key)
 }
 
 /// The same key in another namespace is a different key, unless both sides consent.

@@ -36,6 +36,13 @@ pub(crate) enum Warning {
     )]
     ForeignStatus(Vec<IpAddr>),
 
+    #[error(
+        "kube-vip up to v1.2.3 goes on announcing {} after this change of type, though another Service may get it now; \
+         restart kube-vip",
+        listed(.0)
+    )]
+    StillAnnounced(Vec<IpAddr>),
+
     #[error("the Service is being deleted, so its addresses stay as they are")]
     Terminating,
 

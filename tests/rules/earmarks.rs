@@ -135,3 +135,28 @@ fn a_pool_for_everybody_over_a_narrower_one_is_a_surprise() {
     }
     assert!(surprises("{cidr-global: 192.0.2.0/24, cidr-dev: 192.0.2.0/28}")[0].contains("\"cidr-dev\""));
 }
+
+#[test]
+fn a_stranger_is_replaced_only_on_an_address_that_is_reserved_for_the_newcomer_alone() {
+    let heir = || lb("b/web").annotate(REPLACES, "a/web");
+    for reservations in ["", "a/web: 192.0.2.10", "a/web: 192.0.2.10, b/web: 192.0.2.10"] {
+        let mut world = World::lan(&format!("reservations: {{{reservations}}}"));
+        world.create(lb("a/web")).gets("192.0.2.10");
+        world.create(heir()).denied("is held by a/web");
+        world.create(heir().ips("192.0.2.10")).denied("is held by a/web");
+    }
+    let mut world = World::lan("reservations: {b/web: 192.0.2.10}").with([lb("a/web").exported("192.0.2.10")]);
+    world.create(lb("b/web")).denied("is held by a/web");
+    world.create(heir()).gets("192.0.2.10").annotated(LEASE, None);
+    world.audit("a/web").admitted();
+    world.replace(lb("a/web").ips("192.0.2.17")).gets("192.0.2.17");
+}
+
+#[test]
+fn the_owners_of_one_reservation_agree_on_a_lease_without_seeing_each_other() {
+    for (other, lease) in [("a/ssh", "vipam-192-0-2-15"), ("b/ssh", "kube-system/vipam-192-0-2-15")] {
+        let mut world = World::lan(&format!("reservations: {{a/web: 192.0.2.15, {other}: 192.0.2.15}}"));
+        let stored = world.race([lb("a/web"), lb(other).ports("22")]);
+        assert_eq!(stored.iter().map(|service| service.annotation(LEASE)).collect::<Vec<_>>(), [Some(lease); 2]);
+    }
+}

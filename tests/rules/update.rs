@@ -190,3 +190,11 @@ fn a_stored_reassign_that_cannot_be_met_denies_nothing() {
     let mut world = World::new("cidr-global: 192.0.2.1/32").with([stuck]);
     world.patch("a/web", |s| s.annotate("kube-vip.io/vipHost", "node")).gets("192.0.2.1").warns("not carried out");
 }
+
+#[test]
+fn leaving_the_type_warns_only_if_the_address_was_announced() {
+    let mut world =
+        World::lan("").with([lb("a/live").ips("192.0.2.10").status("192.0.2.10"), lb("a/new").ips("192.0.2.11")]);
+    world.patch("a/live", |s| s.spec("type: ClusterIP")).warns("goes on announcing 192.0.2.10");
+    world.patch("a/new", |s| s.spec("type: ClusterIP")).quietly();
+}

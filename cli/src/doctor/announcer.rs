@@ -1,7 +1,7 @@
 //! Whether kube-vip will announce what vipam gives out.
 
-use vipam::names;
 use vipam::survey::Survey;
+use vipam::{Service, names};
 
 use super::report::Report;
 use crate::documents::kube_vip::{KubeVip, Version};
@@ -13,6 +13,8 @@ use crate::world::World;
 const READS_THE_ANNOTATION: Version = [0, 5, 12];
 const READS_LEASES_WITH_NAMESPACE: Version = [1, 1, 0];
 const SURVIVES_ANY_LEASE: Version = [1, 1, 2];
+
+const OWN_ELECTION: &str = "kube-vip.io/forcePerServiceElection";
 
 const PUBLISH: &str = "for another data plane, run the reconciler with --publish-status";
 
@@ -31,6 +33,42 @@ pub fn examine(all: &[KubeVip], workloads: &[Document], world: &World, report: &
     }
     if !is_published {
         classes(&announcing, world, report);
+        namespaces(&announcing, world, report);
+    }
+}
+
+/// Whether some kube-vip holds an election just for the lease of `service`.
+pub fn elects_for(all: &[KubeVip], service: &Service, world: &World) -> bool {
+    let asks = || world.object(service.key())["metadata"]["annotations"][OWN_ELECTION] == "true";
+    all.iter().any(|kube_vip| kube_vip.elects_for_each_service || (kube_vip.elects_on_demand && asks()))
+}
+
+/// Sharers of which only some have an election of their own. No lease name brings those together.
+pub fn elections(all: &[KubeVip], world: &World, survey: &Survey, report: &mut Report) {
+    for address in survey.held() {
+        let holders = survey.holders(address).into_iter().filter(|holder| world.settings.serves(holder));
+        let (apart, others): (Vec<_>, Vec<_>) = holders.partition(|holder| elects_for(all, holder, world));
+        if let ([one, ..], [other, ..]) = (&apart[..], &others[..]) {
+            let (one, other) = (one.key(), other.key());
+            let problem = format!(
+                "{one} has an election of its own and shares {address} with {other}, so two nodes may announce it"
+            );
+            report.add("lease", problem, format!("set {OWN_ELECTION} on both or on neither"));
+        }
+    }
+}
+
+fn namespaces(announcing: &[&KubeVip], world: &World, report: &mut Report) {
+    let is_unwatched = |service: &&Service| {
+        let mut able = announcing.iter().filter(|kube_vip| kube_vip.serves(service.class())).peekable();
+        able.peek().is_some()
+            && able.all(|kube_vip| kube_vip.namespace.as_ref().is_some_and(|only| *only != service.key().namespace))
+    };
+    let unwatched: Vec<_> = served(world).filter(is_unwatched).map(Service::key).collect();
+    if !unwatched.is_empty() {
+        let problem =
+            format!("kube-vip watches only its svc_namespace, and so does not announce {}", some_of(unwatched));
+        report.add("kube-vip", problem, "unset svc_namespace, or run a kube-vip for each namespace");
     }
 }
 
@@ -68,7 +106,7 @@ fn without_announcer(all: &[KubeVip], is_published: bool, world: &World, report:
     }
 }
 
-fn served(world: &World) -> impl Iterator<Item = &vipam::Service> {
+fn served(world: &World) -> impl Iterator<Item = &Service> {
     world.services().filter(|service| world.settings.serves(service))
 }
 
@@ -79,7 +117,7 @@ fn version(kube_vip: &KubeVip, world: &World, report: &mut Report) {
             .note("kube-vip", format!("the image of kube-vip ({title}) shows no version, so that is not checked"));
     };
     let it = format!("kube-vip v{} ({title})", joined(version, "."));
-    let has_lease_elsewhere = |service: &&vipam::Service| {
+    let has_lease_elsewhere = |service: &&Service| {
         world.object(service.key())["metadata"]["annotations"][names::LEASE]
             .as_str()
             .is_some_and(|name| name.contains('/'))
@@ -106,8 +144,7 @@ fn classes(announcing: &[&KubeVip], world: &World, report: &mut Report) {
     let (announced, unannounced): (Vec<_>, Vec<_>) =
         ours.partition(|class| announcing.iter().any(|kube_vip| kube_vip.serves(*class)));
     for class in unannounced {
-        let waiting: Vec<_> =
-            served(world).filter(|service| service.class() == class).map(vipam::Service::key).collect();
+        let waiting: Vec<_> = served(world).filter(|service| service.class() == class).map(Service::key).collect();
         let mut problem = match class {
             Some(class) => format!("kube-vip does not announce the class {class}"),
             None => "kube-vip does not announce Services without a class".to_owned(),

@@ -55,8 +55,13 @@ pub async fn run(common: &Common) -> Result<Outcome> {
             surroundings::capacity(&survey, &mut report);
             surroundings::scan(&world.settings, &survey, &mut report);
             surroundings::node_port_range(&world, &mut report);
-            let elects_apart = announcers.iter().any(|kube_vip| kube_vip.elects_for_each_service);
-            services::sharers(&survey, elects_apart, common, &mut report);
+            announcer::elections(&announcers, &world, &survey, &mut report);
+            services::sharers(
+                &survey,
+                |service| announcer::elects_for(&announcers, service, &world),
+                common,
+                &mut report,
+            );
             reservations::examine(&world, &survey, common, &mut report);
             let services = services::examine(&world, &survey, common, &mut report);
             report.ran("the Services", services);

@@ -1,13 +1,13 @@
 //! Whether the policy is installed properly, and works.
 
 use anyhow::Result;
-use kube::api::{ListParams, PostParams};
+use kube::api::ListParams;
 use serde_json::{Value, json};
-use vipam::{Settings, names};
+use vipam::Settings;
 
 use super::report::Report;
 use super::rights::{self, Account};
-use crate::cluster::{Cluster, Kind, call};
+use crate::cluster::{Cluster, Kind};
 use crate::common::Common;
 use crate::documents::Document;
 use crate::{installation, probe};
@@ -24,34 +24,16 @@ pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, re
         );
     }
     let namespace = common.namespace.as_deref().unwrap_or(cluster.0.default_namespace());
-    let spec =
-        json!({"type": "LoadBalancer", "loadBalancerClass": probe::served_class(settings), "ports": [{"port": 80}]});
     let create = async {
-        let service = serde_json::from_value(
-            json!({"apiVersion": "v1", "kind": "Service", "metadata": {"generateName": "vipam-doctor-"}, "spec": spec}),
-        )?;
-        call(
-            Cluster::connect_without_retries(common)
-                .await?
-                .api(Kind::SERVICE, Some(namespace))
-                .create(&PostParams { dry_run: true, field_manager: None }, &service),
-        )
-        .await
+        let cluster = Cluster::connect_without_retries(common).await?;
+        probe::new_service(&cluster, namespace, &probe::served_class(settings)).await
     };
-    let problem = match create.await {
-        Ok(service) if service.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(names::ADDRESSES)) => {
-            return;
-        }
-        Ok(_) => "gets no address".to_owned(),
+    match create.await {
+        Ok(_) => {}
         // That a namespace has no pool can be just as intended.
-        Err(error) if common.namespace.is_none() && error.to_string().contains("no pool offers") => return,
-        Err(error) => format!("is refused: {error:#}"),
-    };
-    report.add(
-        "dry-run",
-        format!("a new LoadBalancer in {namespace} {problem}"),
-        "follow the message, or try another namespace with -n",
-    );
+        Err(error) if common.namespace.is_none() && error.to_string().contains("no pool offers") => {}
+        Err(error) => report.add("dry-run", error.to_string(), "follow the message, or try another namespace with -n"),
+    }
 }
 
 pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut Report) -> Result<()> {

@@ -104,14 +104,14 @@ fn duplicates<'a>(
 }
 
 /// Lease names count only where kube-vip elects a node for each Service.
-pub fn sharers(survey: &Survey, elects_apart: bool, common: &Common, report: &mut Report) {
+pub fn sharers(survey: &Survey, has_own_election: impl Fn(&Service) -> bool, common: &Common, report: &mut Report) {
     let share =
         |pair: &Pair| format!("{} and {} share {}", pair.services[0].key(), pair.services[1].key(), pair.address);
     for pair in selected(survey.split_leases(), common) {
         let problem = format!("{} under different leases, so two nodes may announce it", share(&pair));
         let what = if pair.has_local_traffic() { "externalTrafficPolicy" } else { names::LEASE };
         report.add_if(
-            elects_apart,
+            pair.services.into_iter().all(&has_own_election),
             "lease",
             problem,
             format!("if kube-vip elects a node for each Service, give both one {what}"),

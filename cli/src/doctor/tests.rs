@@ -7,9 +7,12 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use vipam::{Settings, names};
 
+use super::announcer;
 use super::report::{Finding, Report};
 use super::services::examine;
 use crate::common::Common;
+use crate::documents::Document;
+use crate::documents::kube_vip::KubeVip;
 use crate::reconcile::{Forecast, Repairs};
 use crate::world::World;
 
@@ -104,4 +107,28 @@ fn what_reconcile_cannot_mend_gets_its_cause_or_is_no_finding() {
     let remedies: Vec<_> = found.iter().map(|finding| &finding.remedy).collect();
     assert_eq!(remedies.len(), 2, "{remedies:?}");
     assert!(remedies[0].contains("vipam reconcile") && remedies[1].contains("0 of 2 left"), "{remedies:?}");
+}
+
+#[test]
+fn kube_vips_namespace_and_its_elections_on_demand_count() {
+    let findings = |variable: &str, value: &str| {
+        let env =
+            [("svc_enable", "true"), (variable, value)].map(|(name, value)| json!({"name": name, "value": value}));
+        let pod =
+            json!({"apiVersion": "v1", "kind": "Pod", "spec": {"containers": [{"name": "kube-vip", "env": env}]}});
+        let all = KubeVip::all_in(&[Document { origin: String::new(), value: pod }]);
+        let sharer = |port: u16, is_forced: &str| {
+            let annotations = json!({names::ADDRESSES: "192.0.2.1", "kube-vip.io/forcePerServiceElection": is_forced});
+            json!({"metadata": {"annotations": annotations}, "spec": {"ports": [{"port": port}]}})
+        };
+        let world =
+            world(json!([{"name": "lan", "addresses": "192.0.2.1"}]), [sharer(80, "true"), sharer(22, "false")]);
+        let mut report = Report::default();
+        announcer::examine(&all, &[], &world, &mut report);
+        announcer::elections(&all, &world, &world.survey().unwrap(), &mut report);
+        report.findings.into_iter().map(|finding| finding.problem).collect::<String>()
+    };
+    assert!(findings("svc_namespace", "b").contains("does not announce a/s0, a/s1"));
+    assert!(findings("per_service_election_on_demand", "true").contains("a/s0 has an election of its own"));
+    assert_eq!([findings("svc_namespace", "a"), findings("svc_election", "true")], ["", ""]);
 }

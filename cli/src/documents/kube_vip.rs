@@ -24,6 +24,10 @@ pub struct KubeVip {
     pub is_partly_hidden: bool,
     pub announces_services: bool,
     pub elects_for_each_service: bool,
+    /// It elects on its own for a Service that asks for that.
+    pub elects_on_demand: bool,
+    /// The only one that it watches.
+    pub namespace: Option<String>,
     pub class: String,
     pub serves_classless: bool,
     /// The API server's addresses, if it announces those.
@@ -96,6 +100,8 @@ impl KubeVip {
             is_partly_hidden: false,
             announces_services: switch("svc_enable", "services") == Some(true),
             elects_for_each_service: switch("svc_election", "servicesElection") == Some(true),
+            elects_on_demand: switch("per_service_election_on_demand", "perServiceElectionOnDemand") == Some(true),
+            namespace: setting("svc_namespace", "serviceNamespace").filter(|name| !name.is_empty()),
             class,
             serves_classless,
             control_plane,

@@ -18,7 +18,7 @@ use crate::model::denial::{Denial, Unavailable};
 use crate::model::names;
 use crate::model::pools::Pool;
 use crate::model::service::{Service, ServiceKey};
-use crate::model::sharing::replaces;
+use crate::model::sharing::{asks_to_replace, replaces};
 use crate::model::verdict::{Grant, Reason};
 
 /// A family that the Service lacks.
@@ -147,8 +147,13 @@ impl<'a> Need<'a> {
         if context.incoming.replaces.is_empty() {
             return Ok(Vec::new());
         }
-        let mut predecessors = context.services()?.load_balancers_in(context.namespace());
-        predecessors.retain(|other| replaces(context.incoming, other));
+        let services = context.services()?;
+        let mut predecessors = services.load_balancers_in(context.namespace());
+        // Until its reservation is in force, it is denied the stranger's address, and does not go elsewhere.
+        for stranger in context.incoming.replaces_elsewhere() {
+            predecessors.extend(services.load_balancers_in(&stranger.namespace));
+        }
+        predecessors.retain(|other| asks_to_replace(context.incoming, other));
         context.addresses_of(predecessors, self.family)
     }
 

@@ -7,10 +7,10 @@ use crate::admit::edit::{Field, Traffic};
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;
-use crate::model::service::{Consent, Service};
+use crate::model::service::Service;
 use crate::model::warning::Warning;
 
-/// Where the lease of a key that spans namespaces lives, since no partner can tell which of them came first.
+/// Where the lease of sharers in several namespaces lives, since no partner can tell which of them came first.
 const COMMON_NAMESPACE: &str = "kube-system";
 
 /// The value for `kube-vip.io/leaseName`.
@@ -38,11 +38,13 @@ fn comes_over(context: &Context) -> bool {
 fn from_sharers(context: &Context, outcome: &Outcome) -> Result<Option<String>, Denial> {
     let service = context.incoming;
     let gains_nothing = outcome.new_addresses().next().is_none();
-    let sharers = match served_sharers(context, outcome) {
+    let mut sharers = match served_sharers(context, outcome) {
         // Giving an address up must not fail for a list that it does not need.
         Err(_) if gains_nothing => return Ok(as_before(context)),
         sharers => sharers?,
     };
+    // Its lease would be gone with its namespace.
+    sharers.retain(|holder| service.replaces_elsewhere().all(|leaving| leaving != holder.key));
     Ok(match (sharers.first(), context.edit.traffic, as_before(context)) {
         // The others may be coming back in the same instant, so all pick the same one of them.
         (Some(holder), Traffic::BackToCluster, _) if holder.local_traffic && service.key < holder.key => None,
@@ -50,7 +52,7 @@ fn from_sharers(context: &Context, outcome: &Outcome) -> Result<Option<String>, 
         // In a restore, its partners may be on their way with the same name.
         (None, _, Some(name)) if outcome.keeps_all_of(context.stored.unwrap_or(service)) => Some(name),
         (None, ..) if comes_over(context) && gains_nothing => None,
-        (None, ..) => of_key(context.consent(), outcome),
+        (None, ..) => of_address(context, outcome),
     })
 }
 
@@ -97,9 +99,16 @@ fn shared_with(service: &Service, holder: &Service) -> Option<String> {
     Some(holder.lease.clone().unwrap_or_else(|| default_lease(holder)))
 }
 
-/// The name for the first holder of a sharing key. It follows from the address, so that simultaneous partners agree.
-fn of_key(consent: Consent, outcome: &Outcome) -> Option<String> {
-    consent.key?;
-    let name = lease_of_address(concrete_addresses(outcome.allotments).min()?);
-    Some(if consent.namespaces.is_empty() { name } else { format!("{COMMON_NAMESPACE}/{name}") })
+/// The name for the first holder of a sharing key, or of a reservation for several. It follows from the address, so that
+/// simultaneous partners agree.
+fn of_address(context: &Context, outcome: &Outcome) -> Option<String> {
+    let address = concrete_addresses(outcome.allotments).min()?;
+    let consent = context.consent();
+    let owners = context.view.pools().map_or(&[][..], |pools| pools.reserved_for(address));
+    if consent.key.is_none() && owners.len() < 2 {
+        return None;
+    }
+    let name = lease_of_address(address);
+    let is_local = consent.namespaces.is_empty() && owners.iter().all(|owner| owner.namespace == context.namespace());
+    Some(if is_local { name } else { format!("{COMMON_NAMESPACE}/{name}") })
 }

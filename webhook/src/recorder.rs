@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::interval;
+use tokio::time::{interval, sleep};
 
 use crate::claims::{Claim, Ledger, READ_EVERY, Store, Sweeper};
 use crate::cluster::Cluster;
@@ -15,6 +16,12 @@ use crate::undecided::Undecided;
 
 /// The most requests that share one write. If it is lost, they are all decided again.
 const BATCH: usize = 32;
+
+/// With this many admitted requests still on their way, the API server is the queue, and [`LINGER`] costs nobody time.
+const BACKLOG: usize = 4;
+
+/// How long a batch then waits for more requests. A write of the Lease takes the API server about as long as a create.
+const LINGER: Duration = Duration::from_millis(20);
 
 /// The most namespaces that are tried for being in one request's way. Each takes a run, for which all others wait.
 const MAX_SUSPECTS: usize = 8;
@@ -57,7 +64,13 @@ impl<J: Judge> Recorder<J> {
                 }
                 count = queue.recv_many(&mut batch, BATCH) => match count {
                     0 => return,
-                    _ => self.serve(batch).await,
+                    _ => {
+                        if self.sweeper.swept(Ledger::clone(&self.store.copy())).claims().count() >= BACKLOG {
+                            sleep(LINGER).await;
+                            batch.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(BATCH - count));
+                        }
+                        self.serve(batch).await
+                    }
                 },
             }
         }

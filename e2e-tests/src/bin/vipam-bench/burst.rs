@@ -47,7 +47,7 @@ pub fn measure(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
             HostKind::PolicyServer(..) => {
                 &[("vipam", true), ("vipam", false), ("guard_floor", true), ("guard_floor", false)]
             }
-            HostKind::Webhook(_) => &[("vipam", false)],
+            HostKind::Webhook(_) => &[("vipam", false), ("accept", false)],
         };
         for &(module, rechecks) in cases {
             let hosts = rig.hosts([(kind, module, settings("exposed"))]);

@@ -98,7 +98,7 @@ metadata:
     app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: policy
 spec:
-  module: "registry://registry.example.com/vipam/policy:v0.2.0"
+  module: "registry://registry.example.com/vipam/policy:v0.3.0"
   policyServer: "default"
   mode: protect
   failurePolicy: Fail
@@ -174,7 +174,7 @@ metadata:
     app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: recheck
 spec:
-  module: "registry://registry.example.com/vipam/policy:v0.2.0"
+  module: "registry://registry.example.com/vipam/policy:v0.3.0"
   policyServer: "default"
   mode: protect
   failurePolicy: Fail

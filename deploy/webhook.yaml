@@ -29,6 +29,16 @@ metadata:
     app.kubernetes.io/component: webhook
 ---
 apiVersion: v1
+kind: Secret
+metadata:
+  name: "vipam-webhook-tls"
+  namespace: "vipam"
+  labels:
+    app.kubernetes.io/name: vipam
+    app.kubernetes.io/instance: "vipam"
+    app.kubernetes.io/component: webhook-tls
+---
+apiVersion: v1
 kind: ConfigMap
 metadata:
   name: "vipam-settings"
@@ -43,6 +53,25 @@ data:
     - addresses:
       - 192.0.2.200-192.0.2.250
       name: lan
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-webhook-registration
+rules:
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - vipam-webhook
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - get
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -85,10 +114,42 @@ metadata:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/instance: vipam
     app.kubernetes.io/name: vipam
+  name: vipam-webhook-registration
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-webhook-registration"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
   name: vipam-webhook-read
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-webhook-read"}
 subjects:
   - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-webhook-certificate
+  namespace: vipam
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - vipam-webhook-tls
+    resources:
+    - secrets
+    verbs:
+    - get
+    - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -118,6 +179,19 @@ metadata:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/instance: vipam
     app.kubernetes.io/name: vipam
+  name: vipam-webhook-certificate
+  namespace: vipam
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-webhook-certificate"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
   name: vipam-webhook-claims
   namespace: vipam
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-webhook-claims"}
@@ -127,12 +201,12 @@ subjects:
 apiVersion: v1
 kind: Service
 metadata:
-  name: "vipam-webhook"
-  namespace: "vipam"
   labels:
-    app.kubernetes.io/name: vipam
-    app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-webhook
+  namespace: vipam
 spec:
   selector:
     app.kubernetes.io/name: vipam
@@ -166,12 +240,12 @@ spec:
         app.kubernetes.io/component: webhook
         app.kubernetes.io/instance: vipam
         app.kubernetes.io/name: vipam
+      annotations:
+        vipam.io/settings-checksum: 52d6fc780ebd181dd4ad0b5c392d4148e9e0766af19fed55ea8985ad93d88d71
     spec:
       serviceAccountName: "vipam-webhook"
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -184,7 +258,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "registry.example.com/vipam/vipam:v0.2.0"
+          image: "registry.example.com/vipam/vipam:v0.3.0"
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -195,6 +269,7 @@ spec:
             - --settings=/etc/vipam/settings/settings.yaml
             - --cert-file=/etc/vipam/tls/tls.crt
             - --key-file=/etc/vipam/tls/tls.key
+            - "--self-signed=vipam-webhook"
           ports:
             - {name: https, containerPort: 8443}
             - {name: health, containerPort: 8080}
@@ -215,12 +290,12 @@ spec:
               memory: 128Mi
           volumeMounts:
             - {name: settings, mountPath: /etc/vipam/settings, readOnly: true}
-            - {name: tls, mountPath: /etc/vipam/tls, readOnly: true}
+            - {name: tls, mountPath: /etc/vipam/tls}
       volumes:
         - name: settings
           configMap: {name: "vipam-settings"}
         - name: tls
-          secret: {secretName: "vipam-webhook"}
+          emptyDir: {medium: Memory}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -230,8 +305,6 @@ metadata:
     app.kubernetes.io/name: vipam
     app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: webhook
-  annotations:
-    cert-manager.io/inject-ca-from: "vipam/vipam-webhook"
 webhooks:
   - name: addresses.vipam.io
     admissionReviewVersions: [v1]
@@ -291,32 +364,3 @@ webhooks:
              ["kube-vip.io/vipHost", "kube-vip.io/hwaddr", "kube-vip.io/requestedIP", "kube-vip.io/active-endpoint",
               "kube-vip.io/active-endpoint-ipv6", "kube-vip.io/egress-nftables-table"].all(key,
                object.metadata.?annotations[?key] == oldObject.metadata.?annotations[?key])))))
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata:
-  name: "vipam-webhook"
-  namespace: "vipam"
-  labels:
-    app.kubernetes.io/name: vipam
-    app.kubernetes.io/instance: "vipam"
-    app.kubernetes.io/component: webhook
-spec:
-  secretName: "vipam-webhook"
-  dnsNames: ["vipam-webhook.vipam.svc"]
-  issuerRef: {name: "vipam-webhook"}
-  # It is its own authority, and the Pods see a renewal later than the API server does, so renewals are kept rare.
-  duration: 87600h
-  privateKey: {rotationPolicy: Never}
----
-apiVersion: cert-manager.io/v1
-kind: Issuer
-metadata:
-  name: "vipam-webhook"
-  namespace: "vipam"
-  labels:
-    app.kubernetes.io/name: vipam
-    app.kubernetes.io/instance: "vipam"
-    app.kubernetes.io/component: webhook
-spec:
-  selfSigned: {}

@@ -57,6 +57,8 @@ enum Command {
     Import(import::Args),
     /// Look for trouble in a cluster, and say how to mend it
     Doctor,
+    /// Show that a new LoadBalancer would get an address, by a server dry run
+    Probe(probe::Args),
     /// Bring stored Services up to date, by asking the policy
     Reconcile(reconcile::Args),
     /// Print a completion script for a shell
@@ -88,6 +90,7 @@ async fn dispatch(command: Command, common: &Common) -> Result<Outcome> {
         Command::Status(args) => status::run(&args, common).await,
         Command::Import(args) => import::run(&args, common).await,
         Command::Doctor => doctor::run(common).await,
+        Command::Probe(args) => probe::run(&args, common).await,
         Command::Reconcile(args) => reconcile::run(&args, common).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -1,8 +1,9 @@
-# The source of vipam/values.schema.json. `make generate` adds the schema of `settings`.
+# The source of vipam/values.schema.json. `make generate` adds the schemas of `settings` and `addresses`.
 type: object
 additionalProperties: false
 properties:
   global: {type: object}
+  enabled: {type: boolean}
   runtime: {enum: [kubewarden, webhook]}
   module: &text {type: string}
   kubewarden:

@@ -26,6 +26,11 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub key_file: PathBuf,
 
+    /// Write those two files from the Secret NAME-tls, which is filled if it is empty, and make the
+    /// MutatingWebhookConfiguration NAME trust them
+    #[arg(long, value_name = "NAME")]
+    pub self_signed: Option<String>,
+
     /// Accept only clients with a certificate from this authority
     #[arg(long, value_name = "FILE")]
     pub client_ca_file: Option<PathBuf>,

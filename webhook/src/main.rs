@@ -17,6 +17,7 @@ mod query;
 mod recorder;
 mod reload;
 mod review;
+mod self_signed;
 mod server;
 #[cfg(test)]
 mod simulation;
@@ -36,6 +37,7 @@ use crate::claims::Store;
 use crate::cluster::Cluster;
 use crate::metrics::Metrics;
 use crate::policy::Policy;
+use crate::self_signed::SelfSigned;
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -47,6 +49,9 @@ async fn main() -> Result<()> {
     let cluster = Arc::new(Cluster::new(client.clone(), args.max_staleness));
     let metrics = Arc::new(Metrics::new());
     let policy = Arc::new(Policy::load(&args, Arc::clone(&cluster)).await?);
+    if let Some(name) = &args.self_signed {
+        SelfSigned::start(&client, name, &args).await;
+    }
     let tls = tls::Files::new(&args);
     let certificates = axum_server::tls_rustls::RustlsConfig::from_config(tls.load()?);
 

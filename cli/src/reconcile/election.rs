@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference};
 use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{ObjectMeta, PostParams};
@@ -16,6 +17,8 @@ pub struct Election {
     api: Api<Lease>,
     name: String,
     identity: String,
+    /// The ServiceAccount that this runs as, so that the Lease goes when that does.
+    owner: Option<OwnerReference>,
     duration: Duration,
     /// The Lease's version, and since when it has been that. Expiry goes by this clock, never by the holder's.
     seen: Option<(Option<String>, Instant)>,
@@ -23,7 +26,7 @@ pub struct Election {
 
 impl Election {
     /// `lease` is `namespace/name`, or a name in the context's namespace.
-    pub fn new(cluster: &Cluster, lease: &str, duration: Duration) -> Self {
+    pub async fn new(cluster: &Cluster, lease: &str, duration: Duration) -> Self {
         let (namespace, name) = lease.split_once('/').unwrap_or((cluster.0.default_namespace(), lease));
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "vipam".into());
         let identity = format!("{host}-{}-{:x}", std::process::id(), Timestamp::now().subsec_nanosecond());
@@ -31,6 +34,7 @@ impl Election {
             api: Api::namespaced(cluster.0.clone(), namespace),
             name: name.to_owned(),
             identity,
+            owner: own_account(cluster, namespace).await,
             duration,
             seen: None,
         }
@@ -81,6 +85,7 @@ impl Election {
         let stored = call(self.api.get_opt(&self.name)).await?;
         let metadata = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
         let mut lease = stored.unwrap_or(Lease { metadata, spec: None });
+        lease.metadata.owner_references.get_or_insert_with(|| self.owner.iter().cloned().collect());
         let version = lease.metadata.resource_version.clone();
         let since = self.seen.take().filter(|(seen, _)| *seen == version).map_or_else(Instant::now, |(_, since)| since);
         self.seen = Some((version.clone(), since));
@@ -101,4 +106,19 @@ impl Election {
         };
         Ok(true)
     }
+}
+
+/// An owner must be in the namespace of what it owns.
+async fn own_account(cluster: &Cluster, namespace: &str) -> Option<OwnerReference> {
+    let reviews = Api::<SelfSubjectReview>::all(cluster.0.clone());
+    let user =
+        call(reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await.ok()?.status?.user_info?;
+    let name = user.username?.strip_prefix(&format!("system:serviceaccount:{namespace}:"))?.to_owned();
+    Some(OwnerReference {
+        api_version: "v1".into(),
+        kind: "ServiceAccount".into(),
+        name,
+        uid: user.uid?,
+        ..Default::default()
+    })
 }

@@ -13,11 +13,9 @@ mod tasks;
 mod watch;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
-use tokio::time::{Instant, sleep};
 use vipam::names;
 
 use self::apply::{Applied, Patcher};
@@ -139,12 +137,6 @@ async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Repo
 
 async fn wait_for_policy(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> {
     let settings = installation::settings(Some(cluster), common).await?;
-    let (deadline, _progress) =
-        (Instant::now() + Duration::from_secs(args.wait.into()), progress("Waiting for the policy", None));
-    loop {
-        match probe::policy_answers(cluster, &settings).await {
-            Err(_) if Instant::now() < deadline => sleep(Duration::from_secs(1)).await,
-            result => return result,
-        }
-    }
+    let _progress = progress("Waiting for the policy", None);
+    probe::patiently(args.wait, async || probe::policy_answers(cluster, &settings).await).await
 }

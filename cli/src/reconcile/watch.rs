@@ -58,7 +58,8 @@ pub async fn run(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> 
         cluster,
         args.lease.as_deref().unwrap_or("vipam-reconciler"),
         Duration::from_secs(args.lease_seconds.into()),
-    );
+    )
+    .await;
     // Dropping the work midway is safe: each patch is whole, and conditional on the version that it was made for.
     tokio::select! {
         result = controller.campaign(&mut election) => result?,

@@ -1,4 +1,7 @@
-# The policy's settings (docs/settings.md). Pools are required, for example:
+# The addresses to give out, such as 192.0.2.200-192.0.2.250. It is short for one pool named "default" in settings.pools.
+addresses: ""
+
+# The policy's settings (docs/settings.md), for example:
 #   pools:
 #     - name: lan
 #       addresses: [192.0.2.200-192.0.2.250]
@@ -7,7 +10,7 @@ settings: {}
 # What runs the policy: kubewarden, or webhook for vipam's own server.
 runtime: kubewarden
 
-# Where Kubewarden gets the module, such as registry://registry.example.com/vipam/policy:v0.2.0.
+# Where Kubewarden gets the module, as registry://NAME:TAG. `make publish` fills it in.
 module: ""
 
 kubewarden:
@@ -33,7 +36,7 @@ kubewarden:
     # The hosts and ports of registries without TLS.
     insecureSources: []
 
-# The image that `make image` builds. The webhook, the reconciler and the bootstrap Job need it.
+# The image, for the webhook, the reconciler, the bootstrap Job and `helm test`. `make publish` fills it in.
 image:
   repository: ""
   # Default: v and the chart's appVersion.
@@ -46,7 +49,7 @@ webhook:
   extraArgs: []
   # A Secret whose ca.crt signed the API server's client certificate. If set, no other client gets in.
   clientCASecret: ""
-  # The chart makes a certificate and keeps it across upgrades, unless cert-manager is to do that.
+  # Have cert-manager issue the certificate. It is not needed (docs/webhook.md).
   certManager:
     enabled: false
   # Call this URL in place of the Service, trusting caBundle (base64), for a webhook that runs outside the cluster.

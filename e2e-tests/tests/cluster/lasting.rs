@@ -124,7 +124,9 @@ fn the_reconciler_remembers_with_the_charts_rights() {
     let record = "/api/v1/namespaces/vipam/configmaps/vipam-memory";
     let running = |lab: &Lab, count: usize| {
         let text = || lab.api.get(record).body["data"]["holders"].as_str().map(str::to_owned);
-        eventually(&format!("the record has {count} holders"), || text().filter(|text| text.matches(" -\n").count() == count));
+        eventually(&format!("the record has {count} holders"), || {
+            text().filter(|text| text.matches(" -\n").count() == count)
+        });
     };
 
     let services = ["a", "b", "c", "d", "e"].map(|name| load_balancer(&format!("default/{name}"), ""));

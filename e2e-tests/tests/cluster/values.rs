@@ -120,3 +120,24 @@ fn remember_runs_the_reconciler_and_tells_both_policies() {
     let verbs: Value = roles.iter().map(|role| role["rules"][0]["verbs"].clone()).collect();
     assert_eq!(verbs, json!([["get"], ["get", "create", "patch"]]));
 }
+
+#[test]
+fn addresses_is_short_for_one_pool() {
+    let text =
+        template("vipam", "{module: m, enabled: true, addresses: 192.0.2.1-192.0.2.9, settings: {order: random}}").ok();
+    let policy = serde_saphyr::from_multiple::<Value>(&text).unwrap().pop().unwrap();
+    assert_eq!(policy["spec"]["settings"]["pools"], json!([{"name": "default", "addresses": "192.0.2.1-192.0.2.9"}]));
+    template("vipam", &format!("{{module: m, addresses: 192.0.2.1, settings: {{{LAN}}}}}"))
+        .exits(1)
+        .says("both addresses");
+    template("vipam", "{module: m, addresses: 192.0.2.300}").exits(1).says("/addresses");
+}
+
+#[test]
+fn no_pod_names_its_user_and_no_service_has_the_releases_dot() {
+    let values = format!("{ALL_PODS}, monitoring: {{enabled: true}}");
+    assert!(!json!(objects("1.lb", &values, &["Deployment", "Job"])).to_string().contains("runAsUser"));
+    let names: Value =
+        objects("1.lb", &values, &["Service"]).iter().map(|service| service["metadata"]["name"].clone()).collect();
+    assert_eq!(names, json!(["v1-lb-reconciler", "v1-lb-webhook"]));
+}

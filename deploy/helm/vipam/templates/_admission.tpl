@@ -93,7 +93,7 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
 {{- define "vipam.policySpec" -}}
 {{- $root := index . 0 }}{{ $values := $root.Values -}}
 {{- $guards := or (index . 2) (include "vipam.guardsClusterIPs" $root) -}}
-module: {{ required "module is empty: push annotated-policy.wasm to a registry and name it here" $values.module | quote }}
+module: {{ required "module is empty: install the chart that `make publish` pushes, or name the module" $values.module | quote }}
 policyServer: {{ index . 1 | quote }}
 mode: protect
 failurePolicy: Fail

@@ -1,5 +1,27 @@
 {{- define "vipam.name" -}}
-{{ .Release.Name | trunc 50 | trimSuffix "-" }}
+{{ .Release.Name | trunc 50 | trimSuffix "-" | trimSuffix "." }}
+{{- end }}
+
+{{/* A Service's name can have no dot and no digit in front, though a release's can. */}}
+{{- define "vipam.servicePrefix" -}}
+{{ regexReplaceAll "^([0-9])" (include "vipam.name" . | replace "." "-") "v${1}" }}
+{{- end }}
+
+{{/* "true" under a real install or upgrade. `helm template` and Argo CD see no cluster. */}}
+{{- define "vipam.seesCluster" -}}
+{{ if lookup "v1" "Service" "default" "kubernetes" }}true{{ end }}
+{{- end }}
+
+{{/* "true" if the webhook makes its own certificate, since one that the chart made would change at each render. */}}
+{{- define "vipam.signsItself" -}}
+{{ if not (or .Values.webhook.certManager.enabled (include "vipam.seesCluster" .)) }}true{{ end }}
+{{- end }}
+
+{{/* The metadata of one component's Service. Takes (list $ component). */}}
+{{- define "vipam.serviceMetadata" -}}
+{{- $root := index . 0 -}}
+{{- $metadata := include "vipam.metadata" (list $root (index . 1) $root.Release.Namespace) | fromYaml -}}
+{{ set $metadata "name" (printf "%s-%s" (include "vipam.servicePrefix" $root) (index . 1)) | toYaml }}
 {{- end }}
 
 {{/* The metadata of one component's objects. Takes (list $ component namespace). */}}
@@ -20,9 +42,13 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 
 {{- define "vipam.settings" -}}
-{{- if not .Values.settings }}{{ fail "settings is empty: set settings.pools" }}{{ end -}}
-{{- include "vipam.checkSettings" .Values.settings -}}
-{{- $settings := deepCopy .Values.settings -}}
+{{- $settings := deepCopy (.Values.settings | default dict) -}}
+{{- with .Values.addresses }}
+{{- if $settings.pools }}{{ fail "both addresses and settings.pools are set; put those addresses in a pool" }}{{ end }}
+{{- $_ := set $settings "pools" (list (dict "name" "default" "addresses" .)) }}
+{{- end }}
+{{- if not $settings }}{{ fail "settings is empty: set addresses, such as 192.0.2.200-192.0.2.250, or settings.pools" }}{{ end -}}
+{{- include "vipam.checkSettings" $settings -}}
 {{- with include "vipam.memory" . | fromYaml }}{{ $_ := set $settings "memory" . }}{{ end -}}
 {{ toYaml $settings }}
 {{- end }}
@@ -74,7 +100,7 @@ app.kubernetes.io/component: {{ index . 1 }}
 
 {{/* Kubewarden puts "kubewarden-policy-server-" and this name in a label, which leaves it 38 characters. */}}
 {{- define "vipam.serverName" -}}
-{{- $name := include "vipam.name" . -}}
+{{- $name := include "vipam.name" . | replace "." "-" -}}
 {{- if gt (len $name) 24 }}{{ $name = printf "%s-%s" (trunc 15 $name | trimAll "-.") (sha256sum .Release.Name | trunc 8) }}{{ end -}}
 {{ $name }}-policy-server
 {{- end }}

@@ -1,20 +1,23 @@
 {{/* Takes (list $ component). The chart's own labels come first, since selectors go by them. */}}
 {{- define "vipam.podMetadata" -}}
-{{- $values := (index . 0).Values -}}
+{{- $root := index . 0 }}{{ $values := $root.Values -}}
+{{- /* A mounted ConfigMap can be a minute late. With new Pods, the settings are in force once the rollout is done. */ -}}
+{{- $checksum := dict "vipam.io/settings-checksum" (include "vipam.settings" $root | sha256sum) -}}
 labels: {{- merge (include "vipam.labels" . | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 2 }}
-{{- with $values.podAnnotations }}
-annotations: {{- toYaml . | nindent 2 }}
-{{- end }}
+annotations: {{- merge $checksum ($values.podAnnotations | default dict) | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* What all of vipam's Pods have in common. Takes (list $ component). */}}
 {{- define "vipam.pod" -}}
 {{- $root := index . 0 -}}
+{{- if eq (index . 1) "check" -}}
+automountServiceAccountToken: false
+{{- else -}}
 serviceAccountName: {{ printf "%s-%s" (include "vipam.name" $root) (index . 1) | quote }}
+{{- end }}
+{{- /* The image names its user, and OpenShift picks another. */}}
 securityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 topologySpreadConstraints:
   - maxSkew: 1
@@ -36,7 +39,7 @@ imagePullSecrets:
 {{- end }}
 
 {{- define "vipam.container" -}}
-{{- $repository := required "image.repository is empty: run `make image` and push the image" .Values.image.repository -}}
+{{- $repository := required "image.repository is empty: install the chart that `make publish` pushes, or name the image" .Values.image.repository -}}
 image: {{ printf "%s:%s" $repository (.Values.image.tag | default (printf "v%s" .Chart.AppVersion)) | quote }}
 securityContext:
   allowPrivilegeEscalation: false

@@ -1,4 +1,7 @@
 {{- if eq .Values.runtime "kubewarden" }}
+{{- if and (not (.Capabilities.APIVersions.Has "policies.kubewarden.io/v1")) (include "vipam.seesCluster" .) }}
+{{- fail "this cluster has no Kubewarden: add --set runtime=webhook for vipam's own webhook, or install Kubewarden first" }}
+{{- end }}
 {{- $kubewarden := .Values.kubewarden }}
 {{- $account := printf "%s-policy-server" (include "vipam.name" .) }}
 {{- $dedicated := $kubewarden.dedicatedServer.enabled }}

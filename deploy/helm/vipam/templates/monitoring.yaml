@@ -6,11 +6,11 @@
 {{- end }}
 {{- $metadata := include "vipam.metadata" (list . "monitoring" .Release.Namespace) | fromYaml }}
 {{- $_ := merge $metadata.labels ($monitoring.labels | default dict) }}
-{{- $ours := printf "namespace=%q, job=~%q" .Release.Namespace (printf "%s-(webhook|reconciler)" (include "vipam.name" .)) }}
+{{- $ours := printf "namespace=%q, job=~%q" .Release.Namespace (printf "%s-(webhook|reconciler)" (include "vipam.servicePrefix" .)) }}
 {{- if include "vipam.reconciles" . }}
 apiVersion: v1
 kind: Service
-metadata: {{- include "vipam.metadata" (list . "reconciler" .Release.Namespace) | nindent 2 }}
+metadata: {{- include "vipam.serviceMetadata" (list . "reconciler") | nindent 2 }}
 spec:
   clusterIP: None
   selector: {{- include "vipam.labels" (list . "reconciler") | nindent 4 }}

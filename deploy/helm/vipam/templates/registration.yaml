@@ -1,7 +1,8 @@
 {{- /* The webhook's certificate and its registration, in one file because both need the same generated authority. */}}
 {{- if eq .Values.runtime "webhook" }}
 {{- $name := printf "%s-webhook" (include "vipam.name" .) }}
-{{- $host := printf "%s.%s.svc" $name .Release.Namespace }}
+{{- $service := printf "%s-webhook" (include "vipam.servicePrefix" .) }}
+{{- $host := printf "%s.%s.svc" $service .Release.Namespace }}
 {{- $metadata := include "vipam.metadata" (list . "webhook" .Release.Namespace) }}
 {{- $caBundle := .Values.webhook.caBundle }}
 {{- if .Values.webhook.certManager.enabled }}
@@ -21,6 +22,15 @@ spec:
   # It is its own authority, and the Pods see a renewal later than the API server does, so renewals are kept rare.
   duration: 87600h
   privateKey: {rotationPolicy: Never}
+{{- else if include "vipam.signsItself" . }}
+apiVersion: v1
+kind: Secret
+metadata: {{- include "vipam.metadata" (list . "webhook-tls" .Release.Namespace) | nindent 2 }}
+{{- $grant := dict "root" . "component" "webhook" "namespace" .Release.Namespace "account" $name }}
+{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-tls" $name)) "verbs" (list "get" "update") }}
+{{- $registration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name) "verbs" (list "get" "patch") }}
+{{ include "vipam.grant" (merge (dict "suffix" "certificate" "within" .Release.Namespace "rules" (list $secret)) $grant) }}
+{{ include "vipam.grant" (merge (dict "suffix" "registration" "rules" (list $registration)) $grant) }}
 {{- else }}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace $name).data }}
 {{- if not $data }}
@@ -55,7 +65,7 @@ webhooks:
       {{- if .Values.webhook.url }}
       url: {{ quote .Values.webhook.url }}
       {{- else }}
-      service: {namespace: {{ quote .Release.Namespace }}, name: {{ quote $name }}, path: /mutate}
+      service: {namespace: {{ quote .Release.Namespace }}, name: {{ quote $service }}, path: /mutate}
       {{- end }}
       {{- with $caBundle }}
       caBundle: {{ quote . }}

@@ -12,7 +12,7 @@ metadata: {{- $metadata | nindent 2 }}
 ---
 apiVersion: v1
 kind: Service
-metadata: {{- $metadata | nindent 2 }}
+metadata: {{- include "vipam.serviceMetadata" (list . "webhook") | nindent 2 }}
 spec:
   selector: {{- $labels | nindent 4 }}
   ports:
@@ -49,6 +49,9 @@ spec:
             - --settings=/etc/vipam/settings/settings.yaml
             - --cert-file=/etc/vipam/tls/tls.crt
             - --key-file=/etc/vipam/tls/tls.key
+            {{- if include "vipam.signsItself" . }}
+            - {{ printf "--self-signed=%s" $name | quote }}
+            {{- end }}
             {{- if .Values.webhook.clientCASecret }}
             - --client-ca-file=/etc/vipam/clients/ca.crt
             {{- end }}
@@ -62,7 +65,7 @@ spec:
           resources: {{- toYaml .Values.webhook.resources | nindent 12 }}
           volumeMounts:
             - {name: settings, mountPath: /etc/vipam/settings, readOnly: true}
-            - {name: tls, mountPath: /etc/vipam/tls, readOnly: true}
+            - {name: tls, mountPath: /etc/vipam/tls}
             {{- if .Values.webhook.clientCASecret }}
             - {name: clients, mountPath: /etc/vipam/clients, readOnly: true}
             {{- end }}
@@ -70,7 +73,11 @@ spec:
         - name: settings
           configMap: {name: {{ printf "%s-settings" (include "vipam.name" .) | quote }}}
         - name: tls
+          {{- if include "vipam.signsItself" . }}
+          emptyDir: {medium: Memory}
+          {{- else }}
           secret: {secretName: {{ quote $name }}}
+          {{- end }}
         {{- with .Values.webhook.clientCASecret }}
         - name: clients
           secret: {secretName: {{ quote . }}}

@@ -1,5 +1,6 @@
 # One image for the webhook, the reconciler and the bootstrap Job. It has no shell.
 #
+# scripts/publish.sh makes the same image without a container tool.
 # `make image` builds the programs on your machine and hands them in as the stage `files`, so nothing is pulled.
 # A plain `docker build .` builds them here.
 FROM rust:1.96.0-bookworm AS build

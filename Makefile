@@ -18,10 +18,12 @@ WASM_OPT := wasm-opt -O2 --enable-bulk-memory --enable-nontrapping-float-to-int 
 DEBUG := $(CARGO_TARGET_DIR)/debug
 RELEASE := $(CARGO_TARGET_DIR)/release
 MODULES := $(CARGO_TARGET_DIR)/$(WASM)/module
+PROGRAMS ?= $(CARGO_TARGET_DIR)/programs
+ARCHITECTURES ?= amd64 arm64
 
 # Cargo knows when the modules are out of date, so it is always asked.
 .PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests \
-	node-tests races soak lint fmt generate bench fuzz dist image push clean
+	node-tests races soak lint fmt generate bench fuzz programs dist publish image clean
 
 all: annotated-policy.wasm
 
@@ -103,10 +105,21 @@ generate: rust
 	@$(TOOLS) helm
 	cargo run --locked --quiet --package xtask -- generate
 
-dist: annotated-policy.wasm
+programs: rust
+	scripts/programs.sh $(PROGRAMS) $(ARCHITECTURES)
+
+dist: annotated-policy.wasm programs
 	@$(TOOLS) $(CLUSTER_TOOLS)
-	cargo build --locked --release
-	scripts/dist.sh $(VERSION) $(RELEASE)
+	cargo build --locked --profile demo --bin vipam-lab
+	scripts/dist.sh $(VERSION) $(CARGO_TARGET_DIR)/demo/vipam-lab $(PROGRAMS)
+
+# Said before the build, which takes long.
+ifeq ($(filter publish,$(MAKECMDGOALS))$(REGISTRY),publish)
+$(error usage: make publish REGISTRY=registry.example.com/vipam [CA_FILE=FILE] [PLAIN_HTTP=true] [ARCHITECTURES=arm64])
+endif
+publish: annotated-policy.wasm programs
+	@$(TOOLS) oras helm
+	scripts/publish.sh "$(REGISTRY)" $(VERSION) annotated-policy.wasm $(PROGRAMS) $(ARCHITECTURES)
 
 # The programs are built here, so it needs Linux, and pulls nothing. BUILDER may be docker, podman or buildah.
 BUILDER ?= docker
@@ -114,11 +127,6 @@ image: annotated-policy.wasm
 	@test -n "$(IMAGE)" || { echo "usage: make image IMAGE=registry.example.com/vipam/vipam" >&2; exit 2; }
 	cargo build --locked --release --package vipam-cli --package vipam-webhook
 	scripts/image.sh "$(IMAGE):v$(VERSION)" $(RELEASE) annotated-policy.wasm $(BUILDER)
-
-push: annotated-policy.wasm
-	@test -n "$(OCI_URL)" || { echo "usage: make push OCI_URL=registry.example.com/vipam/policy [SOURCES=FILE]" >&2; exit 2; }
-	@command -v kwctl >/dev/null || { echo "missing: kwctl, from Kubewarden's releases" >&2; exit 1; }
-	kwctl push $(if $(SOURCES),--sources-path "$(SOURCES)") annotated-policy.wasm "registry://$(OCI_URL:registry://%=%):v$(VERSION)"
 
 clean:
 	rm -rf $(CARGO_TARGET_DIR) dist policy.wasm annotated-policy.wasm

@@ -12,7 +12,7 @@ if [ "$(id -u)" -ne 0 ] || ! unshare --net --mount --pid --cgroup --fork true 2>
   exit 0
 fi
 scripts/tools.sh etcd kube-apiserver kubectl helm kubelet kube-proxy kube-scheduler kube-controller-manager \
-  containerd runc cni-plugins ip nft buildah strip
+  containerd runc cni-plugins ip nft buildah strip docker-registry oras
 
 skip=()
 # needs TEST VARIABLE...
@@ -26,11 +26,13 @@ needs() {
     fi
   done
 }
-needs kubewarden:: KUBEWARDEN_CONTROLLER POLICY_SERVER AUDIT_SCANNER KWCTL KUBEWARDEN_CHARTS
+needs kubewarden:: KUBEWARDEN_CONTROLLER POLICY_SERVER AUDIT_SCANNER KUBEWARDEN_CHARTS
+needs flux::on_the_webhook FLUX
+needs flux::on_kubewarden FLUX KUBEWARDEN_CONTROLLER POLICY_SERVER AUDIT_SCANNER KUBEWARDEN_CHARTS
+needs announcers:: KUBE_VIP
 needs kube_vip:: KUBE_VIP
 needs migration::from_the_provider KUBE_VIP KUBE_VIP_CLOUD_PROVIDER
 needs migration::from_metallb KUBE_VIP METALLB_CONTROLLER
 needs released RELEASED_CHECKOUT
-[ -z "${KUBEWARDEN_CONTROLLER:-}" ] || scripts/tools.sh docker-registry
 
 cargo test --locked --test node -- --test-threads=1 --show-output "${skip[@]}" "$@"

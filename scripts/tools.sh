@@ -9,6 +9,8 @@ KUBERNETES=1.34.3
 ETCD=3.4.16
 HELM=4.2.0
 HELM3=3.19.0
+ORAS=1.2.3
+GCC=14.3.0
 BATS=1.13.0
 SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
@@ -101,8 +103,35 @@ install_rust() {
   from_conda "${programs[*]}" "rust=$RUST" "rust-std-$WASM=$RUST"
 }
 
+# install_cross_compiler MACHINE
+install_cross_compiler() {
+  local program=$1-conda-linux-gnu-gcc platform=linux-${1/x86_64/64}
+  if from_conda "$program" "gcc_impl_$platform=$GCC" "sysroot_$platform=2.28"; then
+    ln -sf "$program" "$tools/bin/$1-linux-gnu-gcc"
+  else
+    from_debian "crossbuild-essential-$([ "$1" = aarch64 ] && echo arm64 || echo amd64)"
+  fi
+}
+
+# conda-forge has no standard library of this Rust for other Linux targets, but it has the source.
+install_standard_library() {
+  local sysroot client
+  sysroot=$(rustc --print sysroot)
+  if [[ $sysroot == */toolchains/* ]]; then
+    RUSTUP_HOME=${sysroot%/toolchains/*} rustup target add --toolchain "${sysroot##*/}" "$1"
+  else
+    client=$(command -v micromamba || command -v mamba || command -v conda) && [ -d "$sysroot/conda-meta" ] &&
+      "$client" install --yes --quiet --prefix "$sysroot" --override-channels --channel conda-forge "rust-src=$RUST" >&2
+  fi
+}
+
 is_ready() {
   case $1 in
+    rust-std-*)
+      local sysroot
+      sysroot=$(rustc --print sysroot)
+      [ -d "$sysroot/lib/rustlib/${1#rust-std-}" ] || [[ -d $sysroot/conda-meta && -d $sysroot/lib/rustlib/src ]]
+      ;;
     rust) rust_is_ready ;;
     wasm-bindgen-test-runner) have "$1" && [[ $("$1" --version) == *" $WASM_BINDGEN" ]] ;;
     cni-plugins) [ -x /usr/lib/cni/ptp ] ;;
@@ -114,6 +143,12 @@ install_tool() {
   local github=https://github.com kubernetes="https://dl.k8s.io/v$KUBERNETES/bin/$os/$arch"
   case $1 in
     rust) install_rust ;;
+    rust-std-*) install_standard_library "${1#rust-std-}" ;;
+    *-linux-gnu-gcc) install_cross_compiler "${1%%-*}" ;;
+    oras)
+      from_conda "$1" "oras=$ORAS" ||
+        from_release "$1" "$github/oras-project/oras/releases/download/v$ORAS/oras_${ORAS}_${os}_$arch.tar.gz" .
+      ;;
     kube-apiserver) from_conda "$1" "kubernetes-server=$KUBERNETES" || from_release "$1" "$kubernetes/$1" ;;
     kubelet | kube-proxy | kube-scheduler | kube-controller-manager)
       link "$tools/conda/kube-apiserver/bin" "$1" || from_conda "$1" "kubernetes-server=$KUBERNETES" ||

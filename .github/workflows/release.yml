@@ -17,12 +17,12 @@ jobs:
     timeout-minutes: 90
     permissions:
       contents: write # the release
-      packages: write # the module and the image
+      packages: write # the module, the image and the chart
       id-token: write # keyless signatures
     steps:
       - uses: actions/checkout@v4
-      - uses: sigstore/cosign-installer@v3
-      - uses: kubewarden/github-actions/kwctl-installer@v7.0.1
+      - uses: sigstore/cosign-installer@v4.1.2
+      - run: sudo apt-get update && sudo apt-get install --yes crossbuild-essential-arm64
       - uses: docker/login-action@v3
         with:
           registry: ${{ vars.REGISTRY }}
@@ -42,18 +42,19 @@ jobs:
           upload-artifact: false
           upload-release-assets: false
 
-      - name: Push and sign the module and the image
+      - name: Push and sign the module, the image and the chart
         env:
-          REGISTRY: ${{ vars.REGISTRY }}
+          HOST: ${{ vars.REGISTRY }}
         run: |
-          repository="$REGISTRY/${GITHUB_REPOSITORY,,}"
-          make push OCI_URL="$repository/policy"
-          make image IMAGE="$repository"
-          docker push "$repository:$GITHUB_REF_NAME"
-          for name in "$repository/policy" "$repository"; do
-            digest=$(docker buildx imagetools inspect --raw "$name:$GITHUB_REF_NAME" | sha256sum | cut -d' ' -f1)
-            cosign sign --yes "$name@sha256:$digest"
-            cosign attest --yes --type spdxjson --predicate dist/vipam.spdx.json "$name@sha256:$digest"
+          registry="$HOST/${GITHUB_REPOSITORY,,}"
+          make publish REGISTRY="$registry"
+          PATH="$PWD/.tools/bin:$PATH"
+          for name in "policy:$GITHUB_REF_NAME" "vipam:$GITHUB_REF_NAME" "charts/vipam:${GITHUB_REF_NAME#v}"; do
+            subject="$registry/${name%:*}@$(oras resolve "$registry/$name")"
+            cosign sign --yes "$subject"
+            # Kubewarden before 1.36 reads only the format of cosign 2.
+            cosign sign --yes --new-bundle-format=false --use-signing-config=false "$subject"
+            cosign attest --yes --type spdxjson --predicate dist/vipam.spdx.json "$subject"
           done
 
       - name: Sign and publish the files

@@ -46,6 +46,10 @@ impl Node {
     /// The image of `vipam-probe`, which also holds each Pod's namespaces.
     pub const PROBE: &str = "registry.example.com/probe:v1";
 
+    /// Where the node is ready to pull from, and its `user:password` in base64.
+    pub const REGISTRY: &str = "192.0.2.1:5000";
+    pub const LOGIN: &str = "dmlwYW06c2VjcmV0";
+
     pub fn start(networks: &[Network]) -> Self {
         assert!(std::env::var_os(ISOLATED).is_some(), "a node runs only inside `isolated`");
         Network::set_up(networks);
@@ -72,7 +76,7 @@ impl Node {
         let alone = [admin.clone(), "--leader-elect=false".into(), "--secure-port=0".into()];
 
         let mut containerd =
-            spawn("containerd", &[file("config", &plane.write("containerd.toml", &containerd_config(networks)))]);
+            spawn("containerd", &[file("config", &plane.write("containerd.toml", &containerd_config(networks, ca)))]);
         containerd.wait_until("containerd listens", || Path::new(CONTAINERD).exists());
         load_program(Self::PROBE, &binary("vipam-probe"), "/vipam-probe");
         let kubelet_flags = [
@@ -162,7 +166,7 @@ fn import(tag: &str) {
         .ok();
 }
 
-fn containerd_config(networks: &[Network]) -> String {
+fn containerd_config(networks: &[Network], authority: &Path) -> String {
     let route = |network: &Network| json!({"dst": if network.node.contains(':') { "::/0" } else { "0.0.0.0/0" }});
     let ranges: Vec<_> = networks.iter().map(|network| json!([{"subnet": network.pods}])).collect();
     let ipam =
@@ -177,8 +181,11 @@ fn containerd_config(networks: &[Network]) -> String {
         restrict_oom_score_adj = true
         disable_apparmor = true
         disable_hugetlb_controller = true
-        cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "/run/cni" }}"#,
-        Node::PROBE
+        cni = {{ bin_dir = "/usr/lib/cni", conf_dir = "/run/cni" }}
+        registry.configs."{}" = {{ tls.ca_file = {authority:?}, auth.auth = "{}" }}"#,
+        Node::PROBE,
+        Node::REGISTRY,
+        Node::LOGIN
     )
 }
 

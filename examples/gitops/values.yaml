@@ -1,4 +1,5 @@
-# vipam lock --settings values.yaml apps
+# After a change of this or of the apps: vipam lock --settings values.yaml apps
+runtime: webhook
 settings:
   pools:
     - name: lan

@@ -7,6 +7,8 @@ use crate::load::{holdings, moves_and_duplicates_nothing};
 use crate::workloads::{backend, in_front_of};
 use crate::{IMAGE, follow_notes, helm_upgrade, install_webhook, load_image, required, settings};
 
+const RELEASED: &str = "0.2.0";
+
 fn runs_on(network: Network) {
     let node = Node::start(&[network]);
     backend(&node, "web");
@@ -38,9 +40,10 @@ fn runs_on(network: Network) {
 
     let restarts =
         node.kubectl("get pods -n vipam -o jsonpath={.items[*].status.containerStatuses[*].restartCount}", "").ok();
-    assert_eq!(restarts, "0 0 0 0");
+    assert!(restarts.split(' ').all(|count| count == "0"), "{restarts}");
     node.helm(&["uninstall", "vipam", "-n", "vipam", "--wait"], "").ok();
     assert_eq!(holdings(&node.api), before);
+    eventually("no Lease is left", || node.kubectl("get leases -n vipam -o name", "").ok().is_empty().then_some(()));
 }
 
 fn serves_what_the_alerts_read(node: &Node) {
@@ -71,7 +74,7 @@ fn the_released_webhook_is_upgraded_and_rolled_back_under_load() {
     isolated(|| {
         let (node, released) = (Node::start(&[Network::IPV4]), required("RELEASED_CHECKOUT"));
         node.load_vipam(
-            &format!("{IMAGE}:v0.1.0"),
+            &format!("{IMAGE}:v{RELEASED}"),
             &released.join("target/debug"),
             &released.join("annotated-policy.wasm"),
         );
@@ -97,7 +100,7 @@ fn the_released_webhook_is_upgraded_and_rolled_back_under_load() {
         node.api.merge("/api/v1/namespaces/default/services/old-0x", &pinned).ok();
         moves_and_duplicates_nothing(&node.api, "the rollback", || {
             node.helm(&["rollback", "vipam", "1", "-n", "vipam", "--wait"], "").ok();
-            runs("0.1.0");
+            runs(RELEASED);
         });
     });
 }

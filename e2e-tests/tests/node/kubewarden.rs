@@ -1,74 +1,25 @@
 //! Kubewarden's controller, policy-server and audit scanner, installed from their own charts.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
 
 use serde_json::{Value, json};
-use vipam_e2e::{
-    Network, Node, Process, addresses, eventually, in_parallel, isolated, load_balancer, run, source, yaml,
-};
+use vipam_e2e::{Network, Node, addresses, eventually, in_parallel, isolated, load_balancer, source, yaml};
 
 use crate::load::{holdings, moves_and_duplicates_nothing};
+use crate::registry::{Registry, from_readme};
 use crate::{follow_notes, helm_upgrade, required, settings};
 
-const RECHECK: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/clusterwide-vipam-recheck";
 const SERVER_IMAGE: &str = "registry.example.com/policy-server:v1";
 
-/// The bcrypt hash of the password "secret".
-const HTPASSWD: &str = "vipam:$2b$05$N.uPVCfMNu6PbyWGgp.KQ.qtBMUihUlxQ13sFbhZaDYygTaeX/zTm";
-
-/// A private registry with the cluster's own CA. It is on the node's address, since Pods cannot reach its loopback.
-struct Registry {
-    host: String,
-    _process: Process,
+/// What Kubewarden has registered for a policy. It puts `clusterwide-` before the name, and from 1.37.2 `kw.cap.`.
+fn registration(node: &Node, kind: &str, policy: &str) -> Option<Value> {
+    let path = |prefix| format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations/{prefix}{policy}");
+    let mut replies = ["clusterwide-", "kw.cap."].into_iter().map(|prefix| node.api.get(&path(prefix)));
+    replies.find(|reply| reply.succeeded()).map(|reply| reply.body)
 }
 
-impl Registry {
-    fn start(node: &Node) -> Self {
-        let host = format!("{}:5000", Network::IPV4.node);
-        let config = json!({
-            "version": "0.1",
-            "storage": {"filesystem": {"rootdirectory": node.path("registry")}},
-            "http": {"addr": host, "tls": {"certificate": node.pki.certificate, "key": node.pki.key}},
-            "auth": {"htpasswd": {"realm": "lab", "path": node.write("htpasswd", HTPASSWD)}},
-        });
-        let mut command = node.command("docker-registry");
-        command.arg("serve").arg(node.write("registry.json", &config.to_string()));
-        let mut process = Process::spawn(command, &node.path("registry.log"));
-        process.wait_until("the registry listens", || std::net::TcpStream::connect(&host).is_ok());
-
-        let login = json!({"auths": {&host: {"auth": "dmlwYW06c2VjcmV0"}}}).to_string();
-        node.write("config.json", &login);
-        node.write(
-            "sources.yaml",
-            &json!({"source_authorities": {&host: [{"type": "Path", "path": node.pki.ca}]}}).to_string(),
-        );
-        node.api.create_namespace("kubewarden", json!({}));
-        let from_file = "--type=kubernetes.io/dockerconfigjson --from-file=.dockerconfigjson=config.json";
-        node.kubectl(&format!("create secret generic -n kubewarden registry {from_file}"), "").ok();
-        Self { host, _process: process }
-    }
-
-    /// Runs shell commands in `folder`, with this registry in the place of the README's.
-    fn run(&self, node: &Node, folder: &Path, commands: &str) -> vipam_e2e::Output {
-        let path = format!("{}:{}", required("KWCTL").parent().unwrap().display(), std::env::var("PATH").unwrap());
-        let mut shell = node.command("sh");
-        shell
-            .current_dir(folder)
-            .env("PATH", path)
-            .env("DOCKER_CONFIG", node.path(""))
-            .env("SOURCES", node.path("sources.yaml"));
-        run(shell.args(["-ec", &commands.replace("registry.example.com", &self.host)]), "").exits(0)
-    }
-
-    /// What a PolicyServer needs to pull from it.
-    fn access(&self, node: &Node) -> Value {
-        json!({"imagePullSecret": "registry", "sourceAuthorities": {&self.host: [fs::read_to_string(&node.pki.ca).unwrap()]}})
-    }
-}
-
-fn install_kubewarden(node: &Node, registry: &Registry) {
+/// Returns what a PolicyServer needs to pull from `registry`.
+pub fn install_kubewarden(node: &Node, registry: &Registry) -> Value {
     for (variable, name) in [
         ("KUBEWARDEN_CONTROLLER", "controller"),
         ("POLICY_SERVER", "policy-server"),
@@ -78,9 +29,11 @@ fn install_kubewarden(node: &Node, registry: &Registry) {
     }
     let image = |name: &str| json!({"repository": name, "tag": "v1"});
     let global = json!({"cattle": {"systemDefaultRegistry": "registry.example.com"}});
-    let mut server = registry.access(node);
+    let access = registry.access_from("kubewarden");
+    let mut server = access.clone();
     server["image"] = image("policy-server");
-    server["sourceAuthorities"] = json!([{"uri": registry.host, "certs": server["sourceAuthorities"][&registry.host]}]);
+    server["sourceAuthorities"] =
+        json!([{"uri": Node::REGISTRY, "certs": server["sourceAuthorities"][Node::REGISTRY]}]);
     for (chart, values) in [
         ("crds", json!({})),
         (
@@ -105,6 +58,7 @@ fn install_kubewarden(node: &Node, registry: &Registry) {
         });
         last.ok();
     }
+    access
 }
 
 /// Waits until every policy-server Pod has `version` of the module or of the settings.
@@ -121,7 +75,7 @@ fn wait_for_rollout(node: &Node, is_new: impl Fn(&str) -> bool) {
 
 /// The guards alone do not keep these apart.
 fn keys_at_once_get_no_duplicate(node: &Node) {
-    node.api.get(RECHECK).ok();
+    assert!(registration(node, "validating", "vipam-recheck").is_some());
     for round in 0..20 {
         let name = |racer: usize| format!("default/key-{round}-{racer}x");
         in_parallel(5, 5, |racer| {
@@ -164,20 +118,18 @@ fn the_readmes_commands_end_with_an_active_policy() {
     isolated(|| {
         let node = Node::start(&[Network::IPV4]);
         let registry = Registry::start(&node);
-        install_kubewarden(&node, &registry);
+        let mut server = install_kubewarden(&node, &registry);
         let holder = "metadata: {annotations: {kube-vip.io/loadbalancerIPs: 192.0.2.200}}";
         ["default/twin-a", "default/twin-b"]
             .into_iter()
             .for_each(|key| _ = node.api.create(&load_balancer(key, holder)).ok());
 
-        let readme = fs::read_to_string(source("README.md")).unwrap();
-        let commands =
-            readme.split("```sh\n").find(|block| block.starts_with("make push")).unwrap().split("```").next().unwrap();
-        let install = registry.run(&node, &source(""), commands);
+        registry.publish();
+        let install = registry.run(&from_readme("helm install")).exits(0);
+        node.helm(&["test", "vipam", "-n", "vipam"], "").ok();
         assert!(follow_notes(&node, &install).starts_with("192.0.2.2"));
         let policy = node.api.get("/apis/policies.kubewarden.io/v1/clusteradmissionpolicies/vipam").ok();
-        let registered =
-            node.api.get("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/clusterwide-vipam").ok();
+        let registered = registration(&node, "mutating", "vipam").unwrap();
         let conditions = &registered["webhooks"][0]["matchConditions"];
         assert!(conditions[1]["name"] == "needs-a-decision" && *conditions == policy["spec"]["matchConditions"]);
 
@@ -197,7 +149,6 @@ fn the_readmes_commands_end_with_an_active_policy() {
         });
 
         let before = holdings(&node.api);
-        let mut server = registry.access(&node);
         json_patch::merge(&mut server, &json!({"enabled": true, "replicas": 1, "image": SERVER_IMAGE}));
         for values in [format!("{module}, kubewarden: {{dedicatedServer: {server}}}"), module.clone()] {
             let upgrade = helm_upgrade(&node, &chart, &other, &values).exits(0);
@@ -220,12 +171,20 @@ fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
         let released = required("RELEASED_CHECKOUT");
         let registry = Registry::start(&node);
         install_kubewarden(&node, &registry);
-        let module = |version: &str| format!("registry://{}/vipam/policy:v{version}", registry.host);
+        let module = |version: &str| format!("registry://{}/vipam/policy:v{version}", Node::REGISTRY);
         let old = module("-released");
         let new = module(env!("CARGO_PKG_VERSION"));
-        for (folder, module) in [(&released, &old), (&source(""), &new)] {
-            registry.run(&node, folder, &format!("kwctl push --sources-path $SOURCES annotated-policy.wasm {module}"));
-        }
+        registry.publish();
+        let config = node.write("empty.json", "{}");
+        registry
+            .run(&format!(
+                "cd {} && oras push --disable-path-validation {} --config {}:application/vnd.wasm.config.v1+json \
+             annotated-policy.wasm:application/vnd.wasm.content.layer.v1+wasm",
+                released.display(),
+                old.trim_start_matches("registry://"),
+                config.display()
+            ))
+            .ok();
         helm_upgrade(&node, &released.join("deploy/helm/vipam"), &settings(&node), &format!("module: '{old}'")).ok();
         wait_for_rollout(&node, |config| config.contains(&old));
         (0..8).for_each(|number| {
@@ -250,6 +209,6 @@ fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
             node.helm(&["rollback", "vipam", "1", "-n", "vipam"], "").ok();
             wait_for_rollout(&node, |config| config.contains(&old) && !config.contains("recheck"));
         });
-        assert_eq!(node.api.get(RECHECK).code, 404);
+        assert_eq!(registration(&node, "validating", "vipam-recheck"), None);
     });
 }

@@ -1,11 +1,15 @@
 //! The chart's Pods under a real kubelet, and beside the real neighbours where variables name them.
 //! `scripts/node-tests.sh` leaves out, and names, the tests whose programs are missing.
 
+mod announcers;
 mod chart;
+mod flux;
+mod install;
 mod kube_vip;
 mod kubewarden;
 mod load;
 mod migration;
+mod registry;
 mod workloads;
 
 use std::path::{Path, PathBuf};

@@ -107,6 +107,8 @@ fn the_recipes_do_what_they_say() {
     world.create(lb("a/web").ips("192.0.2.200")).denied("reserved");
     world.create(lb("ingress-nginx/ingress-nginx-controller")).gets("192.0.2.200");
 
+    recipe("An address for something that is no Service").create(lb("a/web").ips("192.0.2.210")).denied("excluded");
+
     let mut world = recipe("DNS on TCP and UDP");
     world.create(lb("dns/pihole-dns-tcp").ports("53")).gets("192.0.2.53");
     world.create(lb("dns/pihole-dns-udp").ports("53/UDP")).gets("192.0.2.53").quietly();

@@ -56,7 +56,7 @@ fn values_whose_pods_could_not_run_stop_the_chart() {
 fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
     let extras = "podLabels: {team: '1', app.kubernetes.io/name: x}, podAnnotations: {note: '{{ a: b }}'}, affinity: {nodeAffinity: {}}";
     let workloads = objects("vipam", &format!("{ALL_PODS}, {extras}"), &["Deployment", "Job"]);
-    assert_eq!(workloads.len(), 3);
+    assert_eq!(workloads.len(), 4);
     for pod in workloads.iter().map(|workload| &workload["spec"]["template"]) {
         let labels = &pod["metadata"]["labels"];
         assert_eq!([&labels["team"], &labels["app.kubernetes.io/name"]], ["1", "vipam"]);

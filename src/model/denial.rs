@@ -96,6 +96,12 @@ pub(crate) enum Denial {
     #[error("{address} is reserved for {}; ask for another address", listed(owners))]
     Reserved { address: IpAddr, owners: Vec<ServiceKey> },
 
+    #[error(
+        "{address} is reserved for {predecessor}, which this Service replaces; move that entry to it with `vipam lock`, \
+         and send it again once the new lock is in force"
+    )]
+    LockedForPredecessor { address: IpAddr, predecessor: ServiceKey },
+
     #[error("{address} cannot be given: {}; ask for another address", listed(pools))]
     NotPermitted { address: IpAddr, pools: Vec<Unavailable> },
 
@@ -172,6 +178,7 @@ impl Denial {
             }
             Self::Excluded(_)
             | Self::Reserved { .. }
+            | Self::LockedForPredecessor { .. }
             | Self::NotPermitted { .. }
             | Self::OutsidePools(_)
             | Self::PoolOutOfScope { .. } => "not-permitted",

@@ -153,6 +153,19 @@ fn a_stranger_is_replaced_only_on_an_address_that_is_reserved_for_the_newcomer_a
 }
 
 #[test]
+fn an_heir_waits_for_its_entry_if_its_predecessor_was_deleted_first() {
+    for (heir, predecessor) in [("a/new", "old"), ("a/new", "a/old"), ("b/new", "a/old")] {
+        let create = |reservations: &str| {
+            World::lan(&format!("reservations: {{{reservations}}}")).create(lb(heir).annotate(REPLACES, predecessor))
+        };
+        create("a/old: 192.0.2.15").denied("192.0.2.15 is reserved for a/old, which this Service replaces");
+        create(&format!("{heir}: 192.0.2.15")).gets("192.0.2.15");
+        create(&format!("a/old: 192.0.2.15, {heir}: 192.0.2.16")).gets("192.0.2.16");
+        create("c/old: 192.0.2.15").gets("192.0.2.10");
+    }
+}
+
+#[test]
 fn the_owners_of_one_reservation_agree_on_a_lease_without_seeing_each_other() {
     for (other, lease) in [("a/ssh", "vipam-192-0-2-15"), ("b/ssh", "kube-system/vipam-192-0-2-15")] {
         let mut world = World::lan(&format!("reservations: {{a/web: 192.0.2.15, {other}: 192.0.2.15}}"));

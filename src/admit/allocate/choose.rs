@@ -48,6 +48,7 @@ impl<'a> Need<'a> {
         if let Some(allotment) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
             return Ok(vec![allotment]);
         }
+        self.wait_for_predecessors_entry()?;
         if let Some(allotment) = self.shared(named)? {
             return Ok(vec![allotment]);
         }
@@ -82,6 +83,10 @@ impl<'a> Need<'a> {
         }
     }
 
+    fn wants(&self, address: IpAddr) -> bool {
+        Family::of(address) == self.family && !self.intent.avoid.contains(&address)
+    }
+
     fn draws_from(&self, pool: &Pool, named: Option<NamedPool>) -> Result<bool, Denial> {
         let is_wanted = named.map_or(pool.auto_assign, |named| named.pool.name == pool.name);
         Ok(is_wanted && pool.offers(self.family) && self.context.view.may_use(self.context.incoming, pool)?)
@@ -89,7 +94,7 @@ impl<'a> Need<'a> {
 
     fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<Allotment>, Denial> {
         let mut wanted = self.intent.external_wishes.clone();
-        wanted.retain(|address| Family::of(*address) == self.family && !self.intent.avoid.contains(address));
+        wanted.retain(|address| self.wants(*address));
         within_limit(wanted.len())?;
         let mut own = self.own.to_vec();
         let mut allotments = Vec::new();
@@ -112,8 +117,7 @@ impl<'a> Need<'a> {
     }
 
     fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<Allotment>, Denial> {
-        let is_wanted = |address| Family::of(address) == self.family && !self.intent.avoid.contains(&address);
-        let found = reserved(self.context, named, is_wanted)?;
+        let found = reserved(self.context, named, |address| self.wants(address))?;
         found.into_iter().map(|(address, pool)| self.assign(address, pool, Reason::Reserved)).collect()
     }
 
@@ -155,6 +159,22 @@ impl<'a> Need<'a> {
         }
         predecessors.retain(|other| asks_to_replace(context.incoming, other));
         context.addresses_of(predecessors, self.family)
+    }
+
+    /// A sync may delete the predecessor first, and create this Service before the new lock is in force.
+    fn wait_for_predecessors_entry(&self) -> Result<(), Denial> {
+        let service = self.context.incoming;
+        if service.replaces.is_empty() {
+            return Ok(());
+        }
+        for (owner, addresses) in &self.context.view.pools()?.earmarks.reservations {
+            if (service.replaces(owner) || service.names_in_full(owner))
+                && let Some(&address) = addresses.iter().find(|address| self.wants(**address))
+            {
+                return Err(Denial::LockedForPredecessor { address, predecessor: owner.clone() });
+            }
+        }
+        Ok(())
     }
 
     /// Takes the address of one of `partners`, or is denied: a Service that belongs with another never silently goes

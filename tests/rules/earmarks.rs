@@ -147,7 +147,7 @@ fn a_stranger_is_replaced_only_on_an_address_that_is_reserved_for_the_newcomer_a
     }
     let mut world = World::lan("reservations: {b/web: 192.0.2.10}").with([lb("a/web").exported("192.0.2.10")]);
     world.create(lb("b/web")).denied("is held by a/web");
-    world.create(heir()).gets("192.0.2.10").annotated(LEASE, None);
+    world.create(heir()).gets("192.0.2.10").annotated(LEASE, None).quietly();
     world.audit("a/web").admitted();
     world.replace(lb("a/web").ips("192.0.2.17")).gets("192.0.2.17");
 }

@@ -27,7 +27,7 @@ fn the_holders_of_an_address_outside_the_pools_count_too() {
     ]);
     world.create(lb("a/second").sharing("k")).denied("also uses port 80/TCP");
     world.create(lb("a/new").annotate(REPLACES, "old")).denied("b/stranger");
-    world.create(lb("a/heir").annotate(REPLACES, "alone")).gets("203.0.113.3").annotated(LEASE, Some("kubevip-alone"));
+    world.create(lb("a/heir").annotate(REPLACES, "alone")).gets("203.0.113.3").annotated(LEASE, None);
 }
 
 #[test]

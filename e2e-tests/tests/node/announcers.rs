@@ -141,13 +141,13 @@ fn one_node_answers_for_all_sharers_and_another_takes_over() {
 }
 
 #[test]
-fn an_address_outlasts_the_sharer_whose_lease_it_is_under() {
+fn a_renamed_service_is_announced_and_fails_over() {
     isolated(|| {
         let mut lan = Lan::start();
         let address = lan.create(&["a/old"], "");
         lan.announcer(&address, &["a/old"]);
         assert_eq!(lan.create(&["a/new"], "vipam.io/replaces: old"), address);
-        lan.announcer(&address, &["a/old", "a/new"]);
+        eventually("it has its status", || vipam_e2e::has_status(&lan.lab.api.service("a/new").ok()).then_some(()));
         lan.lab.api.delete("a/old").ok();
         sleep(Duration::from_secs(3));
         let node = lan.announcer(&address, &["a/new"]);

@@ -8,6 +8,7 @@ use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;
 use crate::model::service::Service;
+use crate::model::sharing::asks_to_replace;
 use crate::model::warning::Warning;
 
 /// Where the lease of sharers in several namespaces lives, since no partner can tell which of them came first.
@@ -38,13 +39,11 @@ fn comes_over(context: &Context) -> bool {
 fn from_sharers(context: &Context, outcome: &Outcome) -> Result<Option<String>, Denial> {
     let service = context.incoming;
     let gains_nothing = outcome.new_addresses().next().is_none();
-    let mut sharers = match served_sharers(context, outcome) {
+    let sharers = match served_sharers(context, outcome) {
         // Giving an address up must not fail for a list that it does not need.
         Err(_) if gains_nothing => return Ok(as_before(context)),
         sharers => sharers?,
     };
-    // Its lease would be gone with its namespace.
-    sharers.retain(|holder| service.replaces_elsewhere().all(|leaving| leaving != holder.key));
     Ok(match (sharers.first(), context.edit.traffic, as_before(context)) {
         // The others may be coming back in the same instant, so all pick the same one of them.
         (Some(holder), Traffic::BackToCluster, _) if holder.local_traffic && service.key < holder.key => None,
@@ -82,7 +81,8 @@ fn served_sharers<'a>(context: &Context<'a>, outcome: &Outcome) -> Result<Vec<&'
     for address in concrete_addresses(outcome.allotments) {
         sharers.extend(context.other_holders(address)?);
     }
-    sharers.retain(|holder| context.view.settings.serves(holder));
+    // Once the first Service of a lease is deleted, kube-vip's next failover can lose the address. So an heir elects alone.
+    sharers.retain(|holder| context.view.settings.serves(holder) && !asks_to_replace(context.incoming, holder));
     sharers.sort_by_key(|holder| holder.local_traffic);
     Ok(sharers)
 }

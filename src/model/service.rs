@@ -199,11 +199,9 @@ impl Service {
         self.key.namespace == other.namespace && (self.replaces.contains(&other.name) || self.names_in_full(other))
     }
 
-    /// The first few Services of other namespaces that its `vipam.io/replaces` names.
+    /// The Services of other namespaces that its `vipam.io/replaces` names.
     pub fn replaces_elsewhere(&self) -> impl Iterator<Item = ServiceKey> {
-        const MOST: usize = 8;
-        let named = self.replaces.iter().filter_map(ServiceKey::parse);
-        named.filter(|other| other.namespace != self.key.namespace).take(MOST)
+        self.replaces.iter().filter_map(ServiceKey::parse).filter(|other| other.namespace != self.key.namespace)
     }
 
     /// Whether its `vipam.io/replaces` has `other` as `namespace/name`.

@@ -30,11 +30,15 @@ pub fn handovers(candidates: &[Candidate], old: &Lock, lock: &Lock, remarks: &mu
     for candidate in in_git() {
         let key = candidate.key();
         let is_new = |address| old.entry(key).all(|had| had != address) && !candidate.live.contains(&address);
-        if let Some(stranger) = candidate.service.replaces_elsewhere().find(|other| !known.contains(other))
-            && lock.entry(key).any(is_new)
-        {
+        let Some(stranger) = candidate.service.replaces_elsewhere().find(|other| !known.contains(other)) else {
+            continue;
+        };
+        let finding = format!("replaces {stranger}, which has no manifest here");
+        if lock.entry(key).any(is_new) {
             let advice = "if it is to have that address, rename the entry in the lock by hand";
-            remarks.deny(key, format!("it replaces {stranger}, which has no manifest here; {advice}"));
+            remarks.deny(key, format!("it {finding}; {advice}"));
+        } else {
+            remarks.warn(format!("{key} {finding}; remove {} unless that one is to give way", names::REPLACES));
         }
     }
 }

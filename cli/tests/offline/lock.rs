@@ -258,11 +258,15 @@ fn an_entry_crosses_namespaces_only_by_hand_or_with_its_owners_manifest() {
     project.lock("", &[lb("a/web"), lb("a/db")]);
     let taker = |service| with(service, "vipam.io/replaces", "a/web");
     project.lock("--prune", &[taker(pinned("b/web", 1))]).has(1, "rename the entry in the lock by hand");
+    let known: Vec<_> = (0..20).map(|number| format!("a/s{number}")).collect();
+    let among_many = with(pinned("b/web", 1), "vipam.io/replaces", &format!("{},a/web", known.join(",")));
+    let crowd: Vec<_> = known.iter().map(|key| lb(key)).chain([among_many]).collect();
+    project.lock("--prune", &crowd).has(1, "it replaces a/web, which has no manifest here");
     project.lock("", &[taker(pinned("b/web", 1)), lb("a/web")]).has(1, "must reserve the address for this Service");
     project.lock("", &[taker(pinned("b/web", 1)), pinned("a/web", 7)]).has(0, "is written");
 
     project.write("lock.yaml", &project.text().replace("a/db", "b/db"));
     let moved = with(lb("b/db"), "vipam.io/replaces", "a/db");
-    project.lock_beside(&[assigned("a/db", 2)], &[moved]).has(0, "is locked for b/db");
+    project.lock_beside(&[assigned("a/db", 2)], &[moved]).has(0, "is locked for b/db").has(0, "b/db replaces a/db");
     assert_eq!(project.entries(), "b/db .2; a/web .7; b/web .1");
 }

@@ -21,6 +21,9 @@ use crate::model::service::{Service, ServiceKey};
 use crate::model::sharing::{asks_to_replace, replaces};
 use crate::model::verdict::{Grant, Reason};
 
+/// Each stranger that a Service replaces costs a pass over the list.
+const MOST_STRANGERS: usize = 8;
+
 /// A family that the Service lacks.
 pub(crate) struct Need<'a> {
     pub context: &'a Context<'a>,
@@ -154,7 +157,7 @@ impl<'a> Need<'a> {
         let services = context.services()?;
         let mut predecessors = services.load_balancers_in(context.namespace());
         // Until its reservation is in force, it is denied the stranger's address, and does not go elsewhere.
-        for stranger in context.incoming.replaces_elsewhere() {
+        for stranger in context.incoming.replaces_elsewhere().take(MOST_STRANGERS) {
             predecessors.extend(services.load_balancers_in(&stranger.namespace));
         }
         predecessors.retain(|other| asks_to_replace(context.incoming, other));

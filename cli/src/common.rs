@@ -13,7 +13,7 @@ use crate::output::Format;
 #[command(next_help_heading = "Common options")]
 pub struct Common {
     /// Plain settings, Helm values, a ClusterAdmissionPolicy or kube-vip's ConfigMap; repeat it to merge as Helm
-    /// does [default: those installed]
+    /// does [default, except for lock: those installed]
     #[arg(long, global = true, value_name = "FILE")]
     pub settings: Vec<PathBuf>,
 

@@ -49,9 +49,21 @@ pub fn read_unchecked(paths: &[PathBuf], console: &Console) -> Result<Value> {
             later => json_patch::merge(&mut merged, &later),
         }
     }
-    Ok(merged)
+    settings_of(merged).with_context(|| format!("cannot use {}", origin(paths)))
 }
 
+/// As the chart reads `settings` and `addresses`.
+fn settings_of(values: Value) -> Result<Value> {
+    let (mut settings, addresses) = (values["settings"].clone(), &values["addresses"]);
+    if ![Value::Null, json!(""), json!([])].contains(addresses) {
+        ensure!(items(&settings["pools"]).is_empty(), "both addresses and settings.pools are set; keep one");
+        ensure!(settings.is_object() || settings.is_null(), "settings must be a map");
+        settings["pools"] = json!([{"name": "default", "addresses": addresses}]);
+    }
+    Ok(settings)
+}
+
+/// Returns them in the shape of the chart's values.
 fn read_one(path: &Path, console: &Console) -> Result<Value> {
     let files = files::read(&[path.to_owned()], Content::Settings, console)?;
     let documents: Vec<_> = files.iter().flat_map(|file| &file.documents).map(Packed::unpack).collect();
@@ -59,12 +71,12 @@ fn read_one(path: &Path, console: &Console) -> Result<Value> {
     if ours.iter().all(|document| !document.has_kind() && !looks_like_settings(&document.value))
         && let Some(settings) = of_provider(&documents)?
     {
-        return Ok(settings);
+        return Ok(json!({"settings": settings}));
     }
     let mut found = match (&documents[..], &ours[..]) {
         ([], _) => vec![Value::Null],
-        ([only], _) => vec![extract(only)?],
-        (_, ours) => ours.iter().map(|document| extract(document)).collect::<Result<_>>()?,
+        ([only], _) => vec![as_values(only)?],
+        (_, ours) => ours.iter().map(|document| as_values(document)).collect::<Result<_>>()?,
     };
     // The chart can print the same settings twice, for the policy and for the reconciler.
     found.dedup();
@@ -123,19 +135,17 @@ pub fn extract(document: &Document) -> Result<Value> {
             None => json!(strings(&value["data"])),
         },
         Some(kind) => bail!("{origin} holds a {kind}, not settings; `vipam import` reads other allocators' objects"),
-        None if value["settings"].is_object() || has_only_keys_of_the_chart(value) => of_helm_values(document)?,
         None => value.clone(),
     })
 }
 
-/// As the chart reads `settings` and `addresses`.
-fn of_helm_values(Document { origin, value }: &Document) -> Result<Value> {
-    let (mut settings, addresses) = (value["settings"].clone(), &value["addresses"]);
-    if ![Value::Null, json!(""), json!([])].contains(addresses) {
-        ensure!(items(&settings["pools"]).is_empty(), "{origin} has both addresses and settings.pools; keep one");
-        settings["pools"] = json!([{"name": "default", "addresses": addresses}]);
+fn as_values(document: &Document) -> Result<Value> {
+    let value = &document.value;
+    if !document.has_kind() && (value["settings"].is_object() || has_only_keys_of_the_chart(value)) {
+        let ours = ["settings", "addresses"].into_iter().filter_map(|key| Some((key, value.get(key)?.clone())));
+        return Ok(ours.collect());
     }
-    Ok(settings)
+    Ok(json!({"settings": extract(document)?}))
 }
 
 fn has_only_keys_of_the_chart(values: &Value) -> bool {

@@ -119,6 +119,7 @@ impl Reader<'_> {
 
     fn add_service(&mut self, packed: &Packed, mut service: Document, placement: &Placement) {
         let (namespace, name) = (placement.namespace_of(&service), placement.name_of(&service));
+        let unquoted = validity::unquoted(&service.value);
         if !service.name().is_empty() {
             service.value["metadata"]["name"] = name.into();
         }
@@ -152,7 +153,7 @@ impl Reader<'_> {
         }
         // What a cluster has stored needs no proofreading.
         if service.value["metadata"]["uid"].is_null() {
-            for typo in validity::typos(&service.value) {
+            for typo in unquoted.into_iter().chain(validity::typos(&service.value)) {
                 self.warn(format!("{origin}: {title} has {typo}, so kubectl apply refuses it"));
             }
         }

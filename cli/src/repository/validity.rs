@@ -20,6 +20,14 @@ pub fn typos(manifest: &Value) -> Vec<String> {
     typos
 }
 
+/// A name such as `no` or `123`, which is text only in quotes.
+pub fn unquoted(manifest: &Value) -> Option<String> {
+    ["name", "namespace"].into_iter().find_map(|field| match &manifest["metadata"][field] {
+        value @ (Value::Bool(_) | Value::Number(_)) => Some(format!("an unquoted {field} that YAML reads as {value}")),
+        _ => None,
+    })
+}
+
 fn unknown_fields(path: &str, written: &Value, known: &Value, typos: &mut Vec<String>) {
     for (key, value) in written.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
         match known.get(key) {

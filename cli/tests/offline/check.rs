@@ -57,4 +57,8 @@ fn the_charts_addresses_are_a_pool() {
     vipam("check -", "{addresses: 192.0.2.1-192.0.2.9, runtime: webhook}").has(0, "valid");
     vipam("check -", "{addresses: 192.0.2.9-192.0.2.1, settings: {}}").has(1, "ends before it starts");
     vipam("check -", "{addresses: 192.0.2.1, settings: {pools: [{name: a}]}}").has(2, "keep one");
+    vipam("check -", "{addresses: 192.0.2.1, settings: [a]}").has(2, "settings must be a map");
+
+    let files = folder(&[("a.yaml", "addresses: 192.0.2.1"), ("b.yaml", "settings: {pools: [{name: a}]}")]);
+    vipam(&format!("check --settings {0}/a.yaml --settings {0}/b.yaml", files.path().display()), "").has(2, "keep one");
 }

@@ -126,6 +126,8 @@ fn what_a_service_does_not_have_is_named() {
         vipam(&format!("{PLAN} -"), format!("{{apiVersion: v1, kind: Service, metadata: {{name: web}}, {fields}}}"))
             .has(0, typo);
     }
+    vipam(&format!("{PLAN} -"), "{apiVersion: v1, kind: Service, metadata: {name: n}, spec: {type: LoadBalancer}}")
+        .has(0, "an unquoted name that YAML reads as false");
 }
 
 #[test]

@@ -63,10 +63,14 @@ fn only_a_served_live_holder_can_win_a_duplicate() {
 #[test]
 fn a_standby_finishes_what_a_killed_leader_began() {
     const LOSERS: usize = 60;
-    let plane = ControlPlane::start(1);
+    let plane =
+        ControlPlane::start_with(1, &["--enable-admission-plugins=OwnerReferencesPermissionEnforcement".into()]);
     (0..=LOSERS)
         .for_each(|number| _ = plane.api.create(&holding(&format!("default/s{number:02}"), "192.0.2.1", true)).ok());
     let lab = install(plane, &format!("192.0.2.1-192.0.2.{}", LOSERS + 1));
+    // As 0.2.0 left it, with no owner.
+    let leases = "/apis/coordination.k8s.io/v1/namespaces/vipam/leases";
+    lab.api.post(leases, &json!({"metadata": {"name": "vipam-reconciler"}})).ok();
 
     let mut replicas = Vec::from([free_port(), free_port()].map(|port| {
         let flags =
@@ -116,7 +120,9 @@ fn a_standby_finishes_what_a_killed_leader_began() {
 
     standby.terminate();
     assert!(standby.wait());
-    assert!(lab.api.get("/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vipam-reconciler").ok()["spec"]["holderIdentity"].is_null());
+    let lease = lab.api.get(&format!("{leases}/vipam-reconciler")).ok();
+    assert!(lease["spec"]["holderIdentity"].is_null());
+    assert_eq!(lease["metadata"]["ownerReferences"][0]["kind"], "ServiceAccount");
 }
 
 #[test]

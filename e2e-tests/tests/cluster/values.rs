@@ -60,11 +60,30 @@ fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
     for pod in workloads.iter().map(|workload| &workload["spec"]["template"]) {
         let labels = &pod["metadata"]["labels"];
         assert_eq!([&labels["team"], &labels["app.kubernetes.io/name"]], ["1", "vipam"]);
-        assert_eq!(pod["metadata"]["annotations"], json!({"note": "{{ a: b }}"}));
+        assert_eq!(pod["metadata"]["annotations"]["note"], "{{ a: b }}");
         assert_eq!(pod["spec"]["affinity"], json!({"nodeAffinity": {}}));
     }
     let server = &objects("vipam", &format!("{DEDICATED}, {extras}"), &["PolicyServer"])[0]["spec"];
     assert_eq!([&server["labels"]["team"], &server["annotations"]["note"]], ["1", "{{ a: b }}"]);
+}
+
+#[test]
+fn new_settings_roll_the_deployments_and_change_no_job() {
+    let templates = |more: &str| {
+        let workloads = objects("vipam", &format!("{ALL_PODS}, {more}"), &["Deployment", "Job"]);
+        workloads
+            .into_iter()
+            .map(|mut each| (each["kind"].take(), each["metadata"]["name"].take(), each["spec"].take()))
+    };
+    let before: Vec<_> = templates("remember: false").collect();
+    let mut compared = 0;
+    for (kind, name, spec) in templates("remember: true") {
+        if let Some((.., old)) = before.iter().find(|(_, other, _)| *other == name) {
+            assert_eq!(*old == spec, kind == "Job", "{name}");
+            compared += 1;
+        }
+    }
+    assert_eq!(compared, 3);
 }
 
 #[test]

@@ -61,4 +61,10 @@ fn as_a_template(node: &Node, registry: &Registry) {
     node.kubectl("replace -f -", &manifests);
     answers();
     assert_ne!(certificate(), first);
+
+    let second = certificate();
+    let adopt = "--take-ownership --force-conflicts --wait --set runtime=webhook,addresses=198.51.100.0/25";
+    registry.run(&format!("helm install 1.lb {CHART} -n vipam {adopt}")).ok();
+    answers();
+    assert_eq!(certificate(), second);
 }

@@ -12,9 +12,15 @@
 {{ if lookup "v1" "Service" "default" "kubernetes" }}true{{ end }}
 {{- end }}
 
-{{/* "true" if the webhook makes its own certificate, since one that the chart made would change at each render. */}}
+{{/*
+"true" if the webhook makes its own certificate, since one that the chart made would change at each render. It goes on
+doing so when Helm adopts such an install, because the old Pods would put their authority back.
+*/}}
 {{- define "vipam.signsItself" -}}
-{{ if not (or .Values.webhook.certManager.enabled (include "vipam.seesCluster" .)) }}true{{ end }}
+{{- if not (or .Values.webhook.certManager.enabled .Values.webhook.url) -}}
+{{- $didSoFar := lookup "v1" "Secret" .Release.Namespace (printf "%s-webhook-tls" (include "vipam.name" .)) -}}
+{{ if or $didSoFar (not (include "vipam.seesCluster" .)) }}true{{ end }}
+{{- end }}
 {{- end }}
 
 {{/* The metadata of one component's Service. Takes (list $ component). */}}

@@ -3,6 +3,8 @@
 {{- $root := index . 0 }}{{ $values := $root.Values -}}
 {{- /* A mounted ConfigMap can be a minute late. With new Pods, the settings are in force once the rollout is done. */ -}}
 {{- $checksum := dict "vipam.io/settings-checksum" (include "vipam.settings" $root | sha256sum) -}}
+{{- /* A Job's template cannot change, and this Job keeps its name. */ -}}
+{{- if eq (index . 1) "bootstrap" }}{{ $checksum = dict }}{{ end -}}
 labels: {{- merge (include "vipam.labels" . | fromYaml) ($values.podLabels | default dict) | toYaml | nindent 2 }}
 annotations: {{- merge $checksum ($values.podAnnotations | default dict) | toYaml | nindent 2 }}
 {{- end }}

@@ -11,7 +11,10 @@
 {{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "services/status") "verbs" (list "patch")) }}
 {{- end }}
 {{- if and .Values.remember .Values.reconciler.readOnly }}{{ fail "reconciler.readOnly cannot go with remember, which writes" }}{{ end }}
-{{- $own := list (dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "verbs" (list "get" "create" "update")) }}
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- /* On OpenShift, it takes the right to delete an older Lease to give it an owner. */}}
+{{- $own := list (merge (dict "verbs" (list "get" "create" "update")) $leases)
+  (merge (dict "resourceNames" (list $name) "verbs" (list "delete")) $leases) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- $metadata | nindent 2 }}

@@ -23,7 +23,7 @@ ARCHITECTURES ?= amd64 arm64
 
 # Cargo knows when the modules are out of date, so it is always asked.
 .PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests \
-	node-tests races soak lint fmt generate bench fuzz programs dist publish image clean
+	node-tests races soak lint fmt generate bench fuzz programs dist publish push image clean
 
 all: annotated-policy.wasm
 
@@ -120,6 +120,12 @@ endif
 publish: annotated-policy.wasm programs
 	@$(TOOLS) oras helm
 	scripts/publish.sh "$(REGISTRY)" $(VERSION) annotated-policy.wasm $(PROGRAMS) $(ARCHITECTURES)
+
+# The module alone, under any name.
+push: annotated-policy.wasm
+	@test -n "$(OCI_URL)" || { echo "usage: make push OCI_URL=registry.example.com/vipam/policy [SOURCES=FILE]" >&2; exit 2; }
+	@command -v kwctl >/dev/null || { echo "missing: kwctl, from Kubewarden's releases" >&2; exit 1; }
+	kwctl push $(if $(SOURCES),--sources-path "$(SOURCES)") annotated-policy.wasm "registry://$(OCI_URL:registry://%=%):v$(VERSION)"
 
 # The programs are built here, so it needs Linux, and pulls nothing. BUILDER may be docker, podman or buildah.
 BUILDER ?= docker

@@ -123,7 +123,7 @@ impl Display for Action {
             Self::Tidy => f.write_str("update labels and externalIPs"),
             Self::RemoveLease => f.write_str("remove the lease name"),
             Self::Yield { address, winner } => write!(f, "leave {address} to {winner}"),
-            Self::Drain { address, pool } => write!(f, "leave {address} in {pool}"),
+            Self::Drain { address, pool } => write!(f, "leave {address}, whose pool {pool} is draining"),
             Self::Follow { address, why, .. } => write!(f, "leave {address}, which {why}"),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
             Self::Publish(_) => f.write_str("publish the status"),

@@ -53,7 +53,7 @@ fn a_pool_is_drained_under_running_services() {
     assert_eq!(holdings(&lab.api), before);
     assert!(addresses(&lab.api.dry_run(&load_balancer("default/new", "")).ok()).starts_with("198.51.100."));
 
-    lab.vipam("reconcile --drain old", "").exits(1).says("--include-unmarked");
+    lab.vipam("reconcile --drain old", "").exits(1).says("whose pool old is draining").says("--include-unmarked");
     assert!(forecast.contains(&format!("planned: {}\n", lab.api.addresses("default/app-a"))), "{forecast}");
     let after = holdings(&lab.api);
     assert_eq!(after["default/asks"], "192.0.2.0");

@@ -108,9 +108,7 @@ impl Reader<'_> {
 
     fn add_other(&mut self, packed: &Packed, document: &Document, placements: &BTreeSet<Placement>) {
         let place = |placement: &Placement| {
-            let mut placed = document.clone();
-            placement.apply_to_surroundings(&mut placed);
-            packed.with(&placed.value)
+            placement.of_surroundings(document).map_or_else(|| packed.clone(), |placed| packed.with(&placed))
         };
         let mut copies: Vec<_> = placements.iter().map(place).collect();
         copies.dedup_by(|one, other| one.has_same_value(other));

@@ -41,16 +41,16 @@ impl Placement {
         self.namespace.clone().or_else(|| manifest.namespace()).or_else(|| self.fallback.clone())
     }
 
-    /// Places the two other kinds that a decision looks at.
-    pub fn apply_to_surroundings(&self, document: &mut Document) {
+    /// `document` as placed, if it is of the two other kinds that a decision looks at and this bears on it.
+    pub fn of_surroundings(&self, document: &Document) -> Option<Value> {
         let (field, value) = match (document.is("", "Namespace"), document.is("", "ConfigMap")) {
-            (true, _) => ("name", self.namespace.clone()),
-            (_, true) => ("namespace", self.namespace_of(document)),
-            _ => return,
+            (true, _) => ("name", self.namespace.clone()?),
+            (_, true) => ("namespace", self.namespace_of(document)?),
+            _ => return None,
         };
-        if let (Some(Value::Object(metadata)), Some(value)) = (document.value.get_mut("metadata"), value) {
-            metadata.insert(field.into(), value.into());
-        }
+        let mut placed = document.value.clone();
+        placed.get_mut("metadata")?.as_object_mut()?.insert(field.into(), value.into());
+        Some(placed)
     }
 
     pub fn name_of(&self, manifest: &Document) -> String {

@@ -9,14 +9,14 @@ use vipam::{Settings, Snapshot};
 
 use crate::console::Console;
 use crate::documents::provider::{self, Provider};
-use crate::documents::{self, Document, Packed, helm, items, strings};
+use crate::documents::{self, Document, Packed, items, strings};
 use crate::files::{self, Content};
 use crate::output::joined;
 
 /// The key under which the chart's ConfigMap holds the settings.
 const CHART_KEY: &str = "settings.yaml";
 
-const CHART_VALUES: &str = include_str!("../../deploy/helm/vipam/values.yaml");
+const CHART_SCHEMA: &str = include_str!("../../deploy/helm/vipam/values.schema.json");
 
 pub fn read(paths: &[PathBuf], console: &Console) -> Result<Settings> {
     parse(&origin(paths), &read_unchecked(paths, console)?)
@@ -149,8 +149,6 @@ fn as_values(document: &Document) -> Result<Value> {
 }
 
 fn has_only_keys_of_the_chart(values: &Value) -> bool {
-    let chart = helm::embedded(&CHART_VALUES.into()).unwrap_or_default();
-    values.as_object().is_some_and(|values| {
-        values.keys().all(|key| chart.get(key).is_some() || ["enabled", "global"].contains(&key.as_str()))
-    })
+    let chart = serde_json::from_str::<Value>(CHART_SCHEMA).unwrap_or_default();
+    values.as_object().is_some_and(|values| values.keys().all(|key| chart["properties"].get(key).is_some()))
 }

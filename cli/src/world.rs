@@ -167,7 +167,11 @@ impl World {
     }
 
     pub fn survey(&self) -> Result<Survey<'_>> {
-        Survey::new(&self.settings, &self.snapshot).map_err(|cause| anyhow!(cause))
+        self.survey_under(&self.settings)
+    }
+
+    pub fn survey_under<'a>(&'a self, settings: &'a Settings) -> Result<Survey<'a>> {
+        Survey::new(settings, &self.snapshot).map_err(|cause| anyhow!(cause))
     }
 
     /// What the policy would answer.

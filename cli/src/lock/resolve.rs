@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde_json::Value;
 use vipam::Settings;
 use vipam::survey::Survey;
@@ -44,7 +44,7 @@ pub fn resolve(inputs: &Inputs, world: &mut World, remarks: &mut Remarks) -> Res
     by_hand.keys().filter(|key| !is_ours(key)).for_each(|key| _ = lock.reservations.remove(key));
     let ours: Vec<_> = candidates.iter().filter(|candidate| is_ours(candidate.key())).collect();
 
-    let plain = survey(inputs.plain, world)?;
+    let plain = world.survey_under(inputs.plain)?;
     lock.on_request = on_request(inputs, &plain, remarks);
     let open = Settler { old, world, locked: &world.survey()?, plain: &plain }.settle(&ours, &mut lock, remarks);
     rehearse(&candidates, &open, own, world, &mut lock, remarks)?;
@@ -53,13 +53,9 @@ pub fn resolve(inputs: &Inputs, world: &mut World, remarks: &mut Remarks) -> Res
     review::handovers(&candidates, old, &lock, remarks);
     world.settings = settings::parse("the lock", &lock.over(own))?;
     let locked = world.survey()?;
-    review::sharers(&survey(inputs.plain, world)?, &locked, &lock, remarks);
+    review::sharers(&world.survey_under(inputs.plain)?, &locked, &lock, remarks);
     remarks.warnings.extend(locked.surprises());
     Ok(lock)
-}
-
-fn survey<'a>(settings: &'a Settings, world: &'a World) -> Result<Survey<'a>> {
-    Survey::new(settings, &world.snapshot).map_err(|cause| anyhow!(cause))
 }
 
 fn prune(inputs: &Inputs, candidates: &[Candidate], lock: &mut Lock, remarks: &mut Remarks) {

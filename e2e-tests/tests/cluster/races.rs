@@ -61,7 +61,7 @@ fn the_guards_keep_every_plain_shape_apart_and_a_numbered_chart_installs_the_fir
     let mut lab = forgetful(&SETTINGS.replacen('{', "{order: ascending, ", 1));
     for shape in Shape::GUARDED {
         let tally = Tally::of(&lab, shape, 5);
-        assert!(tally.broken == 0 && tally.refused > 0, "{shape:?}: {tally:?}");
+        assert!(tally.broken.is_empty() && !tally.refused.is_empty(), "{shape:?}: {tally:?}");
     }
     lab.configure(SETTINGS);
     assert_eq!(Tally::of_chart(&lab, NUMBERED, 5), Tally::default());
@@ -69,7 +69,8 @@ fn the_guards_keep_every_plain_shape_apart_and_a_numbered_chart_installs_the_fir
 
 const ROUNDS: usize = 100;
 
-fn print(host: &str, case: &str, rounds: usize, Tally { broken, refused }: &Tally) {
+fn print(host: &str, case: &str, rounds: usize, tally: &Tally) {
+    let [broken, refused] = [&tally.broken, &tally.refused].map(Vec::len);
     println!("| {host} | {case} | {rounds} rounds | {broken} with a duplicate or over quota | {refused} refused |");
 }
 
@@ -77,7 +78,7 @@ fn measure_charts(host: &str, plane: &ControlPlane) {
     let [numbered, unnumbered] = [NUMBERED, UNNUMBERED].map(|names| Tally::of_chart(plane, names, ROUNDS));
     print(host, "numbered chart", ROUNDS, &numbered);
     print(host, "unnumbered chart", ROUNDS, &unnumbered);
-    assert_eq!((numbered, unnumbered.broken), (Tally::default(), 0));
+    assert_eq!((numbered, unnumbered.broken), (Tally::default(), Vec::new()));
 }
 
 /// This and the next print the table of docs/uniqueness.md.
@@ -92,7 +93,7 @@ fn measure_on_kubewarden() {
     for shape in Shape::all() {
         let tally = Tally::of(&lab, shape, ROUNDS);
         print("policy-server", &format!("{shape:?}"), ROUNDS, &tally);
-        assert!(tally.broken == 0 || Shape::UPDATES.contains(&shape));
+        assert!(tally.broken.is_empty() || Shape::UPDATES.contains(&shape), "{:?}", tally.broken);
     }
     measure_charts("policy-server", &lab);
     Recheck::unregister(&lab);
@@ -108,5 +109,5 @@ fn measure_on_the_webhook() {
     let (rounds, tallies) = through_faults(&mut fleet, ROUNDS);
     Shape::all().zip(&tallies).for_each(|(shape, tally)| print("three replicas", &format!("{shape:?}"), rounds, tally));
     measure_charts("three replicas", &fleet);
-    assert!(tallies.iter().all(|tally| *tally == Tally::default()));
+    assert!(tallies.iter().all(|tally| *tally == Tally::default()), "{tallies:?}");
 }

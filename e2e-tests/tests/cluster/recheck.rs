@@ -19,9 +19,9 @@ fn no_create_gets_a_duplicate(what: &str, plane: &ControlPlane, rounds: usize) {
     Shape::prepare(&plane.api);
     let shapes = [&Shape::RECHECKED[..], &[Shape::Plain, Shape::DualStackBesideIPv6]].concat();
     let tallies: Vec<_> = shapes.iter().map(|shape| Tally::of(plane, *shape, rounds)).collect();
-    let refused: Vec<_> = tallies.iter().map(|tally| tally.refused).collect();
+    let refused: Vec<_> = tallies.iter().map(|tally| tally.refused.len()).collect();
     println!("seen: {what}: {} of {} refused: {refused:?}", refused.iter().sum::<usize>(), 5 * rounds * shapes.len());
-    assert!(tallies.iter().all(|tally| tally.broken == 0), "{what}: {tallies:?}");
+    assert!(tallies.iter().all(|tally| tally.broken.is_empty()), "{what}: {tallies:?}");
 }
 
 /// Registers a webhook that never answers and is then ignored, so that each create of a `slow` Service takes a second.

@@ -111,12 +111,13 @@ fn unnumbered(numbers: &str) -> String {
     format!("s{}x", numbers.replace('-', "x"))
 }
 
+/// What went wrong, in words, since a rare failure may never be seen again.
 #[derive(Debug, Default, PartialEq)]
 pub struct Tally {
     /// Rounds with a duplicate, with partners apart, or over the quota.
-    pub broken: usize,
+    pub broken: Vec<String>,
     /// Requests that failed although the rules let them in.
-    pub refused: usize,
+    pub refused: Vec<String>,
 }
 
 /// Requests that were lost with their connection, which a client must send again itself.
@@ -170,17 +171,22 @@ impl Tally {
         let held: Vec<_> = lists.iter().flat_map(|list| list.split(',')).collect();
         assert!(!held.contains(&""), "a Service has no address");
         let distinct = BTreeSet::from_iter(&held).len();
-        self.broken += usize::from(match shape {
+        let is_broken = match shape {
             Shape::PairBesideInternal => distinct > 1,
             _ => distinct < held.len() || (shape == Shape::Quota && stored.len() > QUOTA),
-        });
+        };
+        if is_broken {
+            self.broken.push(format!("{shape:?}, round {round}: {lists:?}"));
+        }
         for reply in failed {
             let is_lawful = match shape {
                 Shape::OneAsks => reply.code == 400 && reply.message().contains("is held by"),
                 Shape::Quota => matches!(reply.code, 400 | 409) && stored.len() >= QUOTA,
                 _ => false,
             };
-            self.refused += usize::from(!is_lawful);
+            if !is_lawful {
+                self.refused.push(format!("{shape:?}, round {round}: {} {}", reply.code, reply.message()));
+            }
         }
         services.iter().for_each(|service| _ = plane.api.delete(&key(service)));
         clear_leaks(&plane.api);
@@ -203,12 +209,15 @@ impl Tally {
         let mut tally = Self::default();
         for release in (0..releases).map(|number| unnumbered(&number.to_string())) {
             let arguments = ["install", &release, &chart, "--values=-", "--rollback-on-failure"];
-            if plane.helm(&arguments, &values.to_string()).code == Some(0) {
-                tally.broken += usize::from(crate::duplicates(&plane.api) > 0);
-                plane.helm(&["uninstall", &release], "").ok();
-            } else {
-                tally.refused += 1;
+            let install = plane.helm(&arguments, &values.to_string());
+            if install.code != Some(0) {
+                tally.refused.push(install.stderr);
+                continue;
             }
+            if crate::duplicates(&plane.api) > 0 {
+                tally.broken.push(format!("{release} has a duplicate"));
+            }
+            plane.helm(&["uninstall", &release], "").ok();
         }
         others.iter().for_each(|service| _ = plane.api.delete(&key(service)).ok());
         tally

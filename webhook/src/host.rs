@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -45,6 +46,8 @@ pub struct Trace {
     pub listing: Option<Listing>,
     /// A lookup failed that may work next time.
     pub was_interrupted: bool,
+    /// How long they took together.
+    pub waited: Duration,
     pub log: Vec<LogLine>,
 }
 
@@ -91,11 +94,12 @@ impl Session {
 
     /// Blocks, as the guest does.
     pub fn call(&self, namespace: &str, operation: &str, payload: &[u8]) -> Result<Vec<u8>, String> {
+        let started = Instant::now();
         let answer = async { timeout_at(self.review.deadline, self.answer(namespace, operation, payload)).await };
         let answer = self.runtime.block_on(answer).unwrap_or_else(|_| Err(Failure::transient("out of time")));
-        if let Err(Failure::Transient(_)) = answer {
-            lock(&self.trace).was_interrupted = true;
-        }
+        let mut trace = lock(&self.trace);
+        trace.waited += started.elapsed();
+        trace.was_interrupted |= matches!(answer, Err(Failure::Transient(_)));
         answer.map_err(|failure| format!("Callback evaluation failure: {failure}"))
     }
 

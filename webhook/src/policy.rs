@@ -18,6 +18,7 @@ use crate::args::Args;
 use crate::claims::Ledger;
 use crate::cluster::Cluster;
 use crate::host::{Review, Session, Trace};
+use crate::undecided::Undecided;
 
 /// How many instances may hold a list of Services at once. In a large cluster, each is megabytes.
 const MAX_LISTS: usize = 6;
@@ -157,13 +158,19 @@ impl Policy {
     ) -> Result<(T, Trace)> {
         let module = Arc::clone(&self.module);
         let session = Arc::new(session);
+        let timeout = self.timeout;
         let run = move || {
             let _slot = slot;
             let host = Arc::clone(&session);
             let reply = module.call(operation, payload.as_bytes(), move |namespace, operation, payload| {
                 host.call(namespace, operation, payload)
-            })?;
-            Ok((serde_json::from_slice(&reply).context("the module's answer is unreadable")?, session.finish()))
+            });
+            let trace = session.finish();
+            // The module's time runs on while it waits for us, so it may have been stopped through no fault of its own.
+            if reply.is_err() && trace.waited > timeout / 2 {
+                bail!(Undecided::Later("the policy's lookups were not answered in time".into()));
+            }
+            Ok((serde_json::from_slice(&reply?).context("the module's answer is unreadable")?, trace))
         };
         tokio::task::spawn_blocking(run).await?
     }

@@ -20,7 +20,10 @@ pub enum Undecided {
 impl From<anyhow::Error> for Undecided {
     fn from(error: anyhow::Error) -> Self {
         // It ran out of time while it waited for an instance.
-        if error.is::<Elapsed>() { Self::Later("the webhook is too busy".into()) } else { Self::Failed(error) }
+        if error.is::<Elapsed>() {
+            return Self::Later("the webhook is too busy".into());
+        }
+        error.downcast().unwrap_or_else(Self::Failed)
     }
 }
 

@@ -4,7 +4,9 @@ use std::fs;
 
 use http::Method;
 use serde_json::{Value, json};
-use vipam_e2e::{Api, ControlPlane, Host, HostKind, Pki, Proxy, eventually, free_port, load_balancer, module, yaml};
+use vipam_e2e::{
+    Api, ControlPlane, Host, HostKind, Pki, Proxy, eventually, free_port, in_parallel, load_balancer, module, yaml,
+};
 
 use crate::LAN;
 
@@ -93,6 +95,23 @@ fn it_fails_closed_without_a_fresh_list() {
     assert_eq!(review(&client, load_balancer("default/internal", "spec: {type: ClusterIP}"), false)["allowed"], true);
     network.set_stalled(false);
     eventually("it recovers", || given(&client, "web", true).is_string().then_some(()));
+}
+
+/// The module's own time limit falls just after the request's, so it takes many requests to meet it.
+#[test]
+fn a_request_that_waits_out_its_time_is_asked_to_come_again() {
+    let plane = ControlPlane::start(1);
+    let network = Proxy::start(vec![plane.servers[0].port]);
+    network.set_stalled(true);
+    plane.kubectl("create serviceaccount reader", "").ok();
+    let host = spawn(&plane, "--timeout=1", &plane.kubeconfig_for("default/reader", network.port));
+    let client = host.client(&plane);
+    let status = || review(&client, load_balancer("default/web", ""), false)["status"].clone();
+    eventually("it listens", || status().is_object().then_some(()));
+
+    let mut others = in_parallel(20, 100, |_| status());
+    others.retain(|status| status["code"] != 429);
+    assert!(others.is_empty(), "{} of 100: {others:?}", others.len());
 }
 
 #[test]

@@ -128,6 +128,16 @@ impl Cluster {
         Ok(current)
     }
 
+    /// Brings `cache` up to date, and returns whether it has changed since `version`.
+    pub async fn catch_up(&self, cache: &Cache, version: Version) -> Result<bool, Failure> {
+        match watch::last_change(&self.client, &cache.query, version).await {
+            Ok(Some(last)) => cache.reach(last).await.map(|_| true),
+            // Without the right to watch, each request has had a new list.
+            Ok(None) | Err(Failure::Refused { .. }) => Ok(false),
+            Err(failure) => Err(failure),
+        }
+    }
+
     /// How far a watch must have come to show each LoadBalancer that `namespace` has now.
     pub async fn latest_change(&self, namespace: &str) -> Result<Version, Failure> {
         let mut latest = 0;

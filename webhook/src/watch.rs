@@ -8,15 +8,16 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use axum::http::Request;
+use futures::{StreamExt, TryStreamExt};
 use kube::Client;
 use kube::api::{ListParams, WatchEvent, WatchParams};
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::cache::Cache;
 use crate::event::{self, Version};
-use crate::failure::Failure;
+use crate::failure::{Failure, briefly};
 use crate::query::Query;
 
 /// Small enough that a page of whole objects does not show in the process's memory.
@@ -24,6 +25,9 @@ const PAGE: u32 = 250;
 const PAGE_TIMEOUT: Duration = Duration::from_secs(30);
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LAST_RETRY: Duration = Duration::from_secs(3);
+
+/// A new watch sends what has happened already at once, but does not say when that is all.
+const REPLAY: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -87,17 +91,9 @@ async fn fill(client: &Client, cache: &Cache) -> Result<(), Failure> {
 /// Follows one watch to its end.
 async fn follow(client: &Client, cache: &Cache) -> Result<(), Failure> {
     let length = (cache.max_staleness / 3).clamp(Duration::from_secs(1), Duration::from_secs(60));
-    let label_selector = cache.query.label_selector.clone();
-    let field_selector = cache.query.field_selector.clone();
-    let params = WatchParams {
-        label_selector,
-        field_selector,
-        timeout: Some(length.as_secs() as u32),
-        ..WatchParams::default()
-    };
-    let request = cache.query.collection()?.watch(&params, &cache.version().to_string());
+    let request = watch_request(&cache.query, cache.version(), length)?;
     let events = async {
-        let mut events = pin!(client.request_events::<Value>(request.map_err(Failure::bad_request)?).await?);
+        let mut events = pin!(client.request_events::<Value>(request).await?);
         let opened = Instant::now();
         while let Some(event) = events.try_next().await? {
             match event {
@@ -119,4 +115,32 @@ async fn follow(client: &Client, cache: &Cache) -> Result<(), Failure> {
         Ok(())
     };
     timeout(length * 2, events).await.map_err(|_| Failure::transient("the watch stalled"))?
+}
+
+/// The version of the last change since `version`, by a watch of its own, since the cache's may have stalled.
+pub async fn last_change(client: &Client, query: &Query, version: Version) -> Result<Option<Version>, Failure> {
+    let request = watch_request(query, version, Duration::from_secs(1))?;
+    let events = briefly(client.request_events::<Value>(request)).await?;
+    let mut events = pin!(events.take_until(sleep(REPLAY)));
+    let mut last = None;
+    while let Some(event) = events.try_next().await? {
+        match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object) => {
+                last = event::version(&object);
+            }
+            WatchEvent::Bookmark(_) => {}
+            WatchEvent::Error(status) => return Err(Failure::Transient(status.message)),
+        }
+    }
+    Ok(last)
+}
+
+fn watch_request(query: &Query, since: Version, length: Duration) -> Result<Request<Vec<u8>>, Failure> {
+    let params = WatchParams {
+        label_selector: query.label_selector.clone(),
+        field_selector: query.field_selector.clone(),
+        timeout: Some(length.as_secs() as u32),
+        ..WatchParams::default()
+    };
+    query.collection()?.watch(&params, &since.to_string()).map_err(Failure::bad_request)
 }

@@ -102,6 +102,19 @@ fn a_claim_holds_on_every_replica_until_the_slowest_watch_has_passed_it() {
 }
 
 #[test]
+fn a_deletion_that_the_watch_has_missed_gets_nobody_denied() {
+    let fleet = Fleet::start(1, ASCENDING);
+    let pinned = |key| load_balancer(key, "spec: {loadBalancerIP: 192.0.2.1}");
+    fleet.api.create(&pinned("default/old")).ok();
+    eventually("the claim is dropped", || (metric(&fleet.replicas[0], "claims") == 0).then_some(()));
+    assert_eq!(fleet.api.create(&pinned("default/new")).code, 400);
+
+    fleet.networks[0].stall_open_connections();
+    fleet.api.delete("default/old").ok();
+    shapes::patiently(|| fleet.api.create(&pinned("default/new"))).ok();
+}
+
+#[test]
 fn a_retry_gets_away_from_a_replica_that_has_lost_its_api_server() {
     let mut fleet = Fleet::start(2, ASCENDING);
     fleet.plane.servers[1].process.kill();

@@ -68,6 +68,8 @@ fn a_pool_is_drained_under_running_services() {
 fn a_config_map_edit_takes_effect_and_a_missing_right_is_named() {
     // The guard would bring the webhook the rights on IPAddresses that must be missing below.
     let mut lab = Lab::start("{configMap: {namespace: kube-system, name: kubevip}, clusterIPGuard: false}");
+    // On policy-server, so would the recheck.
+    lab.kubectl("delete clusterrole vipam-recheck-read --ignore-not-found", "").ok();
     let service = load_balancer("default/web", "");
     lab.api.dry_run(&service).fails("does not exist");
     lab.kubectl("create configmap -n kube-system kubevip --from-literal=cidr-global=192.0.2.1/32", "").ok();

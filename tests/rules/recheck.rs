@@ -128,6 +128,24 @@ fn a_create_whose_cluster_ip_shows_another_address_is_not_waited_for() {
 }
 
 #[test]
+fn a_locked_service_waits_for_its_co_owner_and_for_the_unlocked_but_not_for_the_rest_of_the_lock() {
+    let settings = "{pools: [{name: lan, addresses: 192.0.2.0/25}],
+        reservations: {a/tcp: [192.0.2.1], a/udp: [192.0.2.1], b/web: [192.0.2.2]}}";
+    let tcp = || lb("a/tcp").ports("53");
+    for (racers, waits) in [
+        ([tcp(), lb("b/web")], false),
+        ([tcp(), lb("a/udp").ports("53/UDP")], true),
+        ([tcp(), lb("b/web").field("192.0.2.9")], true),
+        ([tcp(), lb("c/unlocked")], true),
+        ([lb("c/unlocked").sharing("k"), lb("b/web")], true),
+    ] {
+        let bakery = Bakery::new(settings);
+        let [_, second] = bakery.enter(racers);
+        assert_eq!(bakery.recheck(&second).is_err(), waits, "{second:?}");
+    }
+}
+
+#[test]
 fn the_ticket_of_an_earlier_try_is_not_taken_for_its_own() {
     let bakery = Bakery::new(LAN);
     let [first_try] = bakery.enter([lb("b/y")]);

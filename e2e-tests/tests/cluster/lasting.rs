@@ -39,6 +39,7 @@ fn rebuild_in_twenty_orders(kind: HostKind) {
     let (mut services, namespaces): (Vec<_>, Vec<_>) =
         objects.into_iter().partition(|object| object["kind"] == "Service");
     namespaces.iter().for_each(|namespace| _ = lab.api.post("/api/v1/namespaces", namespace).ok());
+    let mut unlucky = 0;
     for round in 0..20 {
         if round == 10 {
             settings["pools"][0]["addresses"] = json!(["192.0.2.196-192.0.2.250"]);
@@ -51,13 +52,19 @@ fn rebuild_in_twenty_orders(kind: HostKind) {
         });
         // Flux's apply engine sends four at a time, and Helm all at once.
         for batch in services.chunks(if round % 2 == 0 { 4 } else { services.len() }) {
-            in_parallel(batch.len(), batch.len(), |index| lab.api.create(&batch[index]))
-                .into_iter()
-                .for_each(|reply| _ = reply.ok());
+            let replies = in_parallel(batch.len(), batch.len(), |index| lab.api.create(&batch[index]));
+            for (service, reply) in batch.iter().zip(replies).filter(|(_, reply)| !reply.succeeded()) {
+                // Kubernetes picks the nodePort of a second port at random, which no lock can prevent.
+                reply.fails("provided port is already allocated");
+                unlucky += 1;
+                eventually("it gets in", || lab.api.create(service).succeeded().then_some(()));
+            }
         }
         assert_eq!(holdings(&lab.api), locked, "round {round}");
         delete_all(&lab.api);
     }
+    println!("{unlucky} of {} creates met a random nodePort", 20 * services.len());
+    assert!(unlucky <= 2, "that is too many for chance");
 }
 
 #[test]

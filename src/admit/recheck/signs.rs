@@ -1,4 +1,4 @@
-//! What a ticket's ClusterIP shows of the address that its create wants.
+//! What a ticket's ClusterIP and name show of the address that its create wants.
 //!
 //! The guard derives the ClusterIP of a Service that may not share from its address alone. So such a create need not be
 //! waited for if that is another address.
@@ -12,6 +12,7 @@ use crate::admit::context::Context;
 use crate::admit::token::Token;
 use crate::model::address::{Assignable, Family};
 use crate::model::pools::Pools;
+use crate::model::service::ServiceKey;
 use crate::model::service_cidr::{Band, ServiceCidr};
 use crate::model::ticket::Ticket;
 
@@ -35,6 +36,9 @@ impl<'a> Signs<'a> {
     /// Whether the create behind `ticket` can take none of our addresses, and nothing of our quota.
     pub fn rule_out(&self, ticket: &Ticket) -> bool {
         let Ok(pools) = self.context.view.pools() else { return false };
+        if self.are_reserved_apart(pools, &ticket.service) {
+            return true;
+        }
         let has_quota = |address: &IpAddr| pools.containing(*address).any(|pool| pool.quota.is_some());
         if ticket.service.namespace == self.context.namespace() && self.own.iter().any(has_quota) {
             return false;
@@ -45,6 +49,15 @@ impl<'a> Signs<'a> {
         let is_guarded =
             |own| guard_of(own, cidr).is_some_and(|guard| self.context.incoming.cluster_ips.contains(&guard));
         self.own.iter().all(|&own| own != *theirs && (Family::of(own) == Family::of(*theirs) || is_guarded(own)))
+    }
+
+    /// Nobody can join a reservation before its owner is stored, and it needs no quota.
+    ///
+    /// A Service without one is still waited for: while a lock rolls out, older settings may assign it our address.
+    fn are_reserved_apart(&self, pools: &Pools, other: &ServiceKey) -> bool {
+        let mut owners = self.own.iter().map(|&address| pools.reserved_for(address));
+        owners.all(|owners| owners.contains(&self.context.incoming.key) && !owners.contains(other))
+            && pools.reservations().any(|(_, owner)| owner == other)
     }
 }
 

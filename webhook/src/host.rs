@@ -46,7 +46,7 @@ pub struct Trace {
     pub listing: Option<Listing>,
     /// A lookup failed that may work next time.
     pub was_interrupted: bool,
-    /// How long they took together.
+    /// How long the module waited for answers.
     pub waited: Duration,
     pub log: Vec<LogLine>,
 }

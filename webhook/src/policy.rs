@@ -133,7 +133,8 @@ impl Policy {
     }
 
     async fn slot(&self, review: &Review) -> Result<OwnedSemaphorePermit> {
-        Ok(timeout_at(review.deadline, Arc::clone(&self.instances).acquire_owned()).await.context("too busy")??)
+        let slot = timeout_at(review.deadline, Arc::clone(&self.instances).acquire_owned()).await;
+        Ok(slot.map_err(|_| Undecided::Later("the webhook is too busy".into()))??)
     }
 
     fn session(&self, review: &Arc<Review>, ledger: Arc<Ledger>, lists: Option<Arc<Semaphore>>) -> Session {

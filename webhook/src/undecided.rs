@@ -1,7 +1,5 @@
 //! Why a request has no verdict.
 
-use tokio::time::error::Elapsed;
-
 use crate::failure::Failure;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +17,6 @@ pub enum Undecided {
 
 impl From<anyhow::Error> for Undecided {
     fn from(error: anyhow::Error) -> Self {
-        // It ran out of time while it waited for an instance.
-        if error.is::<Elapsed>() {
-            return Self::Later("the webhook is too busy".into());
-        }
         error.downcast().unwrap_or_else(Self::Failed)
     }
 }

@@ -18,6 +18,7 @@ use crate::host::{Review, Session};
 use crate::metrics::Metrics;
 use crate::policy::{Judge, Run};
 use crate::query::Query;
+use crate::undecided::Undecided;
 
 pub struct Replica {
     pub link: Link,
@@ -44,7 +45,8 @@ pub fn address(service: &Value) -> &Value {
 impl Judge for FirstFree {
     async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
         let session = Session::new(Arc::clone(&self.0), Arc::clone(review), ledger, None);
-        let listed = timeout_at(review.deadline, session.list(Query::services_in(""))).await?;
+        let listed = timeout_at(review.deadline, session.list(Query::services_in(""))).await;
+        let listed = listed.map_err(|_| Undecided::Later("out of time".into()))?;
         // Tokio wakes those that waited for the list in an order that no seed fixes.
         sleep(Duration::from_millis(review.request.uid.parse()?)).await;
         let mut run = Run { verdict: Verdict::default(), trace: session.finish() };

@@ -1,5 +1,6 @@
 //! Child processes, and waiting for them.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
@@ -120,15 +121,17 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Runs `job` for each number below `count`, on `clients` threads.
+/// Runs `job` for each number below `count`, on `clients` threads. The results are in the order of the numbers.
 pub fn in_parallel<T: Send>(clients: usize, count: usize, job: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let next = AtomicUsize::new(0);
     let numbers =
         || std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|number| *number < count);
-    thread::scope(|scope| {
-        let threads: Vec<_> = (0..clients).map(|_| scope.spawn(|| numbers().map(&job).collect::<Vec<_>>())).collect();
+    let client = || numbers().map(|number| (number, job(number))).collect::<Vec<_>>();
+    let results: BTreeMap<_, _> = thread::scope(|scope| {
+        let threads: Vec<_> = (0..clients).map(|_| scope.spawn(client)).collect();
         threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-    })
+    });
+    results.into_values().collect()
 }
 
 /// A port below the ephemeral range, so that no outgoing connection takes it before, or between, its servers' runs.
@@ -138,4 +141,21 @@ pub fn free_port() -> u16 {
     let candidates =
         std::iter::repeat_with(|| 12_000 + ((start + HANDED_OUT.fetch_add(1, Ordering::Relaxed)) % 16_000) as u16);
     candidates.take(1_000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).expect("a free port")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_when_clients_take_turns() {
+        let both = Barrier::new(2);
+        let job = |number| {
+            both.wait();
+            number
+        };
+        assert_eq!(in_parallel(2, 4, job), [0, 1, 2, 3]);
+    }
 }

@@ -39,7 +39,11 @@ fn rebuild_in_twenty_orders(kind: HostKind) {
     let (mut services, namespaces): (Vec<_>, Vec<_>) =
         objects.into_iter().partition(|object| object["kind"] == "Service");
     namespaces.iter().for_each(|namespace| _ = lab.api.post("/api/v1/namespaces", namespace).ok());
-    let mut unlucky = 0;
+    // Kubernetes would pick the nodePort of a second port at random, and now and then meet one that vipam derives.
+    let later_ports =
+        services.iter_mut().flat_map(|service| &mut service["spec"]["ports"].as_array_mut().unwrap()[1..]);
+    later_ports.zip(30_000..).for_each(|(port, number)| port["nodePort"] = number.into());
+
     for round in 0..20 {
         if round == 10 {
             settings["pools"][0]["addresses"] = json!(["192.0.2.196-192.0.2.250"]);
@@ -52,19 +56,11 @@ fn rebuild_in_twenty_orders(kind: HostKind) {
         });
         // Flux's apply engine sends four at a time, and Helm all at once.
         for batch in services.chunks(if round % 2 == 0 { 4 } else { services.len() }) {
-            let replies = in_parallel(batch.len(), batch.len(), |index| lab.api.create(&batch[index]));
-            for (service, reply) in batch.iter().zip(replies).filter(|(_, reply)| !reply.succeeded()) {
-                // Kubernetes picks the nodePort of a second port at random, which no lock can prevent.
-                reply.fails("provided port is already allocated");
-                unlucky += 1;
-                eventually("it gets in", || lab.api.create(service).succeeded().then_some(()));
-            }
+            in_parallel(batch.len(), batch.len(), |index| lab.api.create(&batch[index]).ok());
         }
         assert_eq!(holdings(&lab.api), locked, "round {round}");
         delete_all(&lab.api);
     }
-    println!("{unlucky} of {} creates met a random nodePort", 20 * services.len());
-    assert!(unlucky <= 2, "that is too many for chance");
 }
 
 #[test]
@@ -157,9 +153,7 @@ fn the_reconciler_remembers_with_the_charts_rights() {
         let address = addresses(&lab.api.create(&load_balancer(name, "")).ok());
         assert!(before.values().all(|old| *old != address), "{address} was another's");
     }
-    in_parallel(services.len(), services.len(), |index| lab.api.create(&services[index]))
-        .into_iter()
-        .for_each(|reply| _ = reply.ok());
+    in_parallel(services.len(), services.len(), |index| lab.api.create(&services[index]).ok());
     assert!(before.iter().all(|(key, address)| lab.api.addresses(key) == *address));
 
     // The reconciler still has the smaller pool, and so leaves one of the seven out.

@@ -71,25 +71,16 @@ impl<J: Judge> Arbiter<J> {
 
     /// Claims stand in for the Services that a list lacks, but not for a deletion, so a denial is checked for that.
     async fn try_once(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
-        let run = self.try_as_listed(review).await?;
+        let run = self.in_turn(review).await?.conclusive()?;
         let Some(listing) = run.trace.listing.as_ref().filter(|_| !run.verdict.accepted) else { return Ok(run) };
         match timeout_at(review.deadline, self.cluster.catch_up(&listing.cache, listing.version)).await {
             Ok(Ok(false)) => Ok(run),
-            Ok(Ok(true)) => self.try_as_listed(review).await,
+            Ok(Ok(true)) => self.in_turn(review).await?.conclusive(),
             _ => Err(Undecided::Later(format!(
                 "by a list of Services that may be out of date, {}",
                 run.verdict.message.unwrap_or_default()
             ))),
         }
-    }
-
-    async fn try_as_listed(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
-        let run = self.in_turn(review).await?;
-        let Run { verdict, trace } = &run;
-        if !verdict.accepted && (trace.was_interrupted || verdict.reason() == "in-flight") {
-            return Err(Undecided::Later(verdict.message.clone().unwrap_or_default()));
-        }
-        Ok(run)
     }
 
     /// The first run waits for nobody, and makes the slow lookups that a second one would make others wait for.

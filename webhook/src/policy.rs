@@ -30,6 +30,16 @@ pub struct Run {
     pub trace: Trace,
 }
 
+impl Run {
+    /// A denial for a lookup that may work next time, or for a create that may yet fail, says nothing about the request.
+    pub fn conclusive(self) -> Result<Self, Undecided> {
+        if !self.verdict.accepted && (self.trace.was_interrupted || self.verdict.reason() == "in-flight") {
+            return Err(Undecided::Later(self.verdict.message.unwrap_or_default()));
+        }
+        Ok(self)
+    }
+}
+
 /// Whatever decides a request by the list of Services, in which it sees the claims of a ledger.
 pub trait Judge: Send + Sync + 'static {
     fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> impl Future<Output = Result<Run>> + Send;

@@ -155,9 +155,8 @@ impl<J: Judge> Recorder<J> {
             return Ok(());
         }
         let does_better_on = |ledger: Ledger| async {
-            anyhow::Ok(
-                self.judge.validate_in_turn(review, ledger.into()).await?.verdict.shortfall() < verdict.shortfall(),
-            )
+            let other = self.judge.validate_in_turn(review, ledger.into()).await?.conclusive()?;
+            Ok::<_, Undecided>(other.verdict.shortfall() < verdict.shortfall())
         };
         if !does_better_on(draft.ledger.without(|_| true)).await? {
             return Ok(());

@@ -50,7 +50,8 @@ impl Judge for FirstFree {
         // Tokio wakes those that waited for the list in an order that no seed fixes.
         sleep(Duration::from_millis(review.request.uid.parse()?)).await;
         let mut run = Run { verdict: Verdict::default(), trace: session.finish() };
-        let Ok(list) = listed else {
+        // The module makes other lookups too, and any run may lose one.
+        let Some(list) = listed.ok().filter(|_| fastrand::u8(..32) > 0) else {
             run.trace.was_interrupted = true;
             return Ok(run);
         };

@@ -6,7 +6,7 @@
 FROM rust:1.96.0-bookworm AS build
 WORKDIR /src
 COPY . .
-RUN rustup component add clippy rustfmt && rustup target add wasm32-unknown-unknown \
+RUN rustup component add clippy rustfmt && rustup target add wasm32-unknown-unknown wasm32-wasip1 \
  && make annotated-policy.wasm \
  && cargo build --locked --release --package vipam-cli --package vipam-webhook \
  && scripts/stage.sh /files target/release/vipam target/release/vipam-webhook \

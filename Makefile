@@ -9,6 +9,8 @@ export CARGO_TARGET_DIR ?= $(CURDIR)/target
 export PATH := $(VIPAM_TOOLS)/bin:$(PATH)
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+# The module is built for WASI, which gives it a clock. wasm-bindgen-test runs only on the bare target.
+WASI := wasm32-wasip1
 WASM := wasm32-unknown-unknown
 TOOLS := scripts/tools.sh
 CLUSTER_TOOLS := etcd kube-apiserver kubectl helm
@@ -17,7 +19,7 @@ WASM_OPT := wasm-opt -O2 --enable-bulk-memory --enable-nontrapping-float-to-int 
 	--enable-simd
 DEBUG := $(CARGO_TARGET_DIR)/debug
 RELEASE := $(CARGO_TARGET_DIR)/release
-MODULES := $(CARGO_TARGET_DIR)/$(WASM)/module
+MODULES := $(CARGO_TARGET_DIR)/$(WASI)/module
 PROGRAMS ?= $(CARGO_TARGET_DIR)/programs
 ARCHITECTURES ?= amd64 arm64
 
@@ -36,7 +38,7 @@ binaries: rust
 
 policy.wasm: rust
 	@$(TOOLS) wasm-opt
-	cargo build --locked --package vipam-policy --profile module --target $(WASM)
+	scripts/module.sh
 	$(WASM_OPT) $(MODULES)/vipam_policy.wasm -o $@
 
 annotated-policy.wasm: policy.wasm
@@ -75,7 +77,7 @@ e2e-tests: annotated-policy.wasm binaries
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
 	$(if $(POLICY_SERVER),cargo test --locked --test cluster -- --ignored --show-output --test-threads=1 recheck:: lasting::,\
 		@echo "*** NOT RUN: the recheck and a rebuild on Kubewarden, which need POLICY_SERVER ***")
-	$(if $(RELEASED_MODULE),cargo test --locked --test cluster -- --ignored chart::the_released_module)
+	$(if $(METALLB_CONTROLLER),cargo test --locked --test cluster -- --ignored migration::)
 	$(if $(PROMTOOL),cargo test --locked --test cluster -- --ignored values::the_alerts)
 
 node-tests: annotated-policy.wasm binaries
@@ -91,7 +93,7 @@ soak: annotated-policy.wasm binaries
 
 bench: annotated-policy.wasm
 	@$(TOOLS) $(CLUSTER_TOOLS)
-	cargo build --locked --package vipam-policy --examples --profile module --target $(WASM)
+	scripts/module.sh --examples
 	cargo build --locked --release
 	$(RELEASE)/vipam-bench --yardsticks $(MODULES)/examples --chart docs/performance.svg \
 		$(if $(CANDIDATE),--candidate $(CANDIDATE)) $(if $(ONLY),--only $(ONLY))

@@ -218,9 +218,9 @@ annotations:
       resources:
       - services/status
 containersImages:
-- image: registry.example.com/vipam/policy:v0.3.0
+- image: registry.example.com/vipam/policy:v0.4.0
   name: policy
-createdAt: "2026-12-30T05:37:29Z"
+createdAt: "2026-12-31T22:42:41Z"
 description: >-
   Gives each LoadBalancer Service its own IP address while the API server admits
   it
@@ -233,4 +233,4 @@ keywords:
 - bare-metal
 license: Apache-2.0
 name: vipam
-version: "0.3.0"
+version: "0.4.0"

@@ -30,7 +30,7 @@ annotations:
   io.artifacthub.resources: Service
   io.kubewarden.policy.title: vipam
   io.kubewarden.policy.description: Gives each LoadBalancer Service its own IP address while the API server admits it
-  io.kubewarden.policy.version: 0.3.0
+  io.kubewarden.policy.version: 0.4.0
   # A placeholder: `make publish` takes the real registry.
   io.kubewarden.policy.ociUrl: registry.example.com/vipam/policy
   io.kubewarden.policy.license: Apache-2.0

@@ -113,7 +113,7 @@ install_cross_compiler() {
   fi
 }
 
-# conda-forge has no standard library of this Rust for other Linux targets, but it has the source.
+# conda-forge has no standard library of this Rust for WASI or other Linux targets, but it has the source.
 install_standard_library() {
   local sysroot client
   sysroot=$(rustc --print sysroot)
@@ -135,6 +135,7 @@ is_ready() {
     rust) rust_is_ready ;;
     wasm-bindgen-test-runner) have "$1" && [[ $("$1" --version) == *" $WASM_BINDGEN" ]] ;;
     cni-plugins) [ -x /usr/lib/cni/ptp ] ;;
+    wasi-libc) [ -f /usr/lib/wasm32-wasi/libc.a ] ;;
     *) have "$1" ;;
   esac
 }
@@ -154,7 +155,7 @@ install_tool() {
       link "$tools/conda/kube-apiserver/bin" "$1" || from_conda "$1" "kubernetes-server=$KUBERNETES" ||
         from_release "$1" "$kubernetes/$1"
       ;;
-    containerd | runc | buildah | docker-registry) from_debian "$1" ;;
+    containerd | runc | buildah | docker-registry | wasi-libc) from_debian "$1" ;;
     cni-plugins) from_debian containernetworking-plugins ;;
     ip) from_debian iproute2 ;;
     nft) from_debian nftables ;;
@@ -212,6 +213,7 @@ for tool in "$@"; do
       rust) say "missing: Rust $RUST or later with $WASM, clippy and rustfmt. Install rustup or micromamba." ;;
       cc) say "missing: a C compiler (cc), which Rust needs to link. Install gcc or clang." ;;
       cni-plugins) say "missing: the CNI plugins in /usr/lib/cni. Debian has them as containernetworking-plugins." ;;
+      wasi-libc) say "missing: Debian's package wasi-libc, which conda's Rust needs. Install that, or rustup." ;;
       *) say "missing: $tool. Put it on PATH, or install micromamba or apt-get so that it can be fetched." ;;
     esac
     exit 1

@@ -1,6 +1,6 @@
 //! The vipam engine: settings, a request and a view of the cluster in, a verdict out.
 //!
-//! It has no I/O, clock or randomness. The caller brings the world through [`Cluster`].
+//! It has no I/O, clock or randomness of its own. The caller brings the world, and the time, through [`Cluster`].
 //!
 //! ```
 //! use vipam::{Request, Settings, Snapshot, Verdict};

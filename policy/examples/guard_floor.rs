@@ -19,7 +19,7 @@ fn get(kind: &str, name: &str, disable_cache: bool) {
 }
 
 fn validate(payload: &[u8]) -> wapc_guest::CallResult {
-    if String::from_utf8_lossy(payload).contains("recheck as ") {
+    if String::from_utf8_lossy(payload).contains(r#""recheck":"#) {
         // That of `default/kubernetes` stands in for the Service's own.
         get("IPAddress", "10.96.0.1", true);
         for verb in ["list", "watch"] {

@@ -4,6 +4,7 @@
 
 use std::cell::OnceCell;
 use std::net::IpAddr;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::Resource;
 use k8s_openapi::api::core::v1;
@@ -36,10 +37,16 @@ enum Cache {
 }
 
 /// Keeps the lists that it lends to the engine.
-#[derive(Default)]
 pub struct Host {
+    started: Instant,
     services: OnceCell<Inventory>,
     ip_addresses: OnceCell<IpAddresses>,
+}
+
+impl Host {
+    pub fn new() -> Self {
+        Self { started: Instant::now(), services: OnceCell::new(), ip_addresses: OnceCell::new() }
+    }
 }
 
 #[derive(Deserialize, Default)]
@@ -76,7 +83,7 @@ impl Cluster for Host {
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         // Kubewarden's default RBAC lacks this kind, and a forbidden list hangs where a forbidden get says why.
         get(IP_ADDRESS, None, "0.0.0.0", Cache::Use)?;
-        let json = text(self.ip_address_list()?)?;
+        let json = text(self.ip_address_list(0)?)?;
         let objects = IpAddresses::from_list(&json).map_err(unreadable)?;
         Ok(self.ip_addresses.get_or_init(|| objects))
     }
@@ -93,7 +100,8 @@ impl Cluster for Host {
         parsed(get(SERVICE, Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
     }
 
-    fn may_watch_ip_addresses(&self, account: &str) -> Result<bool, String> {
+    fn may_watch_ip_addresses(&self, account: &ServiceKey) -> Result<bool, String> {
+        let ServiceKey { namespace, name } = account;
         let may = |verb: &str| {
             let resource_attributes = ResourceAttributes {
                 group: Some("networking.k8s.io".into()),
@@ -101,22 +109,33 @@ impl Cluster for Host {
                 verb: verb.into(),
                 ..ResourceAttributes::default()
             };
-            let namespace = account.split(':').nth(2).unwrap_or_default();
+            let user = format!("system:serviceaccount:{namespace}:{name}");
             let groups = [
                 "system:authenticated".into(),
                 "system:serviceaccounts".into(),
                 format!("system:serviceaccounts:{namespace}"),
             ];
-            let subject_access_review =
-                SubjectAccessReview { user: account.into(), groups: Some(groups.into()), resource_attributes };
+            let subject_access_review = SubjectAccessReview { user, groups: Some(groups.into()), resource_attributes };
             let status = can_i(CanIRequest { subject_access_review, disable_cache: false });
             status.map(|status| status.allowed).map_err(|error| error.to_string())
         };
         Ok(may("list")? && may("watch")?)
     }
 
-    fn ip_address_list(&self) -> Result<Vec<u8>, String> {
-        list(IP_ADDRESS, None, IpAddresses::FIELD_MASKS)
+    fn ip_address_list(&self, watch: u8) -> Result<Vec<u8>, String> {
+        // Kubewarden keeps one watch for each set of masks, so a mask that matches no field gives another.
+        let spare = format!("spare{watch}");
+        let mut masks = IpAddresses::FIELD_MASKS.to_vec();
+        masks.extend((watch > 0).then_some(spare.as_str()));
+        list(IP_ADDRESS, None, &masks)
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn sleep(&self, time: Duration) {
+        std::thread::sleep(time);
     }
 }
 

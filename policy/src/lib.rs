@@ -57,7 +57,7 @@ fn decide(payload: &[u8]) -> Result<Admission, Denial> {
         reason: "invalid-settings",
         code: BAD_REQUEST,
     })?;
-    let host = Host::default();
+    let host = Host::new();
     let result = vipam::try_admit(&request, &settings, &host);
     // The instance ends with this request, so freeing its index would be wasted time.
     std::mem::forget(host);

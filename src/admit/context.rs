@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::discovered::Discovered;
 use super::edit::Edit;
+use super::race::discovered::Discovered;
 use crate::cluster::View;
 use crate::input::inventory::Services;
 use crate::input::request::Change;
@@ -45,6 +45,10 @@ impl<'a> Context<'a> {
 
     pub fn knowing(&self, discovered: &'a Discovered) -> Self {
         Self { discovered: Some(discovered), ..*self }
+    }
+
+    pub fn seeing(&self, view: &'a View<'a>) -> Self {
+        Self { view, ..*self }
     }
 
     pub fn about(&self, incoming: &'a Service) -> Self {

@@ -8,6 +8,8 @@
 //! | `allocate` | What does it get for each family that is still missing? | `Allocation` |
 //! | `derive` | Which fields follow from those addresses? | `Decision` |
 //! | `patch` | What changes in the object? | `Admission` |
+//!
+//! The stages decide as if no other request were under way. `race` has all that they do about those that are.
 
 mod allocate;
 mod allotment;
@@ -16,30 +18,29 @@ mod authorize;
 mod context;
 mod decision;
 mod derive;
-mod discovered;
 mod edit;
 mod families;
-mod hash;
 mod intent;
 mod named_pool;
 mod namesake;
-mod node_ports;
+mod outcome;
 mod patch;
 mod prospects;
-mod recheck;
+mod race;
 mod release;
-mod token;
+mod vacancies;
 
 use std::net::IpAddr;
 
 use self::allocate::Allocation;
 use self::context::Context;
 use self::decision::Decision;
-use self::derive::Outcome;
-use self::discovered::Discovered;
 use self::edit::Edit;
 use self::intent::{Fill, Intent};
+use self::outcome::Outcome;
 pub use self::prospects::Prospects;
+use self::race::discovered::Discovered;
+use self::race::{guard, recheck};
 use crate::cluster::{Cluster, View};
 use crate::input::request::{Change, Request, Subject};
 use crate::input::settings::Settings;
@@ -136,7 +137,7 @@ fn serve(context: &Context) -> Result<Decision, Denial> {
         let outcome = Outcome::new(&intent, &allocation.allotments, &external);
 
         // The list of Services may be behind, so the new addresses are checked against the API server itself.
-        let discoveries = derive::discover(context, &outcome)?;
+        let discoveries = guard::discover(context, &outcome)?;
         if discoveries.is_empty() {
             let mut decision = derive::decision(context, &outcome)?;
             decision.warnings =

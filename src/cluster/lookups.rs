@@ -1,6 +1,7 @@
 //! What the engine may ask about the world.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
@@ -45,15 +46,23 @@ pub trait Cluster {
         Err("this host cannot read it".into())
     }
 
-    /// Whether the user `account` may list and watch IPAddresses. Without that the recheck does nothing.
-    fn may_watch_ip_addresses(&self, _account: &str) -> Result<bool, String> {
+    /// Whether the ServiceAccount `account` may list and watch IPAddresses. Without that the recheck does nothing.
+    fn may_watch_ip_addresses(&self, _account: &ServiceKey) -> Result<bool, String> {
         Ok(false)
     }
 
-    /// The IPAddressList as one watch has it by now, in JSON.
-    fn ip_address_list(&self) -> Result<Vec<u8>, String> {
+    /// The IPAddressList in JSON, as the watch of that number has it by now. The first use of a number opens its watch.
+    fn ip_address_list(&self, _watch: u8) -> Result<Vec<u8>, String> {
         Err("this host cannot read it".into())
     }
+
+    /// The time since the request arrived. Only the recheck asks, and only if it may watch IPAddresses.
+    fn elapsed(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Lets that much time pass.
+    fn sleep(&self, _time: Duration) {}
 }
 
 /// Which Services a decision needs.

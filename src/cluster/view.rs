@@ -62,6 +62,7 @@ pub(crate) struct View<'a> {
     pub cluster: &'a dyn Cluster,
     /// The subject of the request; `None` for a look at the whole cluster.
     requester: Option<&'a Service>,
+    query: ServiceQuery,
     /// Pools that the caller has read already.
     known_pools: Option<&'a Pools>,
     live_pools: Lazy<Pools>,
@@ -80,6 +81,7 @@ impl<'a> View<'a> {
             settings,
             cluster,
             requester,
+            query: ServiceQuery { exposed_only: settings.scans_exposed_only() },
             known_pools: None,
             live_pools: OnceCell::new(),
             memory: OnceCell::new(),
@@ -94,6 +96,11 @@ impl<'a> View<'a> {
 
     pub fn with_pools(self, pools: &'a Pools) -> Self {
         Self { known_pools: Some(pools), ..self }
+    }
+
+    /// The same cluster, by another list of Services than the settings ask for.
+    pub fn listing(&self, query: ServiceQuery) -> View<'_> {
+        View { query, known_pools: self.pools().ok(), ..View::new(self.settings, self.cluster, self.requester) }
     }
 
     pub fn options(&self) -> &'a Options {
@@ -129,7 +136,7 @@ impl<'a> View<'a> {
     }
 
     fn listed(&self) -> Result<&Inventory, Denial> {
-        self.lists.services(&ServiceQuery { exposed_only: self.settings.scans_exposed_only() })
+        self.lists.services(&self.query)
     }
 
     /// What a crowded Service has in the pools, and of the addresses that the requester names.

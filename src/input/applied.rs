@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use crate::model::address::MAX_PER_SERVICE;
 use crate::model::applied::Applied;
 use crate::model::names;
+use crate::model::port::Port;
 use crate::model::service::Service;
 
 #[derive(Deserialize, Default)]
@@ -44,7 +45,19 @@ struct Owned {
     #[serde(rename = "f:metadata")]
     metadata: OwnedMetadata,
     #[serde(rename = "f:spec")]
-    spec: BTreeMap<String, IgnoredAny>,
+    spec: OwnedSpec,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct OwnedSpec {
+    #[serde(rename = "f:loadBalancerIP")]
+    load_balancer_ip: Option<IgnoredAny>,
+    #[serde(rename = "f:externalIPs")]
+    external_ips: Option<IgnoredAny>,
+    /// Under keys such as `k:{"port":80,"protocol":"TCP"}`.
+    #[serde(rename = "f:ports")]
+    ports: BTreeMap<String, BTreeMap<String, IgnoredAny>>,
 }
 
 #[derive(Deserialize, Default)]
@@ -68,6 +81,7 @@ impl Applied {
             applied.add_manifest(&manifest, service);
         }
         for manager in metadata.managed_fields.iter().flatten() {
+            applied.owned_node_ports.get_or_insert_default().extend(manager.ports_with_node_port());
             applied.has_assigned |= manager.has_annotation(&[names::ASSIGNED]);
             applied.has_annotation |= manager.has_annotation(&[names::ADDRESSES]);
             applied.has_providers_field |= manager.manager == "kube-vip-cloud-provider" && manager.has_field();
@@ -100,7 +114,7 @@ impl Applied {
         }
         self.has_field |= manager.has_field();
         self.has_any_field |= manager.has_field();
-        self.has_external_ips |= manager.fields_v1.spec.contains_key("f:externalIPs");
+        self.has_external_ips |= manager.fields_v1.spec.external_ips.is_some();
         self.has_peer_addresses |= manager.has_annotation(&names::PEER_ADDRESSES);
         self.has_pool |= manager.has_annotation(&[names::POOL]) || manager.has_annotation(&names::PEER_POOL);
         self.has_lease |= manager.has_annotation(&[names::LEASE]);
@@ -115,7 +129,12 @@ impl Manager {
     }
 
     fn has_field(&self) -> bool {
-        self.fields_v1.spec.contains_key("f:loadBalancerIP")
+        self.fields_v1.spec.load_balancer_ip.is_some()
+    }
+
+    fn ports_with_node_port(&self) -> impl Iterator<Item = Port> {
+        let ports = self.fields_v1.spec.ports.iter().filter(|(_, fields)| fields.contains_key("f:nodePort"));
+        ports.filter_map(|(key, _)| serde_json::from_str(key.strip_prefix("k:")?).ok())
     }
 
     fn has_annotation(&self, keys: &[&str]) -> bool {

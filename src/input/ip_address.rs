@@ -114,22 +114,32 @@ impl Object {
     }
 }
 
-/// The tickets in an IPAddressList that were drawn at `since` or later.
-///
-/// The list has an item for every Service of the cluster, so only the times are looked at, and the few recent items parsed.
-pub(crate) fn tickets_since(list: &[u8], since: SystemTime) -> Vec<Ticket> {
-    const KEY: &[u8] = br#""creationTimestamp""#;
-    // The API server's times are in UTC and sort as text.
-    let since = humantime::format_rfc3339_seconds(since.max(SystemTime::UNIX_EPOCH)).to_string();
-    let is_recent = |key: &usize| {
-        let value = list[key + KEY.len()..].splitn(2, |byte| *byte == b'"').nth(1);
-        value.is_some_and(|value| value >= since.as_bytes())
-    };
-    let ticket = |key: usize| {
-        let metadata = memmem::rfind(&list[..key], br#""metadata""#)?;
-        let next = memmem::find(&list[key + KEY.len()..], KEY).map_or(list.len(), |at| key + KEY.len() + at);
-        let item = [b"{", &list[metadata..next]].concat();
-        Object::deserialize(&mut serde_json::Deserializer::from_str(str::from_utf8(&item).ok()?)).ok()?.ticket()
-    };
-    memmem::find_iter(list, KEY).filter(is_recent).filter_map(ticket).collect()
+/// What the recheck reads of an IPAddressList.
+pub(crate) struct RecentTickets {
+    pub tickets: Vec<Ticket>,
+    /// How many items the list has in all.
+    pub listed: usize,
+}
+
+impl RecentTickets {
+    /// The tickets that were drawn at `since` or later.
+    ///
+    /// The list has an item for every Service of the cluster, so only the times are looked at, and the recent items parsed.
+    pub fn read(list: &[u8], since: SystemTime) -> Self {
+        const KEY: &[u8] = br#""creationTimestamp""#;
+        // The API server's times are in UTC and sort as text.
+        let since = humantime::format_rfc3339_seconds(since.max(SystemTime::UNIX_EPOCH)).to_string();
+        let is_recent = |key: &usize| {
+            let value = list[key + KEY.len()..].splitn(2, |byte| *byte == b'"').nth(1);
+            value.is_some_and(|value| value >= since.as_bytes())
+        };
+        let ticket = |key: usize| {
+            let metadata = memmem::rfind(&list[..key], br#""metadata""#)?;
+            let next = memmem::find(&list[key + KEY.len()..], KEY).map_or(list.len(), |at| key + KEY.len() + at);
+            let item = [b"{", &list[metadata..next]].concat();
+            Object::deserialize(&mut serde_json::Deserializer::from_str(str::from_utf8(&item).ok()?)).ok()?.ticket()
+        };
+        let keys: Vec<_> = memmem::find_iter(list, KEY).collect();
+        Self { listed: keys.len(), tickets: keys.into_iter().filter(is_recent).filter_map(ticket).collect() }
+    }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::address::Item;
+use super::port::Port;
 
 /// A request does not show that a manifest has a value which the Service had already. The traces that its tool leaves
 /// on the Service do. The default is what a Service without such a trace gives.
@@ -25,6 +26,8 @@ pub(crate) struct Applied {
     pub has_lease: bool,
     pub has_interface: bool,
     pub node_ports: Vec<i32>,
+    /// The ports whose nodePort any client has set. `None` without `managedFields`.
+    pub owned_node_ports: Option<BTreeSet<Port>>,
     pub has_cluster_ip: bool,
     /// Whether a client has sent `vipam.io/assigned`, as in an export.
     pub has_assigned: bool,

@@ -87,6 +87,9 @@ pub(crate) enum Denial {
     #[error("{address} may be on its way to {earlier}, which came first and is not stored yet; send the request again")]
     Undecided { address: IpAddr, earlier: ServiceKey },
 
+    #[error("{partner} has just been given {address} under the same sharing key; send the request again")]
+    PartnerCameFirst { address: IpAddr, partner: ServiceKey },
+
     #[error("the policy's list of IPAddresses is far behind the API server; send the request again")]
     StaleTickets,
 
@@ -170,7 +173,7 @@ impl Denial {
             Self::InvalidSettings(_) | Self::NoConfigMap(_) | Self::InvalidConfigMap { .. } => "invalid-settings",
             Self::Held { .. } | Self::HeldByIpAddress(_) | Self::KeyIsElsewhere { .. } => "held",
             Self::InFlight(_) | Self::Undecided { .. } => "in-flight",
-            Self::Overtaken { .. } | Self::OvertakenAtQuota { .. } => "overtaken",
+            Self::Overtaken { .. } | Self::OvertakenAtQuota { .. } | Self::PartnerCameFirst { .. } => "overtaken",
             Self::NotPermitted { pools, .. } | Self::Exhausted { pools, .. }
                 if pools.iter().any(|pool| matches!(pool, Unavailable::AtQuota { .. })) =>
             {

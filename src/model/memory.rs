@@ -15,15 +15,15 @@ use std::time::SystemTime;
 
 use humantime::{format_rfc3339_seconds, parse_rfc3339};
 
-use super::address::{Family, Item};
+use super::address::{Assignable, Family, Item};
 use super::labels::Labels;
 use super::service::ServiceKey;
 
 const DATA_KEY: &str = "holders";
 const STILL_HELD: &str = "-";
 
-/// With the longest names, that is 420 KB of the 1 MiB that a ConfigMap may have.
-const MAX_TENURES: usize = 2_000;
+/// With the longest names, that is 420 KB of the 1 MiB that a ConfigMap may have. The rest is for live Services.
+const MAX_ENDED: usize = 2_000;
 
 /// The last time for which one Service held one address.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +66,14 @@ impl Display for Tenure {
     }
 }
 
+/// The addresses of a pool that have had a holder.
+pub(crate) struct Remembered {
+    /// The one that was released first comes first.
+    pub released: Vec<IpAddr>,
+    /// The record may be behind, so these may have been released just now.
+    pub held: Vec<IpAddr>,
+}
+
 /// What the ConfigMap of the `memory` setting says.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Memory(Vec<Tenure>);
@@ -74,7 +82,7 @@ impl Memory {
     /// Reads a ConfigMap's data. A line that makes no sense is passed over.
     pub fn from_data(data: &Labels) -> Self {
         let lines = data.get(DATA_KEY).into_iter().flat_map(|text| text.lines());
-        Self(lines.filter_map(Tenure::parse).take(MAX_TENURES).collect())
+        Self(lines.filter_map(Tenure::parse).collect())
     }
 
     /// The data for its ConfigMap.
@@ -104,24 +112,27 @@ impl Memory {
         self.0.iter().filter(begins).cloned().collect()
     }
 
-    /// The namespace with the most tenures loses one until they fit, so none is pushed below an equal share.
+    /// The namespace with the most ended tenures loses its oldest until they fit, so none is pushed below an equal share.
     fn shrink(&mut self) {
-        let excess = self.0.len().saturating_sub(MAX_TENURES);
-        // The last of a namespace goes first. Of running ones that is the newest, or they would take turns for ever.
-        self.0.sort_by_key(|tenure| (Reverse(tenure.end()), tenure.since, tenure.address));
+        let mut ended: Vec<_> = self.0.extract_if(.., |tenure| tenure.until.is_some()).collect();
+        let excess = ended.len().saturating_sub(MAX_ENDED);
+        ended.sort_by_key(|tenure| Reverse((tenure.until, tenure.since)));
         let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
-        for tenure in self.0.drain(..) {
+        for tenure in ended {
             by_namespace.entry(tenure.holder.namespace.clone()).or_default().push(tenure);
         }
         let mut groups: Vec<_> = by_namespace.into_values().collect();
-        let mut sizes: BinaryHeap<_> = groups.iter().map(Vec::len).zip(0..).collect();
+        let rank = |group: &Vec<Tenure>| (group.len(), Reverse(group.last().map(|oldest| oldest.until)));
+        let mut next: BinaryHeap<_> = groups.iter().map(rank).zip(0..).collect();
         for _ in 0..excess {
-            let Some((size, index)) = sizes.pop() else { break };
+            let Some((_, index)) = next.pop() else { break };
             groups[index].pop();
-            sizes.push((size - 1, index));
+            next.push((rank(&groups[index]), index));
         }
-        self.0 = groups.concat();
-        self.0.sort_by_key(|tenure| (tenure.address, tenure.since));
+        self.0.extend(groups.into_iter().flatten());
+        self.0.sort_by(|one, other| {
+            (one.address, one.since, &one.holder).cmp(&(other.address, other.since, &other.holder))
+        });
     }
 
     /// The address of `family` that `service` had last, unless it has since become the last address of another.
@@ -138,13 +149,22 @@ impl Memory {
         (!is_superseded).then_some(own.address)
     }
 
-    /// Each address that has been held, with a value that sorts the one first that was released first.
-    pub(crate) fn releases(&self) -> BTreeMap<IpAddr, impl Ord + Copy + use<>> {
-        let mut releases = BTreeMap::new();
-        for tenure in &self.0 {
-            let latest = releases.entry(tenure.address).or_insert(tenure.end());
+    /// The addresses that both Services have had, at whichever times.
+    pub(crate) fn common_addresses(&self, one: &ServiceKey, other: &ServiceKey) -> Vec<IpAddr> {
+        let other_had = |address| self.0.iter().any(|tenure| tenure.address == address && tenure.holder == *other);
+        let of_one = self.0.iter().filter(|tenure| tenure.holder == *one);
+        of_one.map(|tenure| tenure.address).filter(|address| other_had(*address)).collect()
+    }
+
+    pub(crate) fn within(&self, pool: &Assignable) -> Remembered {
+        let mut ends = BTreeMap::new();
+        for tenure in self.0.iter().filter(|tenure| pool.contains(tenure.address)) {
+            let latest = ends.entry(tenure.address).or_insert(tenure.end());
             *latest = tenure.end().max(*latest);
         }
-        releases
+        let (mut released, held): (Vec<_>, Vec<_>) = ends.into_iter().partition(|(_, (_, until))| until.is_some());
+        released.sort_by_key(|(_, end)| *end);
+        let [released, held] = [released, held].map(|all| all.into_iter().map(|(address, _)| address).collect());
+        Remembered { released, held }
     }
 }

@@ -197,6 +197,14 @@ impl Pools {
         self.reserved.iter().flat_map(|(address, owners)| owners.iter().map(|owner| (*address, owner)))
     }
 
+    /// Whether some Service of `namespace` might be in the scope of `pool`, for all that the settings alone show.
+    pub fn may_serve(&self, pool: &Pool, namespace: &str) -> bool {
+        match &self.kube_vip {
+            Some(rules) => rules.pool_for(namespace) == Some(&pool.name),
+            None => pool.scope.named_namespaces().is_none_or(|named| named.iter().any(|name| name == namespace)),
+        }
+    }
+
     pub fn packs(&self, pool: &Pool, namespace: &str) -> bool {
         pool.sharing == Sharing::Ports || self.kube_vip.as_ref().is_some_and(|rules| rules.allows_share(namespace))
     }

@@ -5,9 +5,11 @@ use std::fmt::{self, Display, Formatter};
 use serde::Deserialize;
 
 /// A port number with its protocol, shown as `53/UDP`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 pub struct Port {
+    #[serde(rename = "port")]
     pub(crate) number: i32,
+    #[serde(default)]
     pub(crate) protocol: Protocol,
 }
 

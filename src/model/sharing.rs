@@ -38,6 +38,8 @@ pub(crate) struct Terms<'a> {
     pub asked: bool,
     /// The pool packs by port.
     pub packs: bool,
+    /// vipam proposes it, and nobody has said that the newcomer belongs there.
+    pub is_proposed: bool,
 }
 
 impl<'a> Terms<'a> {
@@ -46,7 +48,7 @@ impl<'a> Terms<'a> {
         let packs_for =
             |service: &Service| pools.containing(address).any(|pool| pools.packs(pool, &service.key.namespace));
         let asked = pair.iter().any(|service| !service.was_assigned(address));
-        Self { coverage, pools, address, asked, packs: pair.into_iter().any(packs_for) }
+        Self { coverage, pools, address, asked, packs: pair.into_iter().any(packs_for), is_proposed: false }
     }
 
     pub fn obstacle(&self, service: &Service, holder: &Service) -> Option<Obstacle> {
@@ -54,7 +56,8 @@ impl<'a> Terms<'a> {
         if !is_served && !self.is_external_partner(service, holder) {
             return Some(Obstacle::Foreign);
         }
-        if is_served && (self.takes_over(service, holder) || self.takes_over(holder, service)) {
+        // `vipam.io/replaces` may have been left in, and the other may only have the old Service's name.
+        if is_served && !self.is_proposed && (self.takes_over(service, holder) || self.takes_over(holder, service)) {
             return None;
         }
         if self.pools.forbids_sharing(self.address) {

@@ -26,9 +26,10 @@ use crate::input::settings::Settings;
 use crate::model::address::{AddressSet, Family, Span};
 use crate::model::denial::{Denial, Lookup};
 use crate::model::lease::elect_apart;
+use crate::model::name_list::NameSet;
 use crate::model::pools::{Pool, Pools};
 use crate::model::service::{Service, ServiceKey, ServiceType};
-use crate::model::sharing::{Terms, conflict, exclusive_addresses, is_overruled};
+use crate::model::sharing::{Terms, asks_to_replace, conflict, exclusive_addresses, is_overruled};
 use crate::model::warning::Warning;
 
 /// The pools and their holders at one moment.
@@ -270,6 +271,27 @@ impl<'a> Survey<'a> {
     pub fn split_selectors(&self) -> Vec<Pair<'a>> {
         let terms = |pair: &Pair| Terms::between(&self.settings.coverage, &self.pools, pair.address, pair.services);
         self.lawful_pairs().filter(|pair| terms(pair).obstacle(pair.services[0], pair.services[1]).is_some()).collect()
+    }
+
+    /// The pairs that may hold one address only because the first replaces the second.
+    pub fn handovers(&self) -> Vec<Pair<'a>> {
+        let plain = |service: &Service| Service { replaces: NameSet::default(), ..service.clone() };
+        let mut pairs = Vec::new();
+        for new in self.served().filter(|service| !service.replaces.is_empty()) {
+            for address in new.addresses() {
+                let is_excused = |old: &&Service| {
+                    // Of two that name each other, one stands for both.
+                    let is_second = asks_to_replace(old, new) && old.key <= new.key;
+                    asks_to_replace(new, old)
+                        && !is_second
+                        && !self.are_rivals(address, [new, old])
+                        && self.are_rivals(address, [&plain(new), &plain(old)])
+                };
+                let replaced = self.holders(address).into_iter().filter(is_excused);
+                pairs.extend(replaced.map(|old| Pair { address, services: [new, old] }));
+            }
+        }
+        pairs
     }
 
     /// What an update through the policy would have to mend in a served Service.

@@ -1,4 +1,7 @@
-use crate::support::{Manifest, World, lb};
+use serde_json::json;
+use vipam::names::POOL;
+
+use crate::support::{Manifest, World, lb, yaml};
 
 fn added(world: &World, service: Manifest) -> Vec<i64> {
     let mut ports = world.review(&service, world.services.get(&service.key())).admitted().service.node_ports();
@@ -88,4 +91,51 @@ fn a_full_band_is_reported() {
     let world = World::lan("nodePortRange: 30000-30016")
         .with([lb("n/p").spec("type: NodePort, ports: [{port: 1, nodePort: 30016}]")]);
     world.review(&lb("a/x"), None).warns("every nodePort");
+}
+
+/// Each of `keys` is in the pool `old`, with `manager` as its one entry of `managedFields`.
+fn about_to_move(keys: &[&str], manager: &str) -> World {
+    let mut world = World::new(
+        "{order: ascending, pools: [{name: old, addresses: 198.51.100.0/28}, {name: new, addresses: 192.0.2.0/28}]}",
+    );
+    for key in keys {
+        world.create(lb(key).merge(json!({"metadata": {"managedFields": yaml(manager)}}))).admitted();
+    }
+    world
+}
+
+fn moved(world: &World, key: &str) -> Manifest {
+    let stored = &world.services[key];
+    world.review(&stored.clone().annotate(POOL, "new"), Some(stored)).gets("192.0.2.1").service.clone()
+}
+
+#[test]
+fn of_moves_to_one_address_one_gets_in_by_patch_or_replace() {
+    let mut world = about_to_move(&["a/x", "b/y", "c/z"], "[{manager: helm, fieldsV1: {'f:spec': {'f:type': {}}}}]");
+    let replaced = world.review(&lb("c/z").annotate(POOL, "new"), world.services.get("c/z")).service;
+    let created = world.review(&lb("d/w").annotate(POOL, "new"), None).service;
+    let racers = [moved(&world, "a/x"), moved(&world, "b/y"), replaced, created];
+    assert_eq!(racers.map(|racer| world.finish(racer)), [true, false, false, false]);
+}
+
+#[test]
+fn a_move_keeps_a_node_port_that_may_be_the_users() {
+    let owned =
+        r#"[{manager: x, fieldsV1: {'f:spec': {'f:ports': {'k:{"port":80,"protocol":"TCP"}': {'f:nodePort': {}}}}}}]"#;
+    for manager in [owned, "null"] {
+        let world = about_to_move(&["a/x"], manager);
+        assert_eq!(moved(&world, "a/x").node_ports(), world.services["a/x"].node_ports(), "{manager}");
+    }
+    let mut world = about_to_move(&["a/x"], "[{manager: x}]");
+    world.patch("a/x", |service| service.spec("ports: [{name: '80', port: 80, nodePort: 31000}]"));
+    assert_eq!(moved(&world, "a/x").node_ports(), [31_000]);
+}
+
+#[test]
+fn an_update_that_keeps_the_address_keeps_the_node_port() {
+    let mut world = about_to_move(&["a/x"], "[{manager: x}]");
+    let before = world.services["a/x"].node_ports();
+    assert_eq!(world.patch("a/x", |service| service.annotate(POOL, "old")).service.node_ports(), before);
+    world.configure("{raceGuard: off, pools: [{name: new, addresses: 192.0.2.1}]}");
+    assert_eq!(moved(&world, "a/x").node_ports(), before);
 }

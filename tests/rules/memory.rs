@@ -1,9 +1,10 @@
 //! The `memory` setting.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use vipam::names::*;
+use vipam::survey::Survey;
 use vipam::{Cluster, Memory, ServiceKey};
 
 use crate::support::{World, lb};
@@ -45,8 +46,8 @@ fn a_service_gets_its_addresses_back_in_any_order_and_in_a_larger_pool() {
 }
 
 #[test]
-fn a_released_address_goes_last_and_the_longest_released_first() {
-    let mut world = World::new(&settings("192.0.2.1-192.0.2.5"));
+fn a_released_address_goes_last_and_in_a_fixed_order_the_longest_released_first() {
+    let mut world = World::new(&settings("192.0.2.1-192.0.2.5").replacen('{', "{order: descending, ", 1));
     (1..=4).for_each(|n| _ = world.create(lb(&format!("a/s{n}")).ips(&format!("192.0.2.{n}"))));
     record(&mut world, 1);
     for (second, n) in [(2, 3), (3, 1), (4, 4)] {
@@ -58,6 +59,68 @@ fn a_released_address_goes_last_and_the_longest_released_first() {
     for (name, n) in ["v", "w", "x", "y", "z"].into_iter().zip([5, 3, 1, 4, 2]) {
         world.create(lb(&format!("b/{name}"))).gets(&format!("192.0.2.{n}"));
     }
+}
+
+/// The pool has 192.0.2.1 to .16, and the first `count` of those were released in ascending order.
+fn released(count: u8) -> World {
+    let mut world = World::new(&settings("192.0.2.1-192.0.2.16"));
+    let line = |n| format!("192.0.2.{n} old/s{n} 2026-01-01T00:00:00Z 2026-01-01T00:01:{n:02}Z\n");
+    store(&mut world, &(1..=count).map(line).collect::<String>());
+    world
+}
+
+#[test]
+fn newcomers_spread_over_the_unused_addresses_or_else_over_all_but_the_newest_quarter() {
+    for (count, expected) in [(13, 14..=16), (16, 1..=12)] {
+        let world = released(count);
+        let picks: BTreeSet<_> = (0..200).map(|n| world.review(&lb(&format!("a/s{n}x")), None).address()).collect();
+        assert_eq!(picks, expected.map(|n| format!("192.0.2.{n}")).collect());
+    }
+    let mut world = released(16);
+    (0..16).for_each(|n| _ = world.create(lb(&format!("a/s{n}x"))).admitted());
+}
+
+#[test]
+fn numbered_siblings_all_get_in_at_once_however_few_addresses_are_unused() {
+    for count in [10, 14, 16] {
+        assert_eq!(released(count).race((0..16).map(|n| lb(&format!("a/kafka-{n}")))).len(), 16);
+    }
+}
+
+/// `web` has been renamed to `site`, whose manifest still says so. Returns their address.
+fn rename(world: &mut World) -> String {
+    let address = world.create(lb("a/web")).address();
+    record(world, 1);
+    world.create(lb("a/site").annotate(REPLACES, "web")).gets(&address);
+    record(world, 2);
+    world.delete("a/web");
+    record(world, 3);
+    address
+}
+
+#[test]
+fn an_annotation_that_was_left_in_gets_neither_service_the_others_address() {
+    for pool in ["192.0.2.1-192.0.2.9", "192.0.2.1-192.0.2.9, sharing: ports"] {
+        let mut world = World::new(&settings(pool));
+        let old = rename(&mut world);
+        let new = world.create(lb("a/web")).address();
+        assert_ne!(new, old);
+        record(&mut world, 4);
+
+        world.delete("a/site");
+        world.create(lb("a/site").annotate(REPLACES, "web")).gets(&old);
+        assert_ne!(world.patch("a/site", |site| site.annotate(REASSIGN, old.as_str())).address(), new);
+    }
+}
+
+#[test]
+fn two_services_can_replace_each_other_in_turns() {
+    let mut world = World::new(&settings("192.0.2.1-192.0.2.9"));
+    let address = rename(&mut world);
+    world.create(lb("a/web").annotate(REPLACES, "site")).gets(&address);
+    let survey = Survey::new(&world.settings, &world.snapshot).unwrap();
+    assert!(survey.duplicates().is_empty());
+    assert_eq!(survey.handovers().len(), 1);
 }
 
 #[test]
@@ -125,15 +188,30 @@ fn a_tenant_pushes_out_only_its_own_entries() {
         _ = memory.record(&holdings("noisy", round * 1_000..round * 1_000 + 900), at(u64::from(round) + 1))
     });
     let count = |namespace: &str| memory.tenures().iter().filter(|tenure| tenure.holder.namespace == namespace).count();
-    assert_eq!([count("quiet"), count("noisy")], [900, 1_100]);
+    assert_eq!([count("quiet"), count("noisy")], [900, 2_000]);
     assert_eq!(memory.tenures().iter().filter(|tenure| tenure.until.is_none()).count(), 900);
 }
 
 #[test]
-fn with_more_holders_than_room_the_record_comes_to_rest() {
+fn deleted_preview_namespaces_push_out_their_own_oldest_and_no_live_holder() {
+    let mut memory = Memory::default();
+    let live = holdings("shop", 0..30);
+    for round in 0..5 {
+        let numbers = 100 + round * 600..100 + (round + 1) * 600;
+        let previews = numbers.flat_map(|n| holdings(&format!("preview-{n}"), n..n + 1));
+        memory.record(&previews.chain(live.clone()).collect(), at(u64::from(round) + 1));
+    }
+    memory.record(&live, at(9));
+    let ended = |second| memory.tenures().iter().filter(|tenure| tenure.until == Some(at(second))).count();
+    assert_eq!([2, 3, 4, 5, 9].map(ended), [0, 200, 600, 600, 600]);
+    assert_eq!(memory.tenures().iter().filter(|tenure| tenure.until.is_none() && tenure.since == at(1)).count(), 30);
+}
+
+#[test]
+fn every_live_holder_is_recorded_and_the_record_comes_to_rest() {
     let held = holdings("a", 0..1_500).into_iter().chain(holdings("b", 2_000..3_201)).collect();
     let mut memory = Memory::default();
-    assert_eq!(memory.record(&held, at(1)).len(), 2_000);
+    assert_eq!(memory.record(&held, at(1)).len(), 2_701);
     let before = memory.clone();
     assert_eq!(memory.record(&held, at(2)), []);
     assert_eq!((&memory, &Memory::from_data(&memory.to_data())), (&before, &before));

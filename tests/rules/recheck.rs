@@ -1,10 +1,12 @@
 //! The second policy. The list of Services is stale throughout.
 
-use serde_json::json;
-use vipam::Admission;
-use vipam::names::ASSIGNED;
+use std::time::Duration;
 
-use crate::support::{Bakery, Manifest, lb};
+use serde_json::json;
+use vipam::names::{ASSIGNED, POOL, REPLACES};
+use vipam::{Admission, Settings};
+
+use crate::support::{Bakery, Manifest, lb, yaml};
 
 const LAN: &str = "{order: ascending, pools: [{name: lan, addresses: [192.0.2.10-192.0.2.19, '2001:db8::/64']}]}";
 
@@ -72,14 +74,25 @@ fn lawful_sharers_both_get_through_but_nobody_is_assigned_a_neighbours_address()
 }
 
 #[test]
+fn a_rename_gets_through() {
+    let bakery = Bakery::new(LAN);
+    bakery.end(&bakery.enter([lb("a/web")])[0], true);
+    bakery.world.borrow_mut().stall_list();
+    let [site] = bakery.enter([lb("a/site").annotate(REPLACES, "web")]);
+    assert_eq!(site.addresses(), Some("192.0.2.10"));
+    passes(&bakery, &site);
+}
+
+#[test]
 fn exactly_the_quota_is_stored() {
     let bakery = Bakery::new("pools: [{name: lan, addresses: 192.0.2.0/24, quota: {max: 2}}]");
     let [first, second, third, stranger] = bakery.enter(["a/web", "a/api", "a/mail", "b/web"].map(lb));
-    passes(&bakery, &stranger);
     bakery.end_after(5, &first, true);
     passes(&bakery, &second);
     bakery.end_after(5, &second, true);
     refused(&bakery, &third, "as a/api came first: pool \"lan\" has a quota of 2");
+    bakery.end(&third, false);
+    passes(&bakery, &stranger);
 }
 
 #[test]
@@ -97,51 +110,50 @@ fn dual_stack_racers_agree_on_who_came_first_however_their_tickets_interleave() 
 }
 
 #[test]
-fn the_wait_is_bounded_and_a_leak_stops_counting_after_five_seconds() {
-    for (age, is_refused) in [(5, true), (6, false)] {
+fn the_wait_is_bounded_in_time_and_a_leak_stops_counting_after_ten_seconds() {
+    for (age, milliseconds) in [(0, 2_000..2_050), (2, 1_000..1_050), (10, 100..150), (11, 0..1)] {
         let mut bakery = Bakery::new(LAN);
         bakery.enter([asking("a/lost")]);
         bakery.second = age;
         let [later] = bakery.enter([lb("b/y")]);
-        assert_eq!(bakery.recheck(&later).is_err(), is_refused);
-        assert!(bakery.reads.get() < 100);
+        assert_eq!(bakery.recheck(&later).is_err(), age <= 10);
+        assert!(milliseconds.contains(&bakery.slept.get().as_millis()), "{age}: {:?}", bakery.slept);
     }
 }
 
 #[test]
-fn a_create_whose_cluster_ip_shows_another_address_is_not_waited_for() {
-    let dual = |key| lb(key).families("RequireDualStack");
-    for racers in [
-        [lb("a/x"), lb("b/y")],
-        [lb("a/x"), lb("b/y").sharing("k")],
-        [dual("a/x"), dual("b/y")],
-        [dual("a/x"), lb("b/y")],
-    ] {
-        let bakery = Bakery::new("pools: [{name: lan, addresses: [192.0.2.0/25, '2001:db8::/64']}]");
-        let [_, second] = bakery.enter(racers);
-        passes(&bakery, &second);
-        assert!(bakery.reads.get() <= 2, "it read only its own tickets");
-    }
-    // In a pool as large as the Service range, every ClusterIP is the guard of some address.
-    let bakery = Bakery::new("pools: [{name: lan, addresses: 198.18.0.0/16}]");
-    refused(&bakery, &bakery.enter([lb("a/x"), lb("b/y")])[1], "on its way to a/x");
+fn a_second_address_is_rechecked_whatever_the_cluster_ips_stand_for() {
+    let settings =
+        "pools: [{name: lan, addresses: 192.0.2.0/25}, {name: edge, addresses: 198.51.100.1, autoAssign: false}]";
+    let external = |key| lb(key).annotate(POOL, "lan").spec("externalIPs: [198.51.100.1]");
+    let bakery = Bakery::new(settings);
+    let [first, second] = bakery.enter([external("a/x"), external("b/y").ports("81")]);
+    assert_ne!(first.addresses(), second.addresses());
+    bakery.end_after(9, &first, true);
+    refused(&bakery, &second, "198.51.100.1 has just been given to a/x");
 }
 
 #[test]
-fn a_locked_service_waits_for_its_co_owner_and_for_the_unlocked_but_not_for_the_rest_of_the_lock() {
-    let settings = "{pools: [{name: lan, addresses: 192.0.2.0/25}],
+fn every_earlier_create_is_waited_for_unless_the_settings_prove_that_it_cannot_matter() {
+    let settings = "{pools: [{name: lan, addresses: 192.0.2.0/25}, {name: own, addresses: 198.51.100.0/25, namespaces: [team], priority: 1}],
         reservations: {a/tcp: [192.0.2.1], a/udp: [192.0.2.1], b/web: [192.0.2.2]}}";
     let tcp = || lb("a/tcp").ports("53");
-    for (racers, waits) in [
-        ([tcp(), lb("b/web")], false),
-        ([tcp(), lb("a/udp").ports("53/UDP")], true),
-        ([tcp(), lb("b/web").field("192.0.2.9")], true),
-        ([tcp(), lb("c/unlocked")], true),
-        ([lb("c/unlocked").sharing("k"), lb("b/web")], true),
+    for (racers, waits, is_refused) in [
+        ([lb("c/x"), lb("d/y")], true, true),
+        ([lb("c/x").spec("type: ClusterIP"), lb("d/y")], true, true),
+        // Its manifest may name any address.
+        ([tcp(), lb("c/unlocked")], true, true),
+        ([tcp(), lb("b/web").field("192.0.2.9")], true, true),
+        ([lb("c/x"), lb("team/y")], false, false),
+        ([lb("team/x"), lb("team/y")], true, true),
+        ([tcp(), lb("b/web")], false, false),
+        ([lb("c/unlocked").sharing("k"), lb("b/web")], false, false),
+        ([tcp(), lb("a/udp").ports("53/UDP")], true, false),
     ] {
         let bakery = Bakery::new(settings);
         let [_, second] = bakery.enter(racers);
-        assert_eq!(bakery.recheck(&second).is_err(), waits, "{second:?}");
+        assert_eq!(bakery.recheck(&second).is_err(), is_refused, "{second:?}");
+        assert_eq!(!bakery.slept.get().is_zero(), waits, "{second:?}");
     }
 }
 
@@ -149,7 +161,7 @@ fn a_locked_service_waits_for_its_co_owner_and_for_the_unlocked_but_not_for_the_
 fn the_ticket_of_an_earlier_try_is_not_taken_for_its_own() {
     let bakery = Bakery::new(LAN);
     let [first_try] = bakery.enter([lb("b/y")]);
-    bakery.stall_tickets(2);
+    bakery.stall_tickets(1);
     bakery.end(&first_try, false);
     let [rival, second_try] = bakery.enter([asking("a/x"), lb("b/y")]);
     bakery.end(&rival, true);
@@ -159,8 +171,42 @@ fn the_ticket_of_an_earlier_try_is_not_taken_for_its_own() {
 #[test]
 fn a_list_that_never_shows_its_own_ticket_is_not_taken_for_an_empty_line() {
     let bakery = Bakery::new(LAN);
-    bakery.stall_tickets(100);
+    bakery.stall_tickets(u8::MAX);
     refused(&bakery, &bakery.enter([lb("a/x")])[0], "far behind");
+}
+
+#[test]
+fn watches_that_back_off_after_a_restart_refuse_nobody_and_hide_no_holder() {
+    let mut bakery = Bakery::new(LAN);
+    bakery.stall_tickets(3);
+    let [first] = bakery.enter([asking("a/x")]);
+    passes(&bakery, &first);
+    bakery.end(&first, true);
+    bakery.second = 110;
+    refused(&bakery, &bakery.enter([lb("b/y")])[0], "given to a/x");
+    assert!(bakery.slept.get() < Duration::from_secs(1));
+}
+
+#[test]
+fn a_partner_that_picked_apart_is_sent_back_to_join_the_earlier() {
+    let bakery = Bakery::new(LAN);
+    let [first, second] =
+        bakery.enter([lb("a/x").sharing("dns").field("192.0.2.15"), lb("a/y").sharing("dns").ports("53")]);
+    bakery.end(&first, true);
+    refused(&bakery, &second, "a/x");
+}
+
+#[test]
+fn settings_in_the_form_of_format_3_go_on_rechecking_their_classes() {
+    let stored = yaml(&std::fs::read_to_string("tests/fixtures/format-3/recheck.yaml").unwrap());
+    for (class, is_rechecked) in [("null", true), ("kube-vip.io/kube-vip-class", true), ("example.com/other", false)] {
+        let mut bakery = Bakery::new(LAN);
+        bakery.recheck = Settings::parse(&stored.to_string()).unwrap();
+        assert_eq!(bakery.recheck.recheck_account().unwrap().to_string(), "kubewarden/policy-server");
+        let [first, second] = bakery.enter([lb("a/x"), asking("b/y").spec(&format!("loadBalancerClass: {class}"))]);
+        bakery.end(&first, true);
+        assert_eq!(bakery.recheck(&second).is_err(), is_rechecked, "{class}");
+    }
 }
 
 #[test]

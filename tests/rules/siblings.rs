@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use vipam::names::POOL;
+
 use crate::support::{Manifest, World, lb};
 
 fn brokers(release: usize, numbers: impl IntoIterator<Item = u8>) -> Vec<Manifest> {
@@ -79,5 +81,26 @@ fn services_that_turn_into_load_balancers_together_pick_apart_whichever_are_stor
         assert_eq!(std::collections::BTreeSet::from_iter(&picks).len(), names.len(), "{picks:?}");
         world.patch(&keys[round % 6], |service| service.spec("type: LoadBalancer"));
         assert_eq!(keys.each_ref().map(|key| turn(&world, key)), picks);
+    }
+}
+
+#[test]
+fn updates_in_several_namespaces_pick_apart_whichever_are_stored_first() {
+    let settings = "{raceGuard: off, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.8},
+        {name: old, addresses: 198.51.100.0/24, autoAssign: false}]}";
+    for round in 0..40 {
+        let keys = ["a/web", "b/web", "b/api", "c/mail", "c/dns", "d/ssh"].map(|key| format!("n{round}{key}"));
+        let mut world = World::new(settings);
+        for key in &keys {
+            world.create(if round % 2 == 0 { lb(key).spec("type: NodePort") } else { lb(key).annotate(POOL, "old") });
+        }
+        let edit = |service: Manifest| service.spec("type: LoadBalancer").annotate(POOL, "lan");
+        let pick = |world: &World, key: &String| {
+            world.review(&edit(world.services[key].clone()), Some(&world.services[key])).address()
+        };
+        let picks = keys.each_ref().map(|key| pick(&world, key));
+        assert_eq!(BTreeSet::from_iter(&picks).len(), keys.len(), "{picks:?}");
+        world.patch(&keys[round / 2 % 6], edit);
+        assert_eq!(keys.each_ref().map(|key| pick(&world, key)), picks);
     }
 }

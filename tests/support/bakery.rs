@@ -1,6 +1,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use vipam::{
@@ -14,16 +15,18 @@ use super::{Manifest, World, yaml};
 /// A [`World`] whose creates take two steps, as the API server's do: they draw their tickets, and end later.
 pub struct Bakery {
     pub world: RefCell<World>,
-    recheck: Settings,
+    pub recheck: Settings,
     /// The IPAddress objects, by name.
     tickets: RefCell<BTreeMap<String, Value>>,
-    /// What the policy's next lists show in place of them, the last first.
-    stale_lists: RefCell<Vec<Vec<Value>>>,
+    /// How many of the policy's watches have stalled, and what they show.
+    stalled: RefCell<(u8, Vec<Value>)>,
     revision: Cell<u64>,
     pub second: u8,
     /// Creates that end once the policy has made so many reads: stored if `true`, and otherwise refused.
     endings: RefCell<Vec<(usize, Manifest, bool)>>,
     pub reads: Cell<usize>,
+    /// How long the policy has slept in this request. Nothing else takes time.
+    pub slept: Cell<Duration>,
     pub ip_address_error: Option<&'static str>,
     pub may_watch: Result<bool, String>,
 }
@@ -31,19 +34,19 @@ pub struct Bakery {
 impl Bakery {
     pub fn new(settings: &str) -> Self {
         let mut recheck = yaml(settings);
-        recheck["classless"] = false.into();
-        recheck["classes"] = json!(["recheck as system:serviceaccount:kubewarden:policy-server", "recheck of default"]);
+        recheck["recheck"] = json!({"serviceAccount": {"namespace": "kubewarden", "name": "policy-server"}});
         let mut world = World::new(settings);
         world.stall_list();
         Self {
             world: world.into(),
             recheck: Settings::parse(&recheck.to_string()).unwrap(),
             tickets: RefCell::default(),
-            stale_lists: RefCell::default(),
+            stalled: RefCell::default(),
             revision: Cell::new(100),
             second: 0,
             endings: RefCell::default(),
             reads: Cell::new(0),
+            slept: Cell::default(),
             ip_address_error: None,
             may_watch: Ok(true),
         }
@@ -72,7 +75,7 @@ impl Bakery {
             "metadata": {
                 "name": cluster_ip,
                 "resourceVersion": self.revision.get().to_string(),
-                "creationTimestamp": format!("2026-01-01T00:00:{:02}Z", self.second),
+                "creationTimestamp": format!("2026-01-01T00:{:02}:{:02}Z", self.second / 60, self.second % 60),
                 "labels": {"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"},
             },
             "spec": {"parentRef": {"resource": "services", "namespace": metadata["namespace"], "name": metadata["name"]}},
@@ -103,9 +106,9 @@ impl Bakery {
         self.endings.borrow_mut().push((reads, service.clone(), is_admitted));
     }
 
-    /// Has the next `lists` of IPAddresses show them as they are now.
-    pub fn stall_tickets(&self, lists: usize) {
-        self.stale_lists.replace(vec![self.tickets.borrow().values().cloned().collect(); lists]);
+    /// Has the first `watches` of IPAddresses go on showing them as they are now.
+    pub fn stall_tickets(&self, watches: u8) {
+        self.stalled.replace((watches, self.tickets.borrow().values().cloned().collect()));
     }
 
     pub fn recheck(&self, service: &Manifest) -> Result<Admission, Refusal> {
@@ -114,6 +117,7 @@ impl Bakery {
 
     pub fn review(&self, request: Value) -> Result<Admission, Refusal> {
         self.reads.set(0);
+        self.slept.set(Duration::ZERO);
         let world = self.world.borrow().clone();
         let host = Host { bakery: self, listed: Listed(&world, OnceCell::new()) };
         let verdict = vipam::try_admit(&Request::parse(&request.to_string()), &self.recheck, &host);
@@ -170,14 +174,22 @@ impl Cluster for Host<'_> {
         self.bakery.world.borrow().current_service(key)
     }
 
-    fn may_watch_ip_addresses(&self, _: &str) -> Result<bool, String> {
+    fn may_watch_ip_addresses(&self, _: &ServiceKey) -> Result<bool, String> {
         self.bakery.may_watch.clone()
     }
 
-    fn ip_address_list(&self) -> Result<Vec<u8>, String> {
+    fn ip_address_list(&self, watch: u8) -> Result<Vec<u8>, String> {
         assert_eq!(self.bakery.may_watch, Ok(true), "this list would hang");
-        let current = || self.bakery.tickets.borrow().values().cloned().collect();
-        let items = self.bakery.stale_lists.borrow_mut().pop().unwrap_or_else(current);
+        let (stalled, stale) = self.bakery.stalled.borrow().clone();
+        let items = if watch < stalled { stale } else { self.bakery.tickets.borrow().values().cloned().collect() };
         Ok(format!("{:#}", json!({"items": items, "metadata": {}})).into())
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.bakery.slept.get()
+    }
+
+    fn sleep(&self, time: Duration) {
+        self.bakery.slept.update(|slept| slept + time);
     }
 }

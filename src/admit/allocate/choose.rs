@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::order;
 use super::reserved::reserved;
-use super::vacancies::Vacancies;
 use crate::admit::allotment::{Allotment, Basis, Origin};
 use crate::admit::authorize::{
     Approach, Candidate, QuotaUse, check_holders, is_open_to_sharers, is_substituted, permit,
@@ -13,6 +11,8 @@ use crate::admit::authorize::{
 use crate::admit::context::Context;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::named_pool::NamedPool;
+use crate::admit::race::order;
+use crate::admit::vacancies::Vacancies;
 use crate::model::address::{Assignable, Family, Item};
 use crate::model::denial::{Denial, Unavailable};
 use crate::model::names;
@@ -160,8 +160,18 @@ impl<'a> Need<'a> {
         for stranger in context.incoming.replaces_elsewhere().take(MOST_STRANGERS) {
             predecessors.extend(services.load_balancers_in(&stranger.namespace));
         }
-        predecessors.retain(|other| asks_to_replace(context.incoming, other));
+        predecessors.retain(|other| asks_to_replace(context.incoming, other) && !self.has_replaced(other));
         context.addresses_of(predecessors, self.family)
+    }
+
+    /// Whether the handover is over and the annotation was left in, so that `other` only has the old Service's name.
+    fn has_replaced(&self, other: &Service) -> bool {
+        let handed_over: Vec<_> = match self.context.stored {
+            Some(stored) if asks_to_replace(stored, other) => stored.addresses().collect(),
+            Some(_) => Vec::new(),
+            None => self.context.view.memory().common_addresses(&self.context.incoming.key, &other.key),
+        };
+        !handed_over.is_empty() && !other.in_use().any(|address| handed_over.contains(&address))
     }
 
     /// A sync may delete the predecessor first, and create this Service before the new lock is in force.
@@ -198,7 +208,8 @@ impl<'a> Need<'a> {
             {
                 continue;
             }
-            let approach = if replaces(context.incoming, partner) { Approach::Request } else { Approach::Assignment };
+            let takes_over = replaces(context.incoming, partner) && !self.has_replaced(partner);
+            let approach = if takes_over { Approach::Request } else { Approach::Assignment };
             match permit(context, self.own, &Candidate { address, approach, from: named }) {
                 Ok(pool) => return Ok(Some(Allotment::assigned(address, pool, reason(partner.key.clone())))),
                 Err(cause) => {

@@ -1,17 +1,11 @@
 //! Assigns an address for each wanted family that has none.
 
 mod choose;
-mod order;
-mod pairing;
 mod reserved;
-mod siblings;
-mod spread;
-mod vacancies;
 
 use std::net::IpAddr;
 
 use self::choose::Need;
-pub(crate) use self::pairing::first_partner;
 pub(crate) use self::reserved::reserved;
 use super::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use super::authorize::Authorized;

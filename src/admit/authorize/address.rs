@@ -56,6 +56,7 @@ pub(crate) fn check_holders(
     let pools = context.view.pools()?;
     let coverage = &context.view.settings.coverage;
     let packs = pool.is_some_and(|pool| pools.packs(pool, context.namespace()));
+    let is_proposed = approach == Approach::Assignment && !pools.reserved_for(address).contains(&context.incoming.key);
     for holder in context.other_holders(address)? {
         let asked = match approach {
             Approach::Request => true,
@@ -63,7 +64,7 @@ pub(crate) fn check_holders(
             Approach::Restore => !holder.was_assigned(address),
             Approach::Assignment => false,
         };
-        let terms = Terms { coverage, pools, address, asked, packs };
+        let terms = Terms { coverage, pools, address, asked, packs, is_proposed };
         if let Some(obstacle) = terms.obstacle(context.incoming, holder) {
             return Err(Denial::Held { address, holder: holder.key.clone(), obstacle });
         }

@@ -10,4 +10,4 @@ pub(crate) use self::address::{Approach, Candidate, check_holders, is_open_to_sh
 pub(crate) use self::external::{External, external_ips};
 pub(crate) use self::quota::QuotaUse;
 pub(crate) use self::requests::{Authorized, is_substituted, requests};
-pub(crate) use self::sharers::{lease_name, sharers};
+pub(crate) use self::sharers::{key_elsewhere, lease_name, sharers};

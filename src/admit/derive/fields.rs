@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::outcome::Outcome;
 use crate::admit::allotment::{Allotment, Origin, concrete_addresses};
 use crate::admit::context::Context;
 use crate::admit::edit::{Field, Kind};
 use crate::admit::intent::Keeper;
+use crate::admit::outcome::Outcome;
 use crate::model::address::{AddressList, Item};
 use crate::model::labels::Labels;
 use crate::model::names;

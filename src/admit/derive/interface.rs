@@ -1,9 +1,9 @@
 //! The network interface that goes with the addresses.
 
-use super::outcome::Outcome;
 use crate::admit::allotment::Allotment;
 use crate::admit::context::Context;
 use crate::admit::edit::Field;
+use crate::admit::outcome::Outcome;
 use crate::model::denial::Denial;
 use crate::model::ownership::Author;
 

@@ -1,9 +1,9 @@
 //! Makes the holders of one address elect one node to announce it.
 
-use super::outcome::Outcome;
 use crate::admit::allotment::concrete_addresses;
 use crate::admit::context::Context;
 use crate::admit::edit::{Field, Traffic};
+use crate::admit::outcome::Outcome;
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::ownership::Author;

@@ -1,20 +1,15 @@
 //! Everything that follows from the Service's final addresses.
 
-mod cluster_ip;
 mod fields;
-mod guard;
 mod interface;
 mod lease;
-mod node_port;
 mod notes;
-mod outcome;
-mod stale;
 
-pub(crate) use self::cluster_ip::discover;
-pub(crate) use self::outcome::Outcome;
 use super::allotment::Origin;
 use super::context::Context;
 use super::decision::Decision;
+use super::outcome::Outcome;
+use super::race::guard;
 use crate::model::denial::Denial;
 use crate::model::ownership::{Author, Written};
 use crate::model::service::Service;

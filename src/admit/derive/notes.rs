@@ -1,9 +1,9 @@
 //! What the next request needs to know of this one.
 
-use super::outcome::Outcome;
 use crate::admit::allotment::Origin;
 use crate::admit::context::Context;
 use crate::admit::edit::{Field, Traffic};
+use crate::admit::outcome::Outcome;
 use crate::model::address::{AddressList, Item};
 use crate::model::notes::Notes;
 use crate::model::warning::Warning;

@@ -39,6 +39,12 @@ impl<'a> Services<'a> {
         found
     }
 
+    /// In any order, and possibly with repeats. Each is parsed only when its turn comes.
+    pub fn holding_any_of(&self, set: &AddressSet) -> impl Iterator<Item = &'a Service> {
+        let in_part = |part: &'a Inventory| set.spans().flat_map(|span| part.holders_in(span.addresses()));
+        self.0.iter().copied().flat_map(in_part).map(|(_, holder)| holder)
+    }
+
     /// The addresses in `span` that have a holder other than `asker`, as one set for each inventory.
     pub fn held_in(&self, span: Span, asker: Option<&ServiceKey>) -> impl Iterator<Item = AddressSet> {
         self.0.iter().map(move |part| part.held_in(span, asker))

@@ -54,11 +54,19 @@ choice! {
 }
 
 section! {
-    struct ConfigMapName {
-        /// The ConfigMap's namespace.
+    #[derive(Default)]
+    struct ObjectName {
+        /// The object's namespace.
         "namespace" => namespace: Name,
-        /// The ConfigMap's name.
+        /// The object's name.
         "name" => name: Name,
+    }
+}
+
+section! {
+    struct Recheck {
+        /// The ServiceAccount of the policy-server, whose right to list IPAddresses is checked first.
+        "serviceAccount" => service_account: ObjectName,
     }
 }
 
@@ -96,8 +104,10 @@ section! {
         /// Count an address that has an IPAddress object as taken. Default: false.
         "checkIPAddresses" => check_ip_addresses: bool = false,
         /// Read kube-vip's keys from this ConfigMap at request time, in place of pools.
-        "configMap" => config_map: Option<ConfigMapName> = None,
+        "configMap" => config_map: Option<ObjectName> = None,
         /// Read who held which address from this ConfigMap, which the reconciler keeps.
-        "memory" => memory: Option<ConfigMapName> = None,
+        "memory" => memory: Option<ObjectName> = None,
+        /// Makes this the second, validating policy, which gives no address and refuses the later of two racing creates.
+        "recheck" => recheck: Option<Recheck> = None,
     }
 }

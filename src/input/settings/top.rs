@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::options::{ConfigMapName, Options, RaceGuard, Scan};
+use super::options::{ObjectName, Options, RaceGuard, Recheck, Scan};
 use super::read::{Reader, Setting, property};
 use super::reservations::EarmarkSettings;
 use super::{kube_vip, recheck};
@@ -16,7 +16,7 @@ use crate::model::mistakes::Mistakes;
 use crate::model::peer::Peers;
 use crate::model::pools::Pools;
 use crate::model::port::PortRange;
-use crate::model::service::{Coverage, Service};
+use crate::model::service::{Coverage, Service, ServiceKey};
 use crate::model::text::{bare, listed};
 
 const POOLS: &str = "pools";
@@ -36,7 +36,7 @@ pub struct Settings {
     pub(crate) coverage: Coverage,
     pub(crate) source: Source,
     /// In the settings of the recheck, the account that runs it.
-    pub(crate) recheck_as: Option<String>,
+    pub(crate) recheck_as: Option<ServiceKey>,
     /// Like the pools, these can be long, and few requests need them.
     earmarks: Vec<(String, Box<RawValue>)>,
     pools: OnceLock<Result<Pools, Mistakes>>,
@@ -96,7 +96,12 @@ impl Settings {
 
     /// The namespace and name of the ConfigMap that holds the [`Memory`](crate::Memory).
     pub fn memory(&self) -> Option<(&str, &str)> {
-        self.options.memory.as_ref().map(|ConfigMapName { namespace, name }| (&*namespace.0, &*name.0))
+        self.options.memory.as_ref().map(|ObjectName { namespace, name }| (&*namespace.0, &*name.0))
+    }
+
+    /// Takes the memory that `other` has.
+    pub fn share_memory_with(&mut self, other: &Self) {
+        self.options.memory.clone_from(&other.options.memory);
     }
 
     /// Whether decisions can depend on the labels of Namespaces.
@@ -119,9 +124,9 @@ impl Settings {
         self.options.cluster_ip_guard.unwrap_or(self.options.race_guard != RaceGuard::Off)
     }
 
-    /// If these are the settings of the recheck, the user name of the ServiceAccount that runs it.
-    pub fn recheck_account(&self) -> Option<&str> {
-        self.recheck_as.as_deref()
+    /// If these are the settings of the recheck, the ServiceAccount that runs it.
+    pub fn recheck_account(&self) -> Option<&ServiceKey> {
+        self.recheck_as.as_ref()
     }
 
     /// The range that the guard takes its nodePorts from, unless it is off.
@@ -203,7 +208,11 @@ impl Settings {
             classless: options.classless,
             peers: if options.peer_annotations { Peers::Honoured } else { Peers::Ignored },
         };
-        let recheck_as = recheck::unwrap(&mut coverage);
+        let account = |Recheck { service_account: ObjectName { namespace, name } }: Recheck| ServiceKey {
+            namespace: namespace.0,
+            name: name.0,
+        };
+        let recheck_as = options.recheck.clone().map(account).or_else(|| recheck::migrate(&mut coverage));
         Some(Self { options, coverage, source, recheck_as, earmarks, pools: OnceLock::new() })
     }
 }
@@ -228,7 +237,7 @@ fn source(list: Option<&RawValue>, keys: Map<String, Value>, options: &Options, 
     }
     match (list, &options.config_map) {
         (Some(raw), _) => Some(Source::List(raw.to_owned())),
-        (_, Some(ConfigMapName { namespace, name })) => {
+        (_, Some(ObjectName { namespace, name })) => {
             Some(Source::ConfigMap { namespace: namespace.0.clone(), name: name.0.clone() })
         }
         _ if keys.keys().any(|key| kube_vip::is_pool_key(key)) => Some(Source::KubeVipKeys(keys)),

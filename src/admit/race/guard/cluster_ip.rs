@@ -5,10 +5,10 @@
 
 use std::net::IpAddr;
 
-use super::outcome::Outcome;
+use super::token::{Token, tokens};
 use crate::admit::context::Context;
-use crate::admit::discovered::Discovery;
-use crate::admit::token::Token;
+use crate::admit::outcome::Outcome;
+use crate::admit::race::discovered::Discovery;
 use crate::cluster::Occupant;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
@@ -75,7 +75,7 @@ pub(crate) fn discover(context: &Context, outcome: &Outcome) -> Result<Vec<Disco
     if !context.view.settings.guards_cluster_ips() {
         return Ok(discoveries);
     }
-    for own in outcome.tokens(context, context.incoming.first_port().into_iter())? {
+    for own in tokens(context, outcome, context.incoming.first_port().into_iter())? {
         let address = own.address;
         let Ok(Some(cidr)) = context.view.service_cidr() else { break };
         let Some(band) = cidr.band(Family::of(address)).or(cidr.primary()) else { break };

@@ -7,8 +7,8 @@
 use std::net::IpAddr;
 
 use super::spread::PROBES;
-use super::vacancies::Vacancies;
 use crate::admit::context::Context;
+use crate::admit::vacancies::Vacancies;
 use crate::model::address::{Assignable, Family, number};
 use crate::model::pools::Pools;
 
@@ -24,11 +24,6 @@ pub(crate) fn ipv6_partner(context: &Context, own: &[IpAddr], vacancies: &Vacanc
     let headers = column_headers(ipv4, &vacancies.all, vacancies.occupancy.pools);
     let mut cells = column(ipv4, &vacancies.all, &headers)?;
     cells.find(|address| vacancies.is_free(*address)).or_else(|| spare_column(ipv4, &headers, vacancies))
-}
-
-/// The address of the IPv6 pool `table` that goes with `ipv4` if it is free.
-pub(crate) fn first_partner(ipv4: IpAddr, table: &Assignable, pools: &Pools) -> Option<IpAddr> {
-    column(ipv4, table, &column_headers(ipv4, table, pools))?.next()
 }
 
 fn column<'a>(

@@ -2,16 +2,16 @@
 
 use std::net::IpAddr;
 
-use super::vacancies::Vacancies;
-use crate::admit::context::Context;
-use crate::admit::hash;
+use crate::admit::race::hash;
+use crate::admit::vacancies::Vacancies;
 use crate::model::address::{Assignable, number};
+use crate::model::service::ServiceKey;
 
 /// Enough to find a free address 99 times in 100 in a pool that is 93% full.
 pub(crate) const PROBES: u128 = 64;
 
-pub(crate) fn seed_of_name(context: &Context, name: &str) -> u128 {
-    hash::stable(&[b"name", context.namespace().as_bytes(), name.as_bytes()])
+pub(crate) fn seed_of_name(key: &ServiceKey) -> u128 {
+    hash::stable(&[b"name", key.namespace.as_bytes(), key.name.as_bytes()])
 }
 
 /// The addresses that `seed` tries, in order.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::context::Context;
+use super::context::Context;
 use crate::cluster::Occupancy;
 use crate::model::address::{Assignable, Family};
 use crate::model::denial::Denial;

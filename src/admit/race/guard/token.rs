@@ -1,0 +1,88 @@
+//! What a guard stands for, and the numbers that follow from it.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use crate::admit::context::Context;
+use crate::admit::outcome::Outcome;
+use crate::admit::race::hash;
+use crate::model::address::number;
+use crate::model::denial::Denial;
+use crate::model::port::Port;
+use crate::model::service_cidr::Band;
+use crate::model::verdict::{Grant, Reason};
+
+/// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
+pub(crate) const CANDIDATES: usize = 8;
+
+/// Something that must not be given out twice: an address, or for a Service that may share it, one port on it.
+#[derive(Clone, Copy)]
+pub(crate) struct Token {
+    pub address: IpAddr,
+    pub port: Option<Port>,
+}
+
+impl Token {
+    /// Its ClusterIPs in `band`, in the order in which they are tried.
+    pub fn cluster_ips(self, band: Band) -> impl Iterator<Item = IpAddr> {
+        self.sequence(band.size).take(CANDIDATES).map(move |index| band.nth(index))
+    }
+
+    /// Every index below `size` once, in an order that depends on the token alone.
+    ///
+    /// Neighbouring addresses start at neighbouring indexes, so racers for different addresses of a pool do not meet.
+    pub fn sequence(self, size: u32) -> impl Iterator<Item = u32> {
+        let size = u64::from(size);
+        let (protocol, port) = self.port.map_or(("", 0), |port| (port.protocol.name(), port.number));
+        let offset =
+            hash::stable(&[b"guard", &[self.address.is_ipv6().into()], protocol.as_bytes(), &port.to_le_bytes()]);
+        let remainder = |value: u128| value.checked_rem(size.into()).unwrap_or(0) as u64;
+        let start = remainder(offset) + remainder(number(self.address));
+        let wanted_stride = remainder(hash::derive(offset, number(self.address)));
+        let stride = (wanted_stride..).find(|stride| gcd(*stride, size) == 1).unwrap_or(1);
+        (0..size).map(move |step| ((start + step * stride) % size) as u32)
+    }
+}
+
+/// The tokens of the new addresses, most important first: IPv4 before IPv6, and `ports` in their order.
+pub(crate) fn tokens(
+    context: &Context,
+    outcome: &Outcome,
+    ports: impl Iterator<Item = Port>,
+) -> Result<Vec<Token>, Denial> {
+    let mut seen = BTreeSet::new();
+    let ports: Vec<Port> = ports.filter(|port| seen.insert(*port)).collect();
+
+    let mut grants: Vec<_> = outcome.new_addresses().collect();
+    grants.sort_by_key(|grant| grant.address.is_ipv6());
+    grants.dedup_by_key(|grant| grant.address);
+    let mut tokens = Vec::new();
+    for grant in grants {
+        if may_share(context, grant)? {
+            tokens.extend(ports.iter().map(|port| Token { address: grant.address, port: Some(*port) }));
+        } else {
+            tokens.push(Token { address: grant.address, port: None });
+        }
+    }
+    Ok(tokens)
+}
+
+fn may_share(context: &Context, grant: &Grant) -> Result<bool, Denial> {
+    let pools = context.view.pools()?;
+    let packs = pools
+        .containing(grant.address)
+        .any(|pool| grant.pool.as_ref() == Some(&pool.name) && pools.packs(pool, context.namespace()));
+    let has_several_owners = pools.reserved_for(grant.address).len() > 1;
+    // Nobody can join it before it is stored, and tokens without a port never meet within a pool.
+    if !has_several_owners && pools.earmarked_for(&context.incoming.key).contains(&grant.address) {
+        return Ok(false);
+    }
+    let belongs_with_others = matches!(grant.reason, Reason::Requested | Reason::TakenOverFrom(_))
+        || context.consent().key.is_some()
+        || has_several_owners;
+    Ok((belongs_with_others || packs) && !pools.forbids_sharing(grant.address))
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}

@@ -39,9 +39,11 @@ pub async fn settings(cluster: Option<&Cluster>, common: &Common) -> Result<Sett
     match (&common.settings[..], cluster) {
         (paths @ [_, ..], _) => settings::read(paths, &common.console),
         ([], None) => bail!("without a cluster, --settings is required"),
-        ([], Some(cluster)) => {
-            let found = find(cluster).await?.context("vipam is not installed in this cluster; pass --settings")?;
-            settings::parse(&found.origin, &settings::extract(&found)?)
-        }
+        ([], Some(cluster)) => installed_settings(cluster).await,
     }
+}
+
+pub async fn installed_settings(cluster: &Cluster) -> Result<Settings> {
+    let found = find(cluster).await?.context("vipam is not installed in this cluster; pass --settings")?;
+    settings::parse(&found.origin, &settings::extract(&found)?)
 }

@@ -10,6 +10,7 @@ mod disagreements;
 mod doctor;
 mod documents;
 mod files;
+mod handovers;
 mod history;
 mod import;
 mod installation;

@@ -51,11 +51,15 @@ impl World {
         let mut world = Self::new(settings);
         if let Some(cluster) = cluster {
             world.read_surroundings(cluster).await?;
-            if let Some((namespace, name)) = world.settings.memory() {
-                match cluster.get(Kind::CONFIG_MAP, Some(namespace), name).await {
-                    Ok(found) => world.add(found)?,
-                    Err(error) => common.console.note("warning", &format!("the memory is left out: {error:#}")),
-                }
+            // The chart adds the memory by itself, so a values file does not name it.
+            if world.settings.memory().is_none()
+                && !common.settings.is_empty()
+                && let Ok(installed) = installation::installed_settings(cluster).await
+            {
+                world.settings.share_memory_with(&installed);
+            }
+            if let Err(error) = world.read_memory(cluster).await {
+                common.console.note("warning", &format!("the memory is left out: {error:#}"));
             }
             world.add(cluster.all(Kind::SERVICE).await?)?;
         }
@@ -87,6 +91,11 @@ impl World {
             self.add(cluster.all(Kind::IP_ADDRESS).await?)?;
         }
         Ok(())
+    }
+
+    pub async fn read_memory(&mut self, cluster: &Cluster) -> Result<()> {
+        let Some((namespace, name)) = self.settings.memory() else { return Ok(()) };
+        self.add(cluster.get(Kind::CONFIG_MAP, Some(namespace), name).await?)
     }
 
     /// Reads what only a decision depends on.

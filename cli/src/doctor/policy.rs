@@ -86,8 +86,9 @@ async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Re
     if second.value["spec"]["mode"] == "monitor" {
         report.add("recheck", format!("{origin} is in monitor mode, and refuses nothing"), "set spec.mode to protect");
     }
-    if settings.recheck_account() != Some(&account.user()) {
-        let remedy = format!("write \"recheck as {}\" in its classes", account.user());
+    let Account { namespace, name } = &account;
+    if settings.recheck_account().is_none_or(|named| (&named.namespace, &named.name) != (namespace, name)) {
+        let remedy = format!("set recheck.serviceAccount to {{namespace: {namespace}, name: {name}}} in its settings");
         report.add("recheck", format!("{origin} asks for the rights of another account than its own"), remedy);
     }
     if common_part(first) != common_part(&second) {
@@ -102,7 +103,7 @@ async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Re
 fn common_part(policy: &Document) -> Value {
     let spec = &policy.value["spec"];
     let mut settings = spec["settings"].clone();
-    json_patch::merge(&mut settings, &json!({"classes": null, "classless": null}));
+    json_patch::merge(&mut settings, &json!({"recheck": null}));
     json!([spec["module"], settings])
 }
 

@@ -9,6 +9,7 @@ use vipam::{Service, ServiceKey, Verdict, names};
 
 use super::report::Report;
 use crate::common::Common;
+use crate::handovers;
 use crate::reconcile::{Forecast, Repairs, leftover_finalizer};
 use crate::world::World;
 
@@ -19,6 +20,10 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
     let forecast = Forecast::new(world, &Repairs::default(), common)?;
     let afterwards = forecast.world.survey()?;
     let duplicated = duplicates(world, survey, &forecast, common, report)?;
+    for pair in selected(handovers::overdue(world, survey), common) {
+        let (problem, remedy) = handovers::describe(&pair);
+        report.add("handover", format!("{} {problem}", pair.services[0].key()), remedy);
+    }
 
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| service.key());

@@ -1,15 +1,14 @@
 //! Sends one task's patch, and checks what came of it.
 
-use std::collections::BTreeSet;
-use std::net::IpAddr;
 use std::time::Duration;
 
 use anyhow::Result;
 use kube::api::{Patch, PatchParams};
 use serde_json::Value;
-use vipam::{ServiceKey, names};
+use vipam::names;
 
 use super::forecast::{Prediction, gained, has, parse, predict};
+use super::observed::Observed;
 use super::task::{Action, Task};
 use crate::cluster::{Cluster, Kind, call, code};
 use crate::output::joined;
@@ -31,19 +30,20 @@ pub enum Applied {
 
 pub struct Patcher {
     cluster: Cluster,
-    /// The addresses that these patches have got for Services.
-    pub granted: BTreeSet<(ServiceKey, IpAddr)>,
+    pub observed: Observed,
 }
 
 impl Patcher {
     pub fn new(cluster: Cluster) -> Self {
-        Self { cluster, granted: BTreeSet::new() }
+        Self { cluster, observed: Observed::default() }
     }
 
     /// An error means that nothing further can be done, as when the policy has stopped answering.
     pub async fn apply(&mut self, world: &mut World, task: &Task) -> Result<Applied> {
         match self.attempt(world, task).await {
             Err(error) if matches!(code(&error), Some(404 | 409)) => Ok(Applied::Outdated),
+            // The guard of its new address: another request has just taken that.
+            Err(error) if error.to_string().contains("port is already allocated") => Ok(Applied::Outdated),
             Err(error) if code(&error).is_some() => {
                 probe::policy_answers(&self.cluster, &world.settings).await?;
                 let text = error.to_string();
@@ -75,7 +75,8 @@ impl Patcher {
         let (before, after) = (parse(&stored)?, parse(&result)?);
         let addresses = result["metadata"]["annotations"][names::ADDRESSES].as_str().unwrap_or_default().to_owned();
         // If a create took the same address meanwhile, the next round moves this Service again and not that one.
-        self.granted.extend(gained(&before, &after).into_iter().map(|address| (task.key.clone(), address)));
+        let granted = gained(&before, &after).into_iter().map(|address| (task.key.clone(), address));
+        self.observed.granted.extend(granted);
         let unchanged = result["metadata"]["resourceVersion"] == stored["metadata"]["resourceVersion"];
         world.store(&result)?;
         Ok(match &task.action {
@@ -86,7 +87,7 @@ impl Patcher {
         })
     }
 
-    /// Updates have no guard, so each is tried as a dry run first. Returns why it should not be sent.
+    /// Not every update has a guard, so each is tried as a dry run first. Returns why it should not be sent.
     async fn rehearse(&self, world: &World, task: &Task, patch: &Value) -> Result<Option<Applied>> {
         let stored = &world.object(&task.key);
         let (before, survey) = (parse(stored)?, world.survey()?);

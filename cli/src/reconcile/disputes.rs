@@ -1,18 +1,26 @@
 //! Who must leave each duplicated address.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::IpAddr;
+use std::time::{Duration, SystemTime};
 
 use vipam::survey::{Gap, Pair, Survey};
 use vipam::{Service, ServiceKey, names};
 
+use super::memory::held_since;
+use super::observed::{Arrival, Observed};
 use super::task::Action;
 use crate::history::History;
 use crate::world::World;
 
+/// A duplicate that the watch showed this short a time ago comes from a race, and not from earlier settings.
+const FRESH: Duration = Duration::from_secs(10);
+
 /// One of the two holders of a duplicated address.
 struct Contender<'a> {
     key: &'a ServiceKey,
+    arrival: Option<Arrival>,
+    /// Since when the memory has it on the address.
+    recorded: Option<SystemTime>,
     is_reserved: bool,
     /// This process has just caused it to be given the address.
     just_granted: bool,
@@ -21,23 +29,36 @@ struct Contender<'a> {
 }
 
 impl<'a> Contender<'a> {
+    /// When a reconciler saw it come to the address, the earliest least.
+    fn seen(&self) -> impl Ord + use<> {
+        (self.arrival.map(|arrival| arrival.turn), self.recorded.is_none(), self.recorded)
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.arrival.and_then(|arrival| arrival.watched).is_some_and(|time| time.elapsed() < FRESH)
+    }
+
     /// The best guess of who came first, the earliest least.
     fn seniority(&self) -> impl Ord + use<'a> {
         let History { created, last_asked } = self.history.clone();
-        (!self.is_reserved, self.just_granted, created.clone().max(last_asked), created, self.key)
+        (self.seen(), !self.is_reserved, self.just_granted, created.clone().max(last_asked), created, self.key)
     }
 
     /// Whether it is known to have the better claim.
     fn beats(&self, other: &Self, are_neighbours: bool) -> bool {
+        if self.seen() != other.seen() {
+            return self.seen() < other.seen();
+        }
         if self.is_reserved != other.is_reserved {
             return self.is_reserved;
         }
         if self.just_granted != other.just_granted {
             return other.just_granted;
         }
-        // vipam assigns only what it sees to be free, so a request that claims to be older than that is in doubt. A
-        // tenant can rewrite its own Service's history, which matters only against a stranger.
-        let is_in_doubt = !are_neighbours && !self.assigned && other.assigned;
+        // A tenant can rewrite its own Service's history, which matters only against a stranger. So a controller, which
+        // nobody reviews, never goes by that. And vipam assigns only what it sees to be free, so a request that claims
+        // to be older than that is in doubt.
+        let is_in_doubt = !are_neighbours && (self.arrival.is_some() || (!self.assigned && other.assigned));
         self.history.precedes(&other.history) && !is_in_doubt
     }
 }
@@ -58,15 +79,12 @@ fn settle([one, other]: [Contender<'_>; 2], are_neighbours: bool) -> Option<[Con
     Some(if one_stays { [one, other] } else { [other, one] })
 }
 
-pub fn disputes(
-    world: &World,
-    survey: &Survey,
-    granted: &BTreeSet<(ServiceKey, IpAddr)>,
-) -> BTreeMap<ServiceKey, Vec<Action>> {
-    let is_granted = |service: &Service, address| granted.contains(&(service.key().clone(), address));
+pub fn disputes(world: &World, survey: &Survey, observed: &Observed) -> BTreeMap<ServiceKey, Vec<Action>> {
+    let memory = world.memory();
+    let is_granted = |service: &Service, address| observed.granted.contains(&(service.key().clone(), address));
     let (mut actions, mut contests) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for pair in survey.duplicates() {
-        let (address, [first, second]) = (pair.address, pair.services.map(Service::key));
+        let address = pair.address;
         // Its status names the old address until kube-vip catches up.
         let has_just_left = |service: &Service| {
             service.addresses().all(|own| own != address) && service.addresses().any(|own| is_granted(service, own))
@@ -76,12 +94,18 @@ pub fn disputes(
         }
         let contenders = pair.services.map(|service| Contender {
             key: service.key(),
+            arrival: observed.arrivals.as_ref().and_then(|arrivals| arrivals.of(service.key(), address)),
+            recorded: held_since(&memory, world, service.key(), address),
             is_reserved: survey.is_reserved_for(address, service.key()),
             just_granted: is_granted(service, address),
             assigned: service.was_assigned(address),
             history: History::of(&world.object(service.key())),
         });
-        let advice = match (reason_to_leave_alone(world, survey, &pair), settle(contenders, pair.are_neighbours())) {
+        // A report goes to the later one, if that is known.
+        let [one, other] = &contenders;
+        let [first, second] = if one.seen() < other.seen() { [other.key, one.key] } else { [one.key, other.key] };
+        let reason = reason_to_leave_alone(world, survey, &pair, one.is_fresh() || other.is_fresh());
+        let advice = match (reason, settle(contenders, pair.are_neighbours())) {
             (None, Some(outcome)) => {
                 contests.push((address, outcome));
                 continue;
@@ -108,7 +132,7 @@ pub fn disputes(
     actions
 }
 
-fn reason_to_leave_alone(world: &World, survey: &Survey, pair: &Pair) -> Option<String> {
+fn reason_to_leave_alone(world: &World, survey: &Survey, pair: &Pair, is_fresh: bool) -> Option<String> {
     // Anything less is a claim that a tenant could make up to evict a neighbour.
     let may_win = |service: &Service| {
         let adoptable = survey.gap(service) == Some(Gap::Adoptable) && service.status().contains(&pair.address);
@@ -117,7 +141,7 @@ fn reason_to_leave_alone(world: &World, survey: &Survey, pair: &Pair) -> Option<
     };
     if !pair.services.into_iter().all(may_win) {
         Some("not acted on: one of the two is unserved, terminating, or has it in another field".into())
-    } else if pair.cooperates() {
+    } else if pair.cooperates() && !is_fresh {
         // They shared it under earlier settings, and a change of settings must move nobody.
         Some(format!("not acted on: they share it in working order; to part them, use {}", names::REASSIGN))
     } else {
@@ -127,15 +151,19 @@ fn reason_to_leave_alone(world: &World, survey: &Survey, pair: &Pair) -> Option<
 
 #[cfg(test)]
 mod tests {
+    use kube::api::DynamicObject;
+    use kube::runtime::watcher::Event;
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::reconcile::observed::Arrivals;
 
     /// A Service on 192.0.2.1 that was created at the second `created`, and last asked for an address at `asked`.
     fn holder(key: &str, created: u8, asked: u8, patch: Value) -> Value {
         let (namespace, name) = key.split_once('/').unwrap();
-        let metadata = json!({"namespace": namespace, "name": name, "creationTimestamp": created.to_string(),
-            "managedFields": [{"time": asked.to_string()}], "annotations": {names::ADDRESSES: "192.0.2.1"}});
+        let at = |second: u8| format!("2026-01-01T00:00:0{second}Z");
+        let metadata = json!({"namespace": namespace, "name": name, "creationTimestamp": at(created),
+            "managedFields": [{"time": at(asked)}], "annotations": {names::ADDRESSES: "192.0.2.1"}});
         let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}});
         json_patch::merge(&mut service, &patch);
         service
@@ -149,14 +177,46 @@ mod tests {
         holder(key, created, asked, json!({"metadata": {"annotations": {names::ASSIGNED: "192.0.2.1"}}}))
     }
 
-    /// The address is reserved for `reserved/x`, and this process has just moved `moved/x` to it.
     fn outcome<const N: usize>(services: [Value; N]) -> Vec<String> {
+        outcome_with(services, None, "")
+    }
+
+    /// The address is reserved for `reserved/x`, and this process has just moved `moved/x` to it.
+    fn outcome_with<const N: usize>(services: [Value; N], arrivals: Option<Arrivals>, memory: &str) -> Vec<String> {
         let pool = json!({"name": "lan", "addresses": "192.0.2.0/24", "reservations": {"reserved/x": "192.0.2.1"}});
-        let mut world = World::new(vipam::Settings::parse(&json!({"pools": [pool]}).to_string()).unwrap());
+        let settings = json!({"pools": [pool], "memory": {"namespace": "vipam", "name": "memory"}});
+        let mut world = World::new(vipam::Settings::parse(&settings.to_string()).unwrap());
+        world.snapshot.set_config_map("vipam", "memory", [("holders".into(), memory.into())].into());
         services.into_iter().for_each(|service| world.store(&service).unwrap());
         let granted = (ServiceKey { namespace: "moved".into(), name: "x".into() }, [192, 0, 2, 1].into());
-        let actions = disputes(&world, &world.survey().unwrap(), &[granted].into());
+        let actions = disputes(&world, &world.survey().unwrap(), &Observed { granted: [granted].into(), arrivals });
         actions.iter().flat_map(|(key, actions)| actions.iter().map(move |action| format!("{key}: {action}"))).collect()
+    }
+
+    /// A controller has seen each of `services` in such an `event`, in this order.
+    fn watched(event: fn(DynamicObject) -> Event<DynamicObject>, services: [Value; 2], memory: &str) -> Vec<String> {
+        let mut arrivals = Arrivals::default();
+        services.iter().for_each(|each| _ = arrivals.note(&event(serde_json::from_value(each.clone()).unwrap())));
+        outcome_with(services, Some(arrivals), memory)
+    }
+
+    #[test]
+    fn what_the_watch_showed_beats_every_other_claim() {
+        for later in [assigned("a/x", 1, 1), requested("a/x", 1, 1), assigned("reserved/x", 1, 1)] {
+            let expected =
+                format!("{}/x: leave 192.0.2.1 to moved/x", later["metadata"]["namespace"].as_str().unwrap());
+            assert_eq!(watched(Event::Apply, [assigned("moved/x", 5, 5), later], ""), [expected]);
+        }
+    }
+
+    #[test]
+    fn a_new_controller_goes_by_the_memory_and_never_by_a_strangers_history() {
+        let pair = || [assigned("a/x", 1, 1), assigned("b/x", 5, 5)];
+        assert_eq!(watched(Event::InitApply, pair(), ""), ["a/x: holds 192.0.2.1 with b/x"]);
+        let memory = "192.0.2.1 b/x 2026-01-01T00:00:05Z -";
+        assert_eq!(watched(Event::InitApply, pair(), memory), ["a/x: leave 192.0.2.1 to b/x"]);
+        let of_a_namesake = "192.0.2.1 b/x 2026-01-01T00:00:04Z -";
+        assert_eq!(watched(Event::InitApply, pair(), of_a_namesake), ["a/x: holds 192.0.2.1 with b/x"]);
     }
 
     #[test]
@@ -210,6 +270,8 @@ mod tests {
             let spec = json!({"externalTrafficPolicy": "Local", "selector": {"app": "dns"}, "ports": [{"port": port}]});
             holder(key, age, age, json!({"metadata": {"annotations": {names::ASSIGNED: "192.0.2.1"}}, "spec": spec}))
         };
-        assert_eq!(outcome([local("a/x", 1, 53), local("a/y", 2, 853)]), ["a/x: holds 192.0.2.1 with a/y"]);
+        let pair = || [local("a/x", 1, 53), local("a/y", 2, 853)];
+        assert_eq!(outcome(pair()), ["a/x: holds 192.0.2.1 with a/y"]);
+        assert_eq!(watched(Event::Apply, pair(), ""), ["a/y: leave 192.0.2.1 to a/x"], "these two have just raced");
     }
 }

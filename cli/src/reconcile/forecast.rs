@@ -8,6 +8,7 @@ use serde_json::Value;
 use vipam::{Service, ServiceKey, Verdict, names};
 
 use super::args::Repairs;
+use super::observed::Observed;
 use super::task::{Action, MAX_ROUNDS, Task};
 use super::tasks;
 use crate::common::Common;
@@ -59,15 +60,15 @@ pub struct Forecast {
 impl Forecast {
     pub fn new(world: &World, repairs: &Repairs, common: &Common) -> Result<Self> {
         let mut forecast = Self { world: world.clone(), yielded: BTreeSet::new(), failures: BTreeMap::new() };
-        let mut granted = BTreeSet::new();
+        let mut observed = Observed::default();
         for _ in 0..MAX_ROUNDS {
             forecast.failures.clear();
             let mut has_changed = false;
-            for task in tasks::list(&forecast.world, repairs, common, &granted)? {
+            for task in tasks::list(&forecast.world, repairs, common, &observed)? {
                 match predict(&forecast.world, &task) {
                     Prediction::Changes(result) => {
                         let new = gained(&parse(&forecast.world.object(&task.key))?, &parse(&result)?);
-                        granted.extend(new.into_iter().map(|address| (task.key.clone(), address)));
+                        observed.granted.extend(new.into_iter().map(|address| (task.key.clone(), address)));
                         if let Action::Yield { address, .. } = task.action {
                             forecast.yielded.insert((task.key, address));
                         }

@@ -20,12 +20,23 @@ pub type Holdings = BTreeMap<(IpAddr, ServiceKey), SystemTime>;
 pub fn holdings(world: &World, survey: &Survey) -> Holdings {
     let mut holdings = Holdings::new();
     for service in survey.served() {
-        let (created, key) = world.age(service.key());
-        let created = created.and_then(|time| humantime::parse_rfc3339(time).ok()).unwrap_or(SystemTime::UNIX_EPOCH);
-        let pooled = service.addresses().filter(|address| survey.is_pooled(*address));
-        holdings.extend(pooled.map(|address| ((address, key.clone()), created)));
+        let key = service.key();
+        // What another allocator has given is only in the status.
+        let adoptable = service.status().iter().copied().filter(|_| service.addresses().next().is_none());
+        let pooled = service.addresses().chain(adoptable).filter(|address| survey.is_pooled(*address));
+        holdings.extend(pooled.map(|address| ((address, key.clone()), created(world, key))));
     }
     holdings
+}
+
+/// Since when the Service that now has that name is recorded to hold `address`.
+pub fn held_since(memory: &Memory, world: &World, service: &ServiceKey, address: IpAddr) -> Option<SystemTime> {
+    let tenure = memory.tenures().iter().find(|tenure| tenure.address == address && tenure.holder == *service)?;
+    (tenure.until.is_none() && tenure.since >= created(world, service)).then_some(tenure.since)
+}
+
+fn created(world: &World, service: &ServiceKey) -> SystemTime {
+    world.age(service).0.and_then(|time| humantime::parse_rfc3339(time).ok()).unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 /// Returns the tenures that begin.

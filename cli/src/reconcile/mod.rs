@@ -8,11 +8,10 @@ mod follow;
 mod forecast;
 mod gauges;
 mod memory;
+mod observed;
 mod task;
 mod tasks;
 mod watch;
-
-use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -22,6 +21,7 @@ use self::apply::{Applied, Patcher};
 pub use self::args::{Args, Repairs};
 pub use self::forecast::Forecast;
 use self::forecast::{Prediction, predict};
+use self::observed::Observed;
 pub use self::task::leftover_finalizer;
 use self::task::{MAX_ROUNDS, Task};
 use crate::cluster::Cluster;
@@ -51,7 +51,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
     if args.watch {
         // A mistake in the flags or the settings ends the run now. Later ones are waited out.
-        tasks::list(&World::load(Some(&cluster), &[], common).await?, &args.repairs, common, &BTreeSet::new())?;
+        tasks::list(&World::load(Some(&cluster), &[], common).await?, &args.repairs, common, &Observed::default())?;
         return watch::run(&cluster, args, common).await.map(|()| Outcome::Fine);
     }
     let mut report = Report { services: Vec::new() };
@@ -85,7 +85,7 @@ fn row(task: &Task, done: bool, result: String) -> Row {
 async fn preview(cluster: &Cluster, args: &Args, common: &Common, report: &mut Report) -> Result<()> {
     let mut world = World::load(Some(cluster), &[], common).await?;
     world.read_namespaces(cluster).await?;
-    for task in tasks::list(&world, &args.repairs, common, &BTreeSet::new())? {
+    for task in tasks::list(&world, &args.repairs, common, &Observed::default())? {
         let planned = row(&task, false, "planned".into());
         if !task.action.needs_the_policy() {
             report.services.push(planned);
@@ -112,7 +112,7 @@ async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Repo
     for round in 1..=MAX_ROUNDS {
         let mut world = World::load(Some(cluster), &[], common).await?;
         world.read_namespaces(cluster).await?;
-        let tasks = tasks::list(&world, &args.repairs, common, &patcher.granted)?;
+        let tasks = tasks::list(&world, &args.repairs, common, &patcher.observed)?;
         // Only the last round's failures stand: an earlier one may have been in the way of something since mended.
         report.services.retain(|row| row.done);
         let mut again = false;

@@ -5,28 +5,33 @@ use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 use vipam::survey::{Gap, Survey};
-use vipam::{Service, ServiceKey, names};
+use vipam::{Service, names};
 
 use super::args::Repairs;
 use super::disputes::disputes;
 use super::follow::follow;
+use super::observed::Observed;
 use super::task::{Action, Task, leftover_finalizer};
 use crate::common::Common;
+use crate::handovers;
 use crate::world::World;
 
-/// Oldest Service first. `granted` is what this process has just caused to be given, which never displaces anybody.
-pub fn list(
-    world: &World,
-    repairs: &Repairs,
-    common: &Common,
-    granted: &BTreeSet<(ServiceKey, IpAddr)>,
-) -> Result<Vec<Task>> {
+/// Oldest Service first.
+pub fn list(world: &World, repairs: &Repairs, common: &Common, observed: &Observed) -> Result<Vec<Task>> {
     let survey = world.survey()?;
     let draining: Vec<_> = survey.usage().iter().filter(|usage| usage.draining).map(|usage| usage.pool).collect();
     if let Some(pool) = repairs.drain.as_deref().filter(|pool| !draining.contains(pool)) {
         bail!("pool {pool:?} is not draining; check its name, and set draining: true on it first");
     }
-    let mut disputes = disputes(world, &survey, granted);
+    let mut disputes = disputes(world, &survey, observed);
+    for pair in handovers::overdue(world, &survey) {
+        let (problem, advice) = handovers::describe(&pair);
+        disputes.entry(pair.services[0].key().clone()).or_default().push(Action::Report {
+            problem,
+            advice,
+            address: None,
+        });
+    }
     let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| world.age(service.key()));
 
@@ -46,7 +51,8 @@ pub fn list(
             // Leaving an address mends the rest as well.
             if actions.iter().all(|action| matches!(action, Action::Report { .. })) {
                 let publish = if repairs.publish_status && !disputed { publish(service) } else { None };
-                actions.splice(0..0, survey.gap(service).map(|gap| catch_up(gap, service)).into_iter().chain(publish));
+                let gap = survey.gap(service).filter(|gap| observed.arrivals.is_none() || !is_anothers(*gap, service));
+                actions.splice(0..0, gap.map(|gap| catch_up(gap, service)).into_iter().chain(publish));
             }
         }
         if repairs.remove_finalizers && leftover_finalizer(&world.object(service.key())).is_some() {
@@ -55,6 +61,11 @@ pub fn list(
         tasks.extend(actions.into_iter().map(|action| Task { key: service.key().clone(), action }));
     }
     Ok(tasks)
+}
+
+/// Whether another allocator has served it. That one may still run, so a controller leaves the Service to it.
+fn is_anothers(gap: Gap, service: &Service) -> bool {
+    matches!(gap, Gap::Legacy | Gap::Adoptable | Gap::ForeignStatus) && !service.status().is_empty()
 }
 
 fn catch_up(gap: Gap, service: &Service) -> Action {

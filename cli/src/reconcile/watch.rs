@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::ResourceExt;
 use kube::api::DynamicObject;
@@ -16,7 +16,7 @@ use kube::runtime::reflector::Store;
 use kube::runtime::reflector::store::Writer;
 use kube::runtime::{WatchStreamExt, watcher};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use vipam::survey::Survey;
 use vipam::{ServiceKey, Tenure};
@@ -26,6 +26,7 @@ use super::args::Args;
 use super::election::Election;
 use super::gauges::{self, Gauges};
 use super::memory::{self, Holdings};
+use super::observed::Arrivals;
 use super::task::Task;
 use super::tasks;
 use crate::cluster::{Cluster, Kind, call};
@@ -33,12 +34,14 @@ use crate::common::Common;
 use crate::documents::text;
 use crate::history::keep_only_history;
 use crate::installation;
+use crate::output::safe;
 use crate::world::World;
 
 const RESYNC: Duration = Duration::from_secs(60);
 /// Lets a burst of changes become one pass, and the policy's cache catch up with them.
 const SETTLE: Duration = Duration::from_millis(500);
-const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+/// The pause after a failure. It does not grow, since a duplicate may be waiting.
+const RETRY: Duration = Duration::from_secs(2);
 /// The API server's limit for an Event's note.
 const NOTE_BYTES: usize = 1_024;
 
@@ -51,9 +54,9 @@ pub async fn run(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> 
     let listener = gauges::listen(args.health_listen).await?;
     tokio::spawn(axum::serve(listener, Arc::clone(&gauges).routes()).into_future());
 
-    let (services, changed) = watch_services(cluster);
+    let (services, arrivals) = watch_services(cluster);
     let recorder = Recorder::new(cluster.0.clone(), "vipam".into());
-    let controller = Controller { cluster, args, common, services, changed, recorder, gauges: &gauges };
+    let controller = Controller { cluster, args, common, services, arrivals, recorder, gauges: &gauges };
     let mut election = Election::new(
         cluster,
         args.lease.as_deref().unwrap_or("vipam-reconciler"),
@@ -73,20 +76,22 @@ pub async fn run(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> 
     Ok(())
 }
 
-fn watch_services(cluster: &Cluster) -> (Store<DynamicObject>, Arc<Notify>) {
-    let (writer, changed) = (Writer::new(Kind::SERVICE.resource()), Arc::new(Notify::new()));
-    let (store, notify) = (writer.as_reader(), Arc::clone(&changed));
-    let events = watcher(cluster.api(Kind::SERVICE, None), watcher::Config::default()).default_backoff();
-    tokio::spawn(events.modify(|service| keep_only_history(service.managed_fields_mut())).reflect(writer).for_each(
-        move |event| {
-            match event {
-                Ok(_) => notify.notify_one(),
-                Err(error) => tracing::warn!(%error, "the watch failed"),
-            }
-            std::future::ready(())
-        },
-    ));
-    (store, changed)
+/// The receiver is told of each change that calls for a pass.
+fn watch_services(cluster: &Cluster) -> (Store<DynamicObject>, watch::Receiver<Arrivals>) {
+    let writer = Writer::new(Kind::SERVICE.resource());
+    let store = writer.as_reader();
+    let (sender, arrivals) = watch::channel(Arrivals::default());
+    let events = watcher(cluster.api(Kind::SERVICE, None), watcher::Config::default())
+        .modify(|service| keep_only_history(service.managed_fields_mut()))
+        .inspect_ok(move |event| _ = sender.send_if_modified(|arrivals| arrivals.note(event)))
+        .reflect(writer);
+    tokio::spawn(events.for_each(async |event| {
+        if let Err(error) = event {
+            tracing::warn!(%error, "the watch failed");
+            sleep(RETRY).await;
+        }
+    }));
+    (store, arrivals)
 }
 
 struct Controller<'a> {
@@ -94,7 +99,7 @@ struct Controller<'a> {
     args: &'a Args,
     common: &'a Common,
     services: Store<DynamicObject>,
-    changed: Arc<Notify>,
+    arrivals: watch::Receiver<Arrivals>,
     recorder: Recorder,
     gauges: &'a Gauges,
 }
@@ -129,16 +134,11 @@ impl Controller<'_> {
     }
 
     async fn work(&self) {
-        let mut backoff = FIRST_BACKOFF;
         loop {
-            backoff = match self.period().await {
-                Ok(()) => FIRST_BACKOFF,
-                Err(error) => {
-                    tracing::error!(error = format!("{error:#}"), retry_in = backoff.as_secs(), "cannot reconcile");
-                    sleep(backoff).await;
-                    (backoff * 2).min(RESYNC)
-                }
-            };
+            if let Err(error) = self.period().await {
+                tracing::error!(error = format!("{error:#}"), "cannot reconcile");
+                sleep(RETRY).await;
+            }
         }
     }
 
@@ -148,12 +148,18 @@ impl Controller<'_> {
         let mut surroundings = World::new(installation::settings(Some(self.cluster), self.common).await?);
         surroundings.read_surroundings(self.cluster).await?;
         surroundings.read_namespaces(self.cluster).await?;
+        surroundings.read_memory(self.cluster).await.ok();
         let (mut patcher, mut period) = (Patcher::new(self.cluster.clone()), Period::default());
+        let mut arrivals = self.arrivals.clone();
         loop {
+            // The arrivals are read last, so that they are never behind the Services.
+            arrivals.mark_unchanged();
+            let services = self.services.state();
+            patcher.observed.arrivals = Some(arrivals.borrow().clone());
             let mut world = surroundings.clone();
-            world.add(self.services.state().iter().map(|service| Kind::SERVICE.document(service)))?;
+            world.add(services.iter().map(|service| Kind::SERVICE.document(service)))?;
             self.pass(world, &mut patcher, &mut period).await?;
-            if Instant::now() >= end || timeout_at(end, self.changed.notified()).await.is_err() {
+            if Instant::now() >= end || timeout_at(end, arrivals.changed()).await.is_err() {
                 return Ok(());
             }
             sleep(SETTLE).await;
@@ -173,7 +179,7 @@ impl Controller<'_> {
         }
         period.held = held;
 
-        for task in tasks::list(&world, &self.args.repairs, self.common, &patcher.granted)? {
+        for task in tasks::list(&world, &self.args.repairs, self.common, &patcher.observed)? {
             let attempt = (task.clone(), world.object(&task.key)["metadata"]["resourceVersion"].to_string());
             if period.stuck.contains(&attempt) {
                 continue;
@@ -208,7 +214,7 @@ impl Controller<'_> {
                 period.recorded = Some(holdings);
                 for Tenure { address, holder, .. } in begun {
                     let note = format!("has the address {address}");
-                    self.publish(world, &holder, EventType::Normal, "AddressHeld", note).await;
+                    self.publish(world, &holder, EventType::Normal, "AddressHeld", &note).await;
                 }
             }
             Err(error) => tracing::error!(error = format!("{error:#}"), "cannot keep the memory"),
@@ -219,10 +225,11 @@ impl Controller<'_> {
         tracing::info!(service = %task.key, action = %task.action, done, result, "reconciled");
         let (type_, reason) =
             if done { (EventType::Normal, "Reconciled") } else { (EventType::Warning, "ReconcileFailed") };
-        self.publish(world, &task.key, type_, reason, format!("{}: {result}", task.action)).await;
+        self.publish(world, &task.key, type_, reason, &format!("{}: {result}", task.action)).await;
     }
 
-    async fn publish(&self, world: &World, key: &ServiceKey, type_: EventType, reason: &str, mut note: String) {
+    async fn publish(&self, world: &World, key: &ServiceKey, type_: EventType, reason: &str, note: &str) {
+        let mut note = safe(note);
         note.truncate(note.floor_char_boundary(NOTE_BYTES));
         let event =
             Event { type_, reason: reason.into(), note: Some(note), action: "Reconcile".into(), secondary: None };

@@ -1,0 +1,26 @@
+//! Handovers by `vipam.io/replaces` that do not end.
+
+use std::time::{Duration, SystemTime};
+
+use vipam::names;
+use vipam::survey::{Pair, Survey};
+
+use crate::world::World;
+
+/// A sync deletes the old Service within seconds, unless something holds the sync up.
+const LONGEST: Duration = Duration::from_secs(600);
+
+/// The new Service comes first in each pair.
+pub fn overdue<'a>(world: &World, survey: &Survey<'a>) -> Vec<Pair<'a>> {
+    let limit = humantime::format_rfc3339_seconds(SystemTime::now() - LONGEST).to_string();
+    let mut pairs = survey.handovers();
+    pairs.retain(|pair| pair.services.iter().all(|service| world.age(service.key()).0 < Some(&limit)));
+    pairs
+}
+
+/// What is wrong with the new Service, and the remedy.
+pub fn describe(pair: &Pair) -> (String, String) {
+    let (address, old) = (pair.address, pair.services[1].key());
+    let remedy = format!("delete {old}, or if that is to stay, annotate it with {}={address}", names::REASSIGN);
+    (format!("still holds {address} with {old}, which it replaces"), remedy)
+}

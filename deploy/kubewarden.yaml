@@ -51,14 +51,6 @@ rules:
     - list
     - watch
   - apiGroups:
-    - networking.k8s.io
-    resourceNames:
-    - kubernetes
-    resources:
-    - servicecidrs
-    verbs:
-    - get
-  - apiGroups:
     - authorization.k8s.io
     resources:
     - subjectaccessreviews
@@ -98,7 +90,7 @@ metadata:
     app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: policy
 spec:
-  module: "registry://registry.example.com/vipam/policy:v0.3.0"
+  module: "registry://registry.example.com/vipam/policy:v0.4.0"
   policyServer: "default"
   mode: protect
   failurePolicy: Fail
@@ -174,7 +166,7 @@ metadata:
     app.kubernetes.io/instance: "vipam"
     app.kubernetes.io/component: recheck
 spec:
-  module: "registry://registry.example.com/vipam/policy:v0.3.0"
+  module: "registry://registry.example.com/vipam/policy:v0.4.0"
   policyServer: "default"
   mode: protect
   failurePolicy: Fail
@@ -183,17 +175,15 @@ spec:
   contextAwareResources:
     - {apiVersion: v1, kind: Service}
     - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
-    - {apiVersion: networking.k8s.io/v1, kind: ServiceCIDR}
   settings:
-    classes:
-    - recheck as system:serviceaccount:kubewarden:policy-server
-    - recheck of kube-vip.io/kube-vip-class
-    - recheck of default
-    classless: false
     pools:
     - addresses:
       - 192.0.2.200-192.0.2.250
       name: lan
+    recheck:
+      serviceAccount:
+        name: policy-server
+        namespace: kubewarden
   mutating: false
   backgroundAudit: false
   rules:

@@ -21,6 +21,16 @@ spec:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: "vipam-reconciler"
+  namespace: "vipam"
+  labels:
+    app.kubernetes.io/name: vipam
+    app.kubernetes.io/instance: "vipam"
+    app.kubernetes.io/component: reconciler
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: "vipam-webhook"
   namespace: "vipam"
   labels:
@@ -49,10 +59,54 @@ metadata:
     app.kubernetes.io/component: settings
 data:
   settings.yaml: |
+    memory:
+      name: vipam-memory
+      namespace: vipam
     pools:
     - addresses:
       - 192.0.2.200-192.0.2.250
       name: lan
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-read
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - services
+    verbs:
+    - get
+    - list
+    - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-write
+rules:
+  - apiGroups:
+    - ""
+    resources:
+    - services
+    verbs:
+    - patch
+  - apiGroups:
+    - events.k8s.io
+    resources:
+    - events
+    verbs:
+    - create
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -111,6 +165,30 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-read
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-reconciler-read"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-reconciler"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-write
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-reconciler-write"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-reconciler"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/instance: vipam
     app.kubernetes.io/name: vipam
@@ -130,6 +208,54 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "vipam-webhook-read"}
 subjects:
   - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-memory
+  namespace: vipam
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - vipam-memory
+    resources:
+    - configmaps
+    verbs:
+    - get
+    - create
+    - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-lease
+  namespace: vipam
+rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - get
+    - create
+    - update
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - vipam-reconciler
+    resources:
+    - leases
+    verbs:
+    - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -158,6 +284,25 @@ metadata:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/instance: vipam
     app.kubernetes.io/name: vipam
+  name: vipam-webhook-memory
+  namespace: vipam
+rules:
+  - apiGroups:
+    - ""
+    resourceNames:
+    - vipam-memory
+    resources:
+    - configmaps
+    verbs:
+    - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
   name: vipam-webhook-claims
   namespace: vipam
 rules:
@@ -176,12 +321,51 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-memory
+  namespace: vipam
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-reconciler-memory"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-reconciler"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: reconciler
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-reconciler-lease
+  namespace: vipam
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-reconciler-lease"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-reconciler"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
     app.kubernetes.io/component: webhook
     app.kubernetes.io/instance: vipam
     app.kubernetes.io/name: vipam
   name: vipam-webhook-certificate
   namespace: vipam
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-webhook-certificate"}
+subjects:
+  - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/component: webhook
+    app.kubernetes.io/instance: vipam
+    app.kubernetes.io/name: vipam
+  name: vipam-webhook-memory
+  namespace: vipam
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "vipam-webhook-memory"}
 subjects:
   - {kind: ServiceAccount, namespace: "vipam", name: "vipam-webhook"}
 ---
@@ -219,6 +403,79 @@ spec:
 apiVersion: apps/v1
 kind: Deployment
 metadata:
+  name: "vipam-reconciler"
+  namespace: "vipam"
+  labels:
+    app.kubernetes.io/name: vipam
+    app.kubernetes.io/instance: "vipam"
+    app.kubernetes.io/component: reconciler
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: vipam
+      app.kubernetes.io/instance: "vipam"
+      app.kubernetes.io/component: reconciler
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: reconciler
+        app.kubernetes.io/instance: vipam
+        app.kubernetes.io/name: vipam
+      annotations:
+        vipam.io/settings-checksum: ff1393b6c067aab34610e2cb3f391f57582b01241aa4f489c8d3c3ed4d3cbb0c
+    spec:
+      serviceAccountName: "vipam-reconciler"
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: vipam
+              app.kubernetes.io/instance: "vipam"
+              app.kubernetes.io/component: reconciler
+      containers:
+        - name: reconciler
+          image: "registry.example.com/vipam/vipam:v0.4.0"
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          command: [vipam, reconcile]
+          args:
+            - --watch
+            - --settings=/etc/vipam/settings.yaml
+            - "--lease=vipam/vipam-reconciler"
+            - --health-listen=0.0.0.0:8080
+          ports:
+            - {name: health, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 2
+            failureThreshold: 60
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 64Mi
+          volumeMounts:
+            - {name: settings, mountPath: /etc/vipam, readOnly: true}
+      volumes:
+        - {name: settings, configMap: {name: "vipam-settings"}}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
   name: "vipam-webhook"
   namespace: "vipam"
   labels:
@@ -241,7 +498,7 @@ spec:
         app.kubernetes.io/instance: vipam
         app.kubernetes.io/name: vipam
       annotations:
-        vipam.io/settings-checksum: 52d6fc780ebd181dd4ad0b5c392d4148e9e0766af19fed55ea8985ad93d88d71
+        vipam.io/settings-checksum: ff1393b6c067aab34610e2cb3f391f57582b01241aa4f489c8d3c3ed4d3cbb0c
     spec:
       serviceAccountName: "vipam-webhook"
       securityContext:
@@ -258,7 +515,7 @@ spec:
               app.kubernetes.io/component: webhook
       containers:
         - name: webhook
-          image: "registry.example.com/vipam/vipam:v0.3.0"
+          image: "registry.example.com/vipam/vipam:v0.4.0"
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

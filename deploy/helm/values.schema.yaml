@@ -43,8 +43,13 @@ properties:
   reconciler:
     type: object
     additionalProperties: false
-    properties: {enabled: *switch, readOnly: *switch, replicas: *replicas, extraArgs: *texts, resources: {type: object}}
-  remember: *switch
+    properties:
+      enabled: &switchOrDefault {type: [boolean, "null"]}
+      readOnly: *switch
+      replicas: *replicas
+      extraArgs: *texts
+      resources: {type: object}
+  remember: *switchOrDefault
   bootstrap: *feature
   monitoring:
     type: object

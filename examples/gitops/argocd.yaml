@@ -7,7 +7,7 @@ spec:
   sources:
     - repoURL: registry.example.com/vipam/charts
       chart: vipam
-      targetRevision: 0.3.0
+      targetRevision: 0.4.0
       helm:
         valueFiles: [$git/values.yaml, $git/vipam.lock.yaml]
     - {ref: git, repoURL: "https://git.example.com/cluster.git", targetRevision: main}

@@ -10,7 +10,7 @@ metadata:
 spec:
   interval: 1h
   url: oci://registry.example.com/vipam/charts/vipam
-  ref: {tag: 0.3.0}
+  ref: {tag: 0.4.0}
   layerSelector: {mediaType: application/vnd.cncf.helm.chart.content.v1.tar+gzip, operation: copy}
 ---
 apiVersion: helm.toolkit.fluxcd.io/v2

@@ -59,12 +59,13 @@ webhook:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 512Mi}
 
-# Runs `vipam reconcile --watch`.
+# Runs `vipam reconcile --watch`, which mends duplicates and serves the Services that were there before the policy.
 reconciler:
-  enabled: false
+  # Unless you set it to false, it runs whenever there is an image.
+  enabled: null
   # Only serve the pools' gauges. It then has no right to write, unless the bootstrap Job is on and shares its account.
   readOnly: false
-  replicas: 2
+  replicas: 1
   # Such as --publish-status or --remove-finalizers.
   extraArgs: []
   resources:
@@ -72,10 +73,10 @@ reconciler:
     limits: {memory: 512Mi}
 
 # Records who holds and held each address, so that a Service that is created again gets its own back (docs/lasting.md).
-# This runs the reconciler.
-remember: false
+# Unless you set it to false, it is on whenever the reconciler runs and may write. If true, it runs the reconciler.
+remember: null
 
-# After the install, waits until the policy answers and reconciles once, for the Services that were there first.
+# After the install, waits until the policy answers and reconciles once. That also takes over another allocator's Services.
 bootstrap:
   enabled: false
 

@@ -89,11 +89,21 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
 {{ if ne (toString .Values.kubewarden.recheck) "false" }}true{{ end }}
 {{- end }}
 
+{{/* An older module would refuse a setting that is new to it, and so stop the policy-server with every policy on it. */}}
+{{- define "vipam.module" -}}
+{{- $module := required "module is empty: install the chart that `make publish` pushes, or name the module" .Values.module -}}
+{{- $version := regexFind `:v[0-9]+\.[0-9]+\.[0-9]+$` $module | trimPrefix ":" -}}
+{{- if and $version (semverCompare (print "<" .Chart.AppVersion) $version) }}
+{{- fail (printf "module is %s, and this chart needs v%s: remove module from your values, and use --reset-then-reuse-values in place of --reuse-values" $version .Chart.AppVersion) }}
+{{- end -}}
+{{ $module }}
+{{- end }}
+
 {{/* What both of Kubewarden's policies have in their spec. Takes (list $ server isRecheck). */}}
 {{- define "vipam.policySpec" -}}
 {{- $root := index . 0 }}{{ $values := $root.Values -}}
-{{- $guards := or (index . 2) (include "vipam.guardsClusterIPs" $root) -}}
-module: {{ required "module is empty: install the chart that `make publish` pushes, or name the module" $values.module | quote }}
+{{- $isRecheck := index . 2 }}{{ $guards := and (not $isRecheck) (include "vipam.guardsClusterIPs" $root) -}}
+module: {{ include "vipam.module" $root | quote }}
 policyServer: {{ index . 1 | quote }}
 mode: protect
 failurePolicy: Fail
@@ -107,7 +117,7 @@ contextAwareResources:
   {{- if or $values.settings.configMap (include "vipam.memory" $root) }}
   - {apiVersion: v1, kind: ConfigMap}
   {{- end }}
-  {{- if or $guards (include "vipam.isTrue" $values.settings.checkIPAddresses) }}
+  {{- if or $isRecheck $guards (include "vipam.isTrue" $values.settings.checkIPAddresses) }}
   - {apiVersion: networking.k8s.io/v1, kind: IPAddress}
   {{- end }}
   {{- if $guards }}

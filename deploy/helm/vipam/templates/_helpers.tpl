@@ -62,12 +62,20 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{/* The namespace and name of the memory's ConfigMap, if any. The reconciler creates it, so that no sync resets it. */}}
 {{- define "vipam.memory" -}}
 {{- if .Values.settings.memory }}{{ toYaml .Values.settings.memory }}
-{{- else if .Values.remember }}{{ toYaml (dict "namespace" .Release.Namespace "name" (printf "%s-memory" (include "vipam.name" .))) }}
+{{- else if include "vipam.remembers" . }}{{ toYaml (dict "namespace" .Release.Namespace "name" (printf "%s-memory" (include "vipam.name" .))) }}
 {{- end }}
 {{- end }}
 
+{{/* "true" if the reconciler runs. Unless the values say, it does wherever there is an image to run it from. */}}
 {{- define "vipam.reconciles" -}}
-{{ if or .Values.reconciler.enabled .Values.remember }}true{{ end }}
+{{- $enabled := .Values.reconciler.enabled -}}
+{{ if or $enabled .Values.remember (and (kindIs "invalid" $enabled) .Values.image.repository) }}true{{ end }}
+{{- end }}
+
+{{/* "true" if the memory is kept. Unless the values say, it is wherever the reconciler may write. */}}
+{{- define "vipam.remembers" -}}
+{{- $writes := and (include "vipam.reconciles" .) (not .Values.reconciler.readOnly) -}}
+{{ if or .Values.remember (and (kindIs "invalid" .Values.remember) $writes) }}true{{ end }}
 {{- end }}
 
 {{/* The mistakes that the schema cannot see. Invalid settings stop a policy-server, with every policy on it. */}}

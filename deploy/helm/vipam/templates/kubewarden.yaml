@@ -25,11 +25,8 @@ spec:
   matchConditions: {{- include "vipam.matchConditions" . | nindent 4 }}
 {{ include "vipam.readRights" (list . "policy" $kubewarden.namespace $reader) }}
 {{- if include "vipam.rechecks" . }}
-{{- /* src/input/settings/recheck.rs says why it is told its role in `classes`. */}}
-{{- $role := list (printf "recheck as system:serviceaccount:%s:%s" $kubewarden.namespace $reader) }}
-{{- range include "vipam.classes" .Values.settings | fromJsonArray | compact }}{{ $role = append $role (print "recheck of " .) }}{{ end }}
-{{- $settings := omit (include "vipam.settings" . | fromYaml) "classes" "classless" }}
-{{- $_ := set $settings "classes" $role }}{{ $_ = set $settings "classless" false }}
+{{- $role := dict "serviceAccount" (dict "namespace" $kubewarden.namespace "name" $reader) }}
+{{- $settings := set (include "vipam.settings" . | fromYaml) "recheck" $role }}
 ---
 apiVersion: policies.kubewarden.io/v1
 kind: ClusterAdmissionPolicy
@@ -51,7 +48,6 @@ spec:
       expression: "!request.?dryRun.orValue(false)"
 {{- $rules := list
   (dict "apiGroups" (list "networking.k8s.io") "resources" (list "ipaddresses") "verbs" (list "get" "list" "watch"))
-  (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "get"))
   (dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create")) }}
 {{ include "vipam.grant" (dict "root" . "component" "recheck" "suffix" "read" "namespace" $kubewarden.namespace "account" $reader "rules" $rules) }}
 {{- end }}
@@ -71,6 +67,8 @@ spec:
   replicas: {{ $kubewarden.dedicatedServer.replicas }}
   maxUnavailable: 1
   serviceAccountName: {{ quote $account }}
+  {{- /* A recheck that waits holds a worker, and the default is one for each CPU. */}}
+  env: [{name: KUBEWARDEN_WORKERS, value: "8"}]
   {{- $pods := pick .Values "affinity" "tolerations" "priorityClassName" }}
   {{- $_ := set $pods "labels" .Values.podLabels }}{{ $_ = set $pods "annotations" .Values.podAnnotations }}
   {{- range $key, $value := merge $pods (pick $kubewarden.dedicatedServer "imagePullSecret" "insecureSources" "sourceAuthorities") }}

@@ -1,6 +1,7 @@
 //! What the API server asks, and what the module answers.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -58,6 +59,13 @@ impl Verdict {
     /// The module's word for the kind of denial. The first release's module has none.
     pub fn reason(&self) -> &str {
         self.audit_annotations.as_ref().and_then(|all| all.get("reason")).map_or("unknown", String::as_str)
+    }
+
+    /// The addresses that are new to the Service, `externalIPs` included.
+    pub fn grants(&self) -> Vec<IpAddr> {
+        let lists =
+            ["addresses", "externalIPs"].into_iter().filter_map(|key| self.audit_annotations.as_ref()?.get(key));
+        lists.flat_map(|list| list.split(',')).filter_map(|address| address.parse().ok()).collect()
     }
 
     /// How far it falls short of a plain admission: by its warnings, and most of all by being a denial.

@@ -1,6 +1,7 @@
 //! One list, kept as JSON that is ready to hand to the module.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -27,9 +28,19 @@ pub struct Item {
     version: Version,
     pub json: Box<str>,
     is_load_balancer: bool,
+    /// The ClusterIPs of a Service that holds nothing else, as most do.
+    internal: Option<Box<[IpAddr]>>,
     generated: Option<Event>,
     /// For an IPAddress, the create that made it.
     mark_of: Option<Event>,
+}
+
+/// Which Services a list has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// All but those that have nothing but their ClusterIPs.
+    Exposed,
 }
 
 /// An IPAddress that has been deleted.
@@ -146,11 +157,12 @@ impl Cache {
     }
 
     /// The list, followed by the `further` objects.
-    pub fn list<'a>(&self, further: impl FnOnce(&State) -> Vec<&'a str>) -> Vec<u8> {
+    pub fn list<'a>(&self, scope: Scope, further: impl FnOnce(&State) -> Vec<&'a str>) -> Vec<u8> {
         let Query { api_version, kind, .. } = &self.query;
         let mut json = format!(r#"{{"apiVersion":"{api_version}","kind":"{kind}List","metadata":{{}},"items":["#);
         let state = self.state();
-        let objects: Vec<&str> = state.items.values().map(|item| &*item.json).chain(further(&state)).collect();
+        let items = state.items.values().filter(|item| scope == Scope::All || item.internal.is_none());
+        let objects: Vec<&str> = items.map(|item| &*item.json).chain(further(&state)).collect();
         json.reserve(objects.iter().map(|object| object.len() + 1).sum::<usize>() + 2);
         for (index, object) in objects.into_iter().enumerate() {
             json.extend([if index == 0 { "" } else { "," }, object]);
@@ -165,11 +177,15 @@ impl Cache {
         let uid = field("uid");
         let version = event::version(&object).unwrap_or(0);
         let is_load_balancer = event::is_load_balancer(&object);
+        let spec = &object["spec"];
+        let is_internal = spec["type"] == "ClusterIP" && spec["externalIPs"].is_null();
+        let cluster_ips = spec["clusterIPs"].as_array().into_iter().flatten();
+        let internal = is_internal.then(|| cluster_ips.filter_map(|each| each.as_str()?.parse().ok()).collect());
         let mark_of = Event::marked_by(&object);
         let generated = object["metadata"]["generateName"].is_string().then(|| Event::generated(&key.0, &object));
         self.mask.apply(&mut object);
         slim(&mut object);
-        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, generated, mark_of }
+        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, internal, generated, mark_of }
     }
 
     pub fn replace_all(&self, items: Vec<Item>, version: Version) {
@@ -245,6 +261,12 @@ impl Cache {
 impl State {
     pub fn has(&self, namespace: &str, name: &str) -> bool {
         self.items.contains_key(&(namespace.to_owned(), name.to_owned()))
+    }
+
+    /// Whether a Service that [`Scope::Exposed`] leaves out holds one of `addresses`.
+    pub fn hides_any(&self, addresses: &[IpAddr]) -> bool {
+        let mut hidden = self.items.values().filter_map(|item| item.internal.as_deref()).flatten();
+        hidden.any(|cluster_ip| addresses.contains(cluster_ip))
     }
 
     /// The version at which `event` was last seen.

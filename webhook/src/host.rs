@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use crate::admission::Request;
-use crate::cache::Cache;
+use crate::cache::{Cache, Scope};
 use crate::claims::Ledger;
 use crate::cluster::Cluster;
 use crate::event::Version;
@@ -68,6 +68,7 @@ pub struct Session {
     cluster: Arc<Cluster>,
     review: Arc<Review>,
     ledger: Arc<Ledger>,
+    scope: Scope,
     runtime: Handle,
     /// Limits how many instances hold a list at once.
     lists: Option<Arc<Semaphore>>,
@@ -81,11 +82,16 @@ impl Session {
             cluster,
             review,
             ledger,
+            scope: Scope::All,
             runtime: Handle::current(),
             lists,
             permit: Mutex::default(),
             trace: Mutex::default(),
         }
+    }
+
+    pub fn listing(self, scope: Scope) -> Self {
+        Self { scope, ..self }
     }
 
     pub fn shares_claims(&self) -> bool {
@@ -134,14 +140,14 @@ impl Session {
         cache.started().await;
         cache.check_fresh()?;
         if !cache.query.is_for_services() {
-            return Ok(cache.list(|_| Vec::new()));
+            return Ok(cache.list(Scope::All, |_| Vec::new()));
         }
         let version = cache.reach(self.ledger.floor()).await?;
         if let Some(lists) = &self.lists {
             *lock(&self.permit) = Arc::clone(lists).acquire_owned().await.ok();
         }
         let mut had_claims = false;
-        let list = cache.list(|watched| {
+        let list = cache.list(self.scope, |watched| {
             let claims = self.ledger.open_for(&self.review.request, watched);
             had_claims = !claims.is_empty();
             claims.iter().map(|claim| claim.service.get()).collect()

@@ -15,6 +15,7 @@ use vipam_webhook::{MAX_INSTANCES, Module};
 
 use crate::admission::Verdict;
 use crate::args::Args;
+use crate::cache::Scope;
 use crate::claims::Ledger;
 use crate::cluster::Cluster;
 use crate::host::{Review, Session, Trace};
@@ -151,7 +152,22 @@ impl Policy {
         Session::new(Arc::clone(&self.cluster), Arc::clone(review), ledger, lists)
     }
 
-    async fn run(&self, review: &Review, session: Session, slot: Option<OwnedSemaphorePermit>) -> Result<Run> {
+    /// Most Services hold only a ClusterIP, which is hardly ever in a pool. So the module is first run without them.
+    async fn run(&self, review: &Arc<Review>, ledger: Arc<Ledger>, is_in_turn: bool) -> Result<Run> {
+        // One that turns into a LoadBalancer looks for the others of its type, which may be turning too.
+        if review.request.old_object["spec"]["type"] != "ClusterIP" {
+            let run = self.run_on(Scope::Exposed, review, Arc::clone(&ledger), is_in_turn).await?;
+            if run.trace.listing.as_ref().is_none_or(|listing| !listing.cache.state().hides_any(&run.verdict.grants()))
+            {
+                return Ok(run);
+            }
+        }
+        self.run_on(Scope::All, review, ledger, is_in_turn).await
+    }
+
+    async fn run_on(&self, scope: Scope, review: &Arc<Review>, ledger: Arc<Ledger>, is_in_turn: bool) -> Result<Run> {
+        let slot = if is_in_turn { None } else { Some(self.slot(review).await?) };
+        let session = self.session(review, ledger, (!is_in_turn).then(|| Arc::clone(&self.lists))).listing(scope);
         let settings = self.settings();
         let settings = if session.shares_claims() { &settings.with_shared_claims } else { &settings.as_given };
         let payload = format!(r#"{{"request":{},"settings":{settings}}}"#, review.raw);
@@ -189,12 +205,11 @@ impl Policy {
 
 impl Judge for Policy {
     async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
-        let slot = self.slot(review).await?;
-        self.run(review, self.session(review, ledger, Some(Arc::clone(&self.lists))), Some(slot)).await
+        self.run(review, ledger, false).await
     }
 
     async fn validate_in_turn(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
-        self.run(review, self.session(review, ledger, None), None).await
+        self.run(review, ledger, true).await
     }
 
     fn readiness(&self) -> Result<(), String> {

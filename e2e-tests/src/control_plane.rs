@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -25,6 +26,14 @@ pub struct ApiServer {
 }
 
 impl ApiServer {
+    /// Kills it, and after that time starts it and waits until it is ready.
+    pub fn interrupt(&mut self, time: Duration) {
+        self.process.kill();
+        std::thread::sleep(time);
+        self.process.restart();
+        self.wait_until_ready();
+    }
+
     pub fn wait_until_ready(&mut self) {
         let api = &self.api;
         self.process.wait_until("the API server is ready", || {

@@ -5,7 +5,10 @@ use std::ops::Deref;
 use serde_json::{Value, json};
 
 use crate::control_plane::url;
-use crate::{ControlPlane, Host, HostKind, Recheck, eventually, free_port, load_balancer, module, source, yaml};
+use crate::{
+    Api, ControlPlane, Host, HostKind, Process, Recheck, binary, eventually, free_port, load_balancer, module, source,
+    yaml,
+};
 
 /// The chart is installed for real, and a local process with the chart's ServiceAccount stands in for its Pods.
 pub struct Lab {
@@ -65,6 +68,21 @@ impl ControlPlane {
             &values.to_string(),
         )
         .ok();
+    }
+
+    /// Runs the reconciler as the chart's Pod does by default, with its settings and rights. Returns once it leads.
+    pub fn start_reconciler(&self) -> Process {
+        let chart = self.api.get("/api/v1/namespaces/vipam/configmaps/vipam-settings").ok();
+        let settings = self.write("reconciler.yaml", chart["data"]["settings.yaml"].as_str().unwrap());
+        let port = free_port();
+        let mut command = self.command(binary("vipam"));
+        command.env("KUBECONFIG", self.kubeconfig_for("vipam/vipam-reconciler", self.servers[0].port));
+        command.args(["reconcile", "--watch", "--lease=vipam/vipam-reconciler", "--settings"]).arg(settings);
+        command.arg(format!("--health-listen=127.0.0.1:{port}"));
+        let mut process = Process::spawn(command, &self.path(&format!("reconciler-{port}.log")));
+        let health = Api::new(&format!("http://127.0.0.1:{port}"), &self.pki, json!({}));
+        process.wait_until("the reconciler works", || health.get("/metrics").message().contains("vipam_duplicates"));
+        process
     }
 
     /// API servers learn of a webhook from a watch of their own.

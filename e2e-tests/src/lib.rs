@@ -16,6 +16,7 @@ mod pki;
 mod process;
 mod proxy;
 mod recheck;
+mod slow;
 
 use std::path::PathBuf;
 
@@ -31,6 +32,7 @@ pub use pki::Pki;
 pub use process::{Output, Process, eventually, free_port, in_parallel, run};
 pub use proxy::Proxy;
 pub use recheck::Recheck;
+pub use slow::SlowWebhook;
 
 /// A path in the repository.
 pub fn source(path: &str) -> PathBuf {

@@ -9,7 +9,7 @@ use vipam_e2e::{Api, ControlPlane, Fleet, HostKind, Lab, Reply, eventually, in_p
 
 use crate::duplicates;
 use crate::replicas::{ASCENDING, LEASE, metric};
-use crate::shapes::patiently;
+use crate::tally::patiently;
 use crate::webhook::{given, review};
 
 /// Without guards and in a fixed order, only the claims keep two requests apart.

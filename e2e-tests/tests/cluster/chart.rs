@@ -1,9 +1,7 @@
 //! The Helm chart.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
-use vipam_e2e::{ControlPlane, Host, Lab, Output, addresses, load_balancer, module, source, yaml};
+use vipam_e2e::{ControlPlane, Lab, Output, load_balancer, source, yaml};
 
 use crate::{LAN, holdings};
 
@@ -94,41 +92,4 @@ fn upgrade_rollback_and_uninstall_change_no_address() {
     rewrite_all(&lab);
     lab.helm(&["uninstall", "vipam", "--namespace=vipam"], "").ok();
     assert_eq!(holdings(&lab.api), before);
-}
-
-/// The chart is upgraded before the module is, and a rollback meets Services that the new module has stored.
-#[test]
-#[ignore = "`make e2e-tests` runs it if RELEASED_MODULE names the last release's annotated-policy.wasm"]
-fn the_released_module_works_under_this_chart_and_on_what_this_one_stored() {
-    let released = std::env::var_os("RELEASED_MODULE").expect("RELEASED_MODULE is set");
-    let mut lab = Lab::start("{order: ascending, pools: [{name: lan, addresses: 192.0.2.0/28, interface: eth1}]}");
-    lab.api.create(&load_balancer("default/web", "")).ok();
-    lab.api.create(&load_balancer("default/unpinned", "spec: {loadBalancerIP: 192.0.2.9}")).ok();
-    lab.api.patch("default/unpinned", "spec: {loadBalancerIP: null}").ok();
-    let before = holdings(&lab.api);
-
-    let sent = lab.api.get("/api/v1/namespaces/vipam/configmaps/vipam-settings").ok();
-    let settings = yaml(sent["data"]["settings.yaml"].as_str().unwrap());
-    let account = lab.kubeconfig_for("vipam/vipam-webhook", lab.servers[0].port);
-    let switch_to = |lab: &mut Lab, module: &Path| {
-        lab.host.process.kill();
-        lab.host = Host::spawn(&lab.plane, lab.host.kind.clone(), lab.host.port, &account, module, &settings);
-        lab.host.wait_until_ready();
-        lab.wait_until_policy_answers();
-    };
-    switch_to(&mut lab, released.as_ref());
-    lab.api.replace(&load_balancer("default/unpinned", "")).ok();
-    lab.api.patch("default/web/status", "metadata: {annotations: {vipam.io/pool: lan}}").ok();
-    assert_eq!(holdings(&lab.api), before);
-    assert_eq!(
-        addresses(&lab.api.patch("default/web", "metadata: {annotations: {vipam.io/reassign: 192.0.2.1}}").ok()),
-        "192.0.2.2"
-    );
-
-    switch_to(&mut lab, &module());
-    let left = lab.api.patch("default/web", "spec: {type: ClusterIP}").ok();
-    assert_eq!(
-        (&left["metadata"]["annotations"], &left["spec"]["loadBalancerIP"]),
-        (&json!({"vipam.io/pool": "lan"}), &Value::Null)
-    );
 }

@@ -133,7 +133,7 @@ fn doctor_checks_the_recheck() {
     install(true);
     assert_eq!([says("findings"), says("notes")], ["", ""]);
 
-    let spec = json!({"mode": "monitor", "module": "other", "settings": {"classes": ["recheck as nobody"]}});
+    let spec = json!({"mode": "monitor", "module": "other", "settings": {"recheck": {"serviceAccount": {"namespace": "a", "name": "b"}}}});
     plane
         .api
         .merge("/apis/policies.kubewarden.io/v1/clusteradmissionpolicies/vipam-recheck", &json!({"spec": spec}))

@@ -5,8 +5,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Value, json};
 use vipam_e2e::{
-    Api, ControlPlane, HostKind, Lab, Output, Process, addresses, binary, eventually, free_port, in_parallel,
-    load_balancer, run, source, yaml,
+    Api, ControlPlane, HostKind, Lab, Output, addresses, binary, eventually, in_parallel, load_balancer, run, source,
+    yaml,
 };
 
 use crate::{holdings, key};
@@ -117,13 +117,7 @@ fn the_reconciler_remembers_with_the_charts_rights() {
         )
     };
     let mut lab = Lab::start(&settings(6));
-    let mut command = lab.command(binary("vipam"));
-    command.env("KUBECONFIG", lab.kubeconfig_for("vipam/vipam-reconciler", lab.servers[0].port));
-    command
-        .args(["reconcile", "--watch", "--lease=vipam/vipam-reconciler", "--settings"])
-        .arg(lab.write("s.yaml", &settings(6)));
-    command.arg(format!("--health-listen=127.0.0.1:{}", free_port()));
-    let _reconciler = Process::spawn(command, &lab.path("reconciler.log"));
+    let _reconciler = lab.start_reconciler();
     let record = "/api/v1/namespaces/vipam/configmaps/vipam-memory";
     let running = |lab: &Lab, count: usize| {
         let text = || lab.api.get(record).body["data"]["holders"].as_str().map(str::to_owned);
@@ -143,6 +137,9 @@ fn the_reconciler_remembers_with_the_charts_rights() {
     delete_all(&lab.api);
     running(&lab, 0);
     vipam(&lab, &format!("status {}", before["default/a"])).says("is free").says("UNTIL").says("default/a   20");
+    lab.write("values.yaml", "addresses: 192.0.2.1-192.0.2.6");
+    lab.write("again.json", &services[4].to_string());
+    vipam(&lab, "plan --cluster --settings values.yaml again.json").says(&before["default/e"]).says("remembered");
 
     lab.configure(&settings(7));
     eventually("the host has the record", || {

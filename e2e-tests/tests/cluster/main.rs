@@ -18,6 +18,7 @@ mod replicas;
 mod shapes;
 mod soak;
 mod starvation;
+mod tally;
 mod tenants;
 mod values;
 mod webhook;

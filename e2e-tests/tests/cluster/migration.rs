@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use vipam_e2e::{Api, ControlPlane, HostKind, Lab, eventually, load_balancer};
+use vipam_e2e::{Api, ControlPlane, HostKind, Lab, MetalLb, eventually, has_status, load_balancer};
 
 use crate::{duplicates, holdings, key};
 
@@ -149,4 +149,31 @@ fn import_follows_the_providers_variables_and_finds_the_static_kube_vip() {
     let pool =
         json!({"name": "global", "addresses": ["192.0.2.10-192.0.2.19"], "exclude": ["192.0.2.10", "192.0.2.11"]});
     assert_eq!(settings, json!({"pools": [pool]}));
+}
+
+#[test]
+#[ignore = "`make e2e-tests` runs it if METALLB_CONTROLLER is set"]
+fn the_reconciler_does_no_harm_while_metallb_still_runs() {
+    let plane = ControlPlane::start(1);
+    let metallb = MetalLb::prepare(&plane, "192.0.2.1-192.0.2.9").expect("METALLB_CONTROLLER is set");
+    let _controller = metallb.start(&plane, None);
+    for (name, patch) in [
+        ("plain", ""),
+        ("field", "spec: {loadBalancerIP: 192.0.2.8}"),
+        ("annotated", "metadata: {annotations: {metallb.io/loadBalancerIPs: 192.0.2.9}}"),
+    ] {
+        plane.api.create(&load_balancer(&format!("default/{name}"), patch)).ok();
+    }
+    let all_served = |api: &Api| {
+        eventually("MetalLB has served all", || Some(api.load_balancers()).filter(|all| all.iter().all(has_status)))
+    };
+    let before = all_served(&plane.api);
+
+    let lab = Lab::install(plane, HostKind::from_environment(""), "range-global: 192.0.2.1-192.0.2.9");
+    let _reconciler = lab.start_reconciler();
+    let new = lab.api.create(&load_balancer("default/z-new", "")).ok();
+    let record = || lab.api.get("/api/v1/namespaces/vipam/configmaps/vipam-memory").body.to_string();
+    eventually("the reconciler has made a pass", || record().contains("default/z-new").then_some(()));
+    assert_eq!(all_served(&lab.api)[..3], before);
+    assert_eq!(announced(&lab.api)["default/z-new"], vipam_e2e::addresses(&new));
 }

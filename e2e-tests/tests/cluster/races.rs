@@ -1,11 +1,15 @@
 //! Many clients at once.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use vipam_e2e::{Api, ControlPlane, Fleet, HostKind, Lab, Recheck, in_parallel, load_balancer};
+use serde_json::json;
+use vipam_e2e::{
+    Api, ControlPlane, Fleet, HostKind, Lab, Recheck, SlowWebhook, eventually, in_parallel, load_balancer,
+};
 
 use crate::replicas::through_faults;
-use crate::shapes::{NUMBERED, SETTINGS, Shape, Tally, UNNUMBERED};
+use crate::shapes::{SETTINGS, Shape};
+use crate::tally::{MENDING, NUMBERED, Tally, UNNUMBERED, patiently};
 use crate::{duplicates, holdings};
 
 /// 16 clients create 200 Services in 254 addresses. Returns how many retries each needed.
@@ -59,7 +63,8 @@ fn one_webhook_replica_needs_no_retry_even_in_ascending_order() {
 fn the_guards_keep_every_plain_shape_apart_and_a_numbered_chart_installs_the_first_time() {
     // In a fixed order, every round is a race for one address.
     let mut lab = forgetful(&SETTINGS.replacen('{', "{order: ascending, ", 1));
-    for shape in Shape::GUARDED {
+    Shape::prepare(&lab.api);
+    for shape in Shape::GUARDED.into_iter().chain([Shape::Moves]) {
         let tally = Tally::of(&lab, shape, 5);
         assert!(tally.broken.is_empty() && !tally.refused.is_empty(), "{shape:?}: {tally:?}");
     }
@@ -71,34 +76,117 @@ const ROUNDS: usize = 100;
 
 fn print(host: &str, case: &str, rounds: usize, tally: &Tally) {
     let [broken, refused] = [&tally.broken, &tally.refused].map(Vec::len);
-    println!("| {host} | {case} | {rounds} rounds | {broken} with a duplicate or over quota | {refused} refused |");
+    let left = broken - tally.mended.len();
+    let slowest = tally.mended.iter().max().map_or(String::new(), |time| format!(" (the slowest took {time:.1?})"));
+    println!(
+        "| {host} | {case} | {rounds} rounds | {broken} with a duplicate or over quota | {left} left after {MENDING:?}{slowest} | {refused} refused |"
+    );
+}
+
+fn measure(host: &str, plane: &ControlPlane, shape: Shape) -> Tally {
+    let tally = Tally::of(plane, shape, ROUNDS);
+    print(host, &format!("{shape:?}"), ROUNDS, &tally);
+    let allowed = if Shape::UNGUARDED.contains(&shape) { tally.mended.len() } else { 0 };
+    assert_eq!(tally.broken.len(), allowed, "{:?}", tally.broken);
+    tally
 }
 
 fn measure_charts(host: &str, plane: &ControlPlane) {
     let [numbered, unnumbered] = [NUMBERED, UNNUMBERED].map(|names| Tally::of_chart(plane, names, ROUNDS));
     print(host, "numbered chart", ROUNDS, &numbered);
     print(host, "unnumbered chart", ROUNDS, &unnumbered);
-    assert_eq!((numbered, unnumbered.broken), (Tally::default(), Vec::new()));
+    assert_eq!((numbered.broken, unnumbered.broken), (Vec::new(), Vec::new()));
 }
 
-/// This and the next print the table of docs/uniqueness.md.
+/// Has the memory show that every address of the pool `lan` has had a holder, as it soon does in a small pool.
+fn use_up_the_memory(api: &Api) {
+    let record = || api.get("/api/v1/namespaces/vipam/configmaps/vipam-memory").body["data"]["holders"].to_string();
+    let keys: Vec<_> = (0..16).map(|number| format!("default/past{number}x")).collect();
+    for key in &keys {
+        let service = load_balancer(key, "spec: {ipFamilyPolicy: RequireDualStack}");
+        eventually("it is stored", || patiently(|| api.create(&service)).succeeded().then_some(()));
+    }
+    eventually("all are recorded", || (record().matches(" -").count() == 32).then_some(()));
+    keys.iter().for_each(|key| _ = api.delete(key).ok());
+    eventually("all are released", || (!record().contains(" -")).then_some(()));
+    // Hosts keep the ConfigMap for five seconds.
+    std::thread::sleep(Duration::from_secs(6));
+}
+
+fn on_kubewarden(workers: usize, settings: &str) -> Option<Lab> {
+    if HostKind::policy_server().is_none() {
+        println!("NOT MEASURED: Kubewarden. Set POLICY_SERVER to its policy-server binary.");
+        return None;
+    }
+    let lab = Lab::install(ControlPlane::start(1), HostKind::policy_server_with(workers), settings);
+    Shape::prepare(&lab.api);
+    Some(lab)
+}
+
+/// This and the following print the figures of docs/uniqueness.md.
 #[test]
 #[ignore = "the full measurement runs under `make races`"]
-fn measure_on_kubewarden() {
-    let Some(kind) = HostKind::policy_server() else {
-        return println!("NOT MEASURED: Kubewarden. Set POLICY_SERVER to its policy-server binary.");
-    };
-    let lab = Lab::install(ControlPlane::start(1), kind, SETTINGS);
-    Shape::prepare(&lab.api);
-    for shape in Shape::all() {
-        let tally = Tally::of(&lab, shape, ROUNDS);
-        print("policy-server", &format!("{shape:?}"), ROUNDS, &tally);
-        assert!(tally.broken.is_empty() || Shape::UPDATES.contains(&shape), "{:?}", tally.broken);
-    }
+fn measure_on_kubewarden_with_the_defaults() {
+    let Some(lab) = on_kubewarden(2, SETTINGS) else { return };
+    measure("policy-server, empty memory", &lab, Shape::Plain);
+    let _reconciler = lab.start_reconciler();
+    use_up_the_memory(&lab.api);
+    Shape::all().for_each(|shape| _ = measure("policy-server", &lab, shape));
     measure_charts("policy-server", &lab);
+}
+
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure_on_kubewarden_without_the_recheck() {
+    let Some(lab) = on_kubewarden(2, SETTINGS) else { return };
     Recheck::unregister(&lab);
     for shape in Shape::RECHECKED {
         print("without the recheck", &format!("{shape:?}"), ROUNDS, &Tally::of(&lab, shape, ROUNDS));
+    }
+}
+
+/// In a fixed order, all five updates want one address.
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure_on_kubewarden_how_fast_duplicates_are_mended() {
+    let Some(lab) = on_kubewarden(2, &SETTINGS.replacen('{', "{order: ascending, ", 1)) else { return };
+    let _reconciler = lab.start_reconciler();
+    measure("policy-server, ascending", &lab, Shape::TurnsInTwoNamespaces);
+}
+
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure_on_kubewarden_beside_a_slow_webhook() {
+    for workers in [2, 8] {
+        let Some(lab) = on_kubewarden(workers, SETTINGS) else { return };
+        let _reconciler = lab.start_reconciler();
+        let _slow = SlowWebhook::register(&lab, Duration::from_millis(500), json!({}));
+        let host = format!("{workers} workers, a webhook of 0.5 s");
+        let refused = measure(&host, &lab, Shape::Plain).refused;
+        let timeouts = refused.iter().filter(|refusal| refusal.contains("on its way to")).count();
+        println!("{host}: {timeouts} of those refusals were for the wait, and the rest for a common address");
+        assert_eq!(measure(&host, &lab, Shape::Locked), Tally::default());
+    }
+}
+
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure_on_kubewarden_after_an_outage_of_the_api_server() {
+    let Some(mut lab) = on_kubewarden(2, SETTINGS) else { return };
+    let service = load_balancer("default/web", "");
+    for seconds in [0, 10, 30, 60] {
+        lab.api.create(&service).ok();
+        lab.api.delete("default/web").ok();
+        lab.plane.servers[0].interrupt(Duration::from_secs(seconds));
+        let ready = Instant::now();
+        let mut last_refusal = Duration::ZERO;
+        while ready.elapsed() < Duration::from_secs(20) + last_refusal {
+            if !(lab.api.create(&service).succeeded() && lab.api.delete("default/web").succeeded()) {
+                last_refusal = ready.elapsed();
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        println!("after an outage of {seconds} s, creates were refused for {last_refusal:.1?}");
     }
 }
 
@@ -106,6 +194,7 @@ fn measure_on_kubewarden() {
 #[ignore = "the full measurement runs under `make races`"]
 fn measure_on_the_webhook() {
     let mut fleet = Fleet::start(3, SETTINGS);
+    let _reconciler = fleet.start_reconciler();
     let (rounds, tallies) = through_faults(&mut fleet, ROUNDS);
     Shape::all().zip(&tallies).for_each(|(shape, tally)| print("three replicas", &format!("{shape:?}"), rounds, tally));
     measure_charts("three replicas", &fleet);

@@ -1,15 +1,15 @@
 //! The second policy, on Kubewarden's own policy-server.
 
-use std::net::TcpListener;
 use std::thread::sleep;
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use vipam_e2e::{ControlPlane, Fleet, HostKind, Lab, eventually, in_parallel, load_balancer, run, source};
+use serde_json::json;
+use vipam_e2e::{ControlPlane, Fleet, HostKind, Lab, SlowWebhook, eventually, in_parallel, load_balancer, run, source};
 
-use crate::shapes::{SETTINGS, Shape, Tally};
+use crate::shapes::{SETTINGS, Shape};
+use crate::tally::Tally;
 
-const VALIDATORS: &str = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
+const SECOND: Duration = Duration::from_secs(1);
 
 fn lab(workers: usize) -> Lab {
     Lab::install(ControlPlane::start(1), HostKind::policy_server_with(workers), SETTINGS)
@@ -22,24 +22,6 @@ fn no_create_gets_a_duplicate(what: &str, plane: &ControlPlane, rounds: usize) {
     let refused: Vec<_> = tallies.iter().map(|tally| tally.refused.len()).collect();
     println!("seen: {what}: {} of {} refused: {refused:?}", refused.iter().sum::<usize>(), 5 * rounds * shapes.len());
     assert!(tallies.iter().all(|tally| tally.broken.is_empty()), "{what}: {tallies:?}");
-}
-
-/// Registers a webhook that never answers and is then ignored, so that each create of a `slow` Service takes a second.
-fn slow_down(plane: &ControlPlane, selector: Value) -> TcpListener {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let webhook = json!({
-        "name": "slow.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-        "clientConfig": {"url": format!("https://{}/", listener.local_addr().unwrap())},
-        "failurePolicy": "Ignore", "timeoutSeconds": 1, "objectSelector": selector,
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE"]}],
-    });
-    plane.api.post(VALIDATORS, &json!({"metadata": {"name": "slow"}, "webhooks": [webhook]})).ok();
-    listener.set_nonblocking(true).unwrap();
-    eventually("it is called", || {
-        plane.api.dry_run(&load_balancer("default/probe", "metadata: {labels: {slow: 'yes'}}"));
-        listener.accept().ok()
-    });
-    listener
 }
 
 #[test]
@@ -64,8 +46,9 @@ fn with_two_policy_servers_and_two_api_servers() {
 #[ignore = "`make e2e-tests` runs it if POLICY_SERVER is set"]
 fn beside_a_slow_webhook() {
     let lab = lab(2);
-    let _slow = slow_down(&lab, json!({}));
-    no_create_gets_a_duplicate("a slow webhook", &lab, 4);
+    let _slow = SlowWebhook::register(&lab, SECOND, json!({}));
+    no_create_gets_a_duplicate("a slow webhook", &lab, 2);
+    assert_eq!(Tally::of(&lab, Shape::Locked, 4), Tally::default());
 }
 
 #[test]
@@ -73,7 +56,7 @@ fn beside_a_slow_webhook() {
 fn a_refusal_is_a_conflict_which_helm_retries_unless_it_applies_on_the_server() {
     let lab = lab(2);
     Shape::prepare(&lab.api);
-    let _slow = slow_down(&lab, json!({"matchLabels": {"slow": "yes"}}));
+    let _slow = SlowWebhook::register(&lab, SECOND, json!({"matchLabels": {"slow": "yes"}}));
     let chart = source("e2e-tests/charts/manifests").display().to_string();
     let clients =
         [("kubectl", "", false), ("helm3", "", true), ("helm", "--server-side=false", true), ("helm", "", false)];
@@ -114,7 +97,7 @@ fn a_refusal_is_a_conflict_which_helm_retries_unless_it_applies_on_the_server() 
 #[ignore = "`make e2e-tests` runs it if POLICY_SERVER is set"]
 fn a_missing_right_is_a_warning_and_never_a_hang() {
     for (rules, cause) in
-        [("/rules/0/verbs/2", "listing or watching them is forbidden"), ("/rules/2", "subjectaccessreviews")]
+        [("/rules/0/verbs/2", "listing or watching them is forbidden"), ("/rules/1", "subjectaccessreviews")]
     {
         let lab = lab(1);
         // The webhook's role, which this host has too, lets it watch IPAddresses.
@@ -135,33 +118,34 @@ fn a_missing_right_is_a_warning_and_never_a_hang() {
 
 #[test]
 #[ignore = "`make e2e-tests` runs it if POLICY_SERVER is set"]
-fn a_leak_of_the_guards_denies_nothing_and_any_other_not_for_long() {
+fn a_leak_holds_up_creates_for_a_while_but_neither_a_locked_one_nor_a_dry_run() {
     let lab = lab(1);
-    let keyed = |name: &str| {
-        load_balancer(
-            &format!("default/{name}"),
-            &format!("metadata: {{annotations: {{vipam.io/sharing-key: {name}}}}}"),
-        )
-    };
-    let leak = |cluster_ip: &Value| {
-        let labels = json!({"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"});
-        let parent = json!({"group": "", "resource": "services", "namespace": "default", "name": "lost"});
-        let object = json!({"metadata": {"name": cluster_ip, "labels": labels}, "spec": {"parentRef": parent}});
-        eventually("it is free", || {
-            lab.api.post("/apis/networking.k8s.io/v1/ipaddresses", &object).succeeded().then_some(())
-        });
-    };
-    let lost = lab.api.create(&load_balancer("default/lost", "")).ok();
-    lab.api.delete("default/lost").ok();
-    leak(&lost["spec"]["clusterIP"]);
-    lab.api.create(&load_balancer("default/plain", "")).ok();
-    lab.api.create(&keyed("first")).ok();
+    Shape::prepare(&lab.api);
+    let labels = json!({"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"});
+    let parent = json!({"group": "", "resource": "services", "namespace": "default", "name": "lost"});
+    let leak = json!({"metadata": {"name": "10.96.0.77", "labels": labels}, "spec": {"parentRef": parent}});
+    lab.api.post("/apis/networking.k8s.io/v1/ipaddresses", &leak).ok();
 
-    leak(&json!("10.96.0.77"));
-    let refused = lab.api.create(&keyed("second"));
+    let plain = load_balancer("default/plain", "");
+    let refused = lab.api.create(&plain);
     assert_eq!(refused.code, 409);
     refused.fails("default/lost");
-    lab.api.dry_run(&keyed("second")).ok();
-    sleep(Duration::from_secs(6));
-    lab.api.create(&keyed("second")).ok();
+    lab.api.dry_run(&plain).ok();
+    lab.api.create(&Shape::Locked.service(0, 2)).ok();
+    sleep(10 * SECOND);
+    lab.api.create(&plain).ok();
+}
+
+#[test]
+#[ignore = "`make e2e-tests` runs it if POLICY_SERVER is set"]
+fn while_its_watches_back_off_after_an_outage() {
+    let mut lab = lab(2);
+    lab.api.create(&load_balancer("default/before", "")).ok();
+    lab.plane.servers[0].interrupt(20 * SECOND);
+    eventually("a create gets through", || {
+        lab.api.create(&load_balancer("default/after", "")).succeeded().then_some(())
+    });
+    let stale = lab.host.process.log().matches("far behind").count();
+    no_create_gets_a_duplicate("after an outage", &lab, 3);
+    assert_eq!(lab.host.process.log().matches("far behind").count(), stale);
 }

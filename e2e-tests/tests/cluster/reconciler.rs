@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use serde_json::json;
+use vipam::names::{ADDRESSES, ASSIGNED};
 use vipam_e2e::{
     Api, ControlPlane, HostKind, Lab, Process, addresses, binary, eventually, free_port, load_balancer, run, source,
 };
 
 use crate::{duplicates, holdings};
+
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 fn reconcile(lab: &Lab, flags: &str) -> Command {
     let mut command = lab.command(binary("vipam"));
@@ -165,4 +168,69 @@ fn the_gauges_need_no_right_to_write() {
     lab.api.create(&load_balancer("default/web", "")).ok();
     shows("vipam_pool_used{pool=\"lan\",family=\"IPv4\"} 1");
     assert_eq!((lab.api.addresses("default/pending"), watcher.log()), (String::new(), String::new()));
+}
+
+#[test]
+fn the_watch_settles_a_duplicate_between_namespaces_whatever_the_later_claims() {
+    let plane = ControlPlane::start(1);
+    plane.api.create_namespace("other", json!({}));
+    plane.api.create(&holding("other/forger", "192.0.2.8", true)).ok();
+    plane.api.create(&holding("other/pinned", "192.0.2.9", true)).ok();
+    let lab = install(plane, "192.0.2.1-192.0.2.9");
+    let _reconciler = lab.start_reconciler();
+    let first = ["default/a", "default/b"].map(|key| addresses(&lab.api.create(&load_balancer(key, "")).ok()));
+
+    // What a race would store, with the policy out of the way for that moment.
+    let registration = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/vipam-webhook";
+    let mut webhooks = lab.api.get(registration).ok()["webhooks"].take();
+    webhooks[0]["objectSelector"] = json!({"matchExpressions": [{"key": "racer", "operator": "DoesNotExist"}]});
+    lab.api.merge(registration, &json!({"webhooks": webhooks})).ok();
+    let stamped = json!([{"manager": "old", "operation": "Update", "apiVersion": "v1", "time": "2000-01-01T00:00:00Z",
+        "fieldsType": "FieldsV1", "fieldsV1": {"f:spec": {"f:type": {}}}}]);
+    let forged = json!({"annotations": {ADDRESSES: first[0], ASSIGNED: first[0]}, "managedFields": stamped});
+    let manifest = holding("other/pinned", &first[1], false).to_string();
+    let applied = json!({"annotations": {ADDRESSES: first[1], ASSIGNED: null, LAST_APPLIED: manifest}});
+    for (name, metadata) in [("forger", forged), ("pinned", applied)] {
+        let path = format!("/api/v1/namespaces/other/services/{name}");
+        lab.api.merge(&path, &json!({"metadata": {"labels": {"racer": "yes"}}})).ok();
+        eventually("it is stored", || lab.api.merge(&path, &json!({"metadata": metadata})).succeeded().then_some(()));
+        lab.api.merge(&path, &json!({"metadata": {"labels": {"racer": null}}})).ok();
+    }
+
+    eventually("the later has moved", || (lab.api.addresses("other/forger") != first[0]).then_some(()));
+    let has_event = |selector: &str, text: &str| {
+        let events = || lab.kubectl(&format!("get events -n other --field-selector {selector}"), "").ok();
+        eventually(text, || events().contains(text).then_some(()));
+    };
+    has_event("type=Normal,involvedObject.name=forger", &format!("leave {} to default/a", first[0]));
+    has_event("type=Warning,involvedObject.name=pinned", "its manifest names it");
+    assert_eq!(["default/a", "default/b"].map(|key| lab.api.addresses(key)), first);
+    assert_eq!(lab.api.addresses("other/pinned"), first[1]);
+}
+
+#[test]
+fn the_controller_serves_what_was_there_first_and_leaves_another_allocators_services_to_it() {
+    let plane = ControlPlane::start(1);
+    for (name, patch) in [("pending", ""), ("theirs", ""), ("asked", "spec: {loadBalancerIP: 192.0.2.7}")] {
+        plane.api.create(&load_balancer(&format!("default/{name}"), patch)).ok();
+    }
+    plane
+        .api
+        .create(&load_balancer(
+            "default/garbled",
+            "spec: {loadBalancerIP: \"\\e[2J\"}, metadata: {annotations: {vipam.io/pool: \"\\e[2J\"}}",
+        ))
+        .ok();
+    let theirs = plane.api.patch("default/theirs/status", "status: {loadBalancer: {ingress: [{ip: 192.0.2.1}]}}").ok();
+    let lab = install(plane, "192.0.2.1-192.0.2.9");
+    let _reconciler = lab.start_reconciler();
+
+    let held = || ["pending", "asked"].map(|name| lab.api.addresses(&format!("default/{name}")));
+    eventually("both are served", || (held() == ["192.0.2.2", "192.0.2.7"]).then_some(()));
+    assert_eq!(lab.api.service("default/theirs").ok(), theirs);
+    let events = eventually("the Event", || {
+        let events = lab.api.get("/api/v1/events?fieldSelector=involvedObject.name%3Dgarbled").ok()["items"].take();
+        events[0]["message"].as_str().map(String::from)
+    });
+    assert!(!events.contains(char::is_control), "{events:?}");
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use vipam_e2e::{ControlPlane, Fleet, Host, HostKind, Lab, Proxy, eventually, in_parallel, load_balancer};
 
-use crate::shapes::{self, CUT_OFF, Shape, Tally};
+use crate::shapes::{self, Shape};
+use crate::tally::{CUT_OFF, Tally, patiently};
 use crate::webhook::given;
 
 pub const LEASE: &str = "/apis/coordination.k8s.io/v1/namespaces/vipam/leases/vipam-webhook-claims";
@@ -111,7 +112,7 @@ fn a_deletion_that_the_watch_has_missed_gets_nobody_denied() {
 
     fleet.networks[0].stall_open_connections();
     fleet.api.delete("default/old").ok();
-    shapes::patiently(|| fleet.api.create(&pinned("default/new"))).ok();
+    patiently(|| fleet.api.create(&pinned("default/new"))).ok();
 }
 
 #[test]

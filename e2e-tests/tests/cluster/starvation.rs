@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use vipam_e2e::{ControlPlane, HostKind, Lab, eventually, load_balancer};
 
 use crate::replicas::{ASCENDING, invalid, metric};
-use crate::shapes::patiently;
+use crate::tally::patiently;
 
 /// Creates a Service while the namespace `greedy` keeps sending one for each address. Returns the 429s that it got.
 fn beside_greed(lab: &Lab, doomed: fn(&str) -> Value) -> Vec<String> {

@@ -53,6 +53,13 @@ fn values_whose_pods_could_not_run_stop_the_chart() {
 }
 
 #[test]
+fn a_module_of_an_earlier_release_stops_the_chart_before_it_stops_a_policy_server() {
+    let with = |tag: &str| template("vipam", &format!("{{module: 'registry://r/policy:{tag}', settings: {{{LAN}}}}}"));
+    with("v0.3.0").exits(1).says("--reset-then-reuse-values");
+    [concat!("v", env!("CARGO_PKG_VERSION")), "v10.0.0", "latest"].into_iter().for_each(|tag| _ = with(tag).ok());
+}
+
+#[test]
 fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
     let extras = "podLabels: {team: '1', app.kubernetes.io/name: x}, podAnnotations: {note: '{{ a: b }}'}, affinity: {nodeAffinity: {}}";
     let workloads = objects("vipam", &format!("{ALL_PODS}, {extras}"), &["Deployment", "Job"]);
@@ -127,13 +134,37 @@ fn the_alerts_fire_when_they_should() {
 }
 
 #[test]
-fn remember_runs_the_reconciler_and_tells_both_policies() {
-    let values = "module: m, image: {repository: i}, remember: true";
+fn the_reconciler_runs_and_remembers_wherever_there_is_an_image_unless_it_is_told_not_to() {
+    for (values, replicas, remembers) in [
+        ("image: {repository: i}", json!([1]), true),
+        ("image: {repository: i}, remember: false", json!([1]), false),
+        ("image: {repository: i}, reconciler: {readOnly: true}", json!([1]), false),
+        ("image: {repository: i}, reconciler: {enabled: false}", json!([]), false),
+        ("image: {repository: i}, reconciler: {enabled: false}, remember: true", json!([1]), true),
+        ("", json!([]), false),
+    ] {
+        for runtime in ["kubewarden", "webhook"].into_iter().take(if values.is_empty() { 1 } else { 2 }) {
+            let values = format!("module: m, runtime: {runtime}, {values}");
+            let mut found = objects("lb", &values, &["Deployment"]);
+            found.retain(|deployment| deployment["metadata"]["name"] == "lb-reconciler");
+            assert_eq!(
+                found.iter().map(|each| each["spec"]["replicas"].clone()).collect::<Value>(),
+                replicas,
+                "{values}"
+            );
+            let settings = json!(objects("lb", &values, &["ClusterAdmissionPolicy", "ConfigMap"])).to_string();
+            assert_eq!(settings.contains("lb-memory"), remembers, "{values}");
+        }
+    }
+}
+
+#[test]
+fn both_policies_may_read_the_memory_and_only_the_reconciler_may_write_it() {
+    let values = "module: m, image: {repository: i}";
     for policy in objects("lb", values, &["ClusterAdmissionPolicy"]) {
         assert_eq!(policy["spec"]["settings"]["memory"], json!({"namespace": "vipam", "name": "lb-memory"}));
         assert!(policy["spec"]["contextAwareResources"].to_string().contains("ConfigMap"));
     }
-    assert_eq!(objects("lb", values, &["Deployment"]).len(), 1);
     let mut roles = objects("lb", values, &["Role"]);
     roles.retain(|role| role["rules"][0]["resourceNames"] == json!(["lb-memory"]));
     let verbs: Value = roles.iter().map(|role| role["rules"][0]["verbs"].clone()).collect();

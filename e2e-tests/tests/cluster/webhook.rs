@@ -140,3 +140,16 @@ fn a_guest_that_never_returns_is_stopped() {
         vipam_webhook::Module::new(spinner.as_bytes(), std::time::Duration::from_millis(100), 1 << 20).unwrap();
     assert!(module.call("validate", b"", |_, _, _| Ok(Vec::new())).is_err());
 }
+
+#[test]
+fn a_cluster_ip_that_the_short_list_leaves_out_is_still_never_given() {
+    let plane = ControlPlane::start(1);
+    plane.api.create(&load_balancer("default/internal", "spec: {type: ClusterIP, clusterIP: 10.96.0.50}")).ok();
+    let mut host = spawn(&plane, "", &plane.kubeconfig);
+    host.wait_until_ready();
+    host.configure(&plane, &yaml("{order: ascending, range-global: 10.96.0.50-10.96.0.51}"));
+    let client = host.client(&plane);
+    assert_eq!(given(&client, "web", true), "10.96.0.51");
+    let asked = review(&client, load_balancer("default/web", "spec: {loadBalancerIP: 10.96.0.50}"), true);
+    assert!(asked["status"]["message"].as_str().unwrap().contains("held by default/internal"), "{asked}");
+}

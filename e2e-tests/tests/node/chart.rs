@@ -7,7 +7,7 @@ use crate::load::{holdings, moves_and_duplicates_nothing};
 use crate::workloads::{backend, in_front_of};
 use crate::{IMAGE, follow_notes, helm_upgrade, install_webhook, load_image, required, settings};
 
-const RELEASED: &str = "0.2.0";
+const RELEASED: &str = "0.3.0";
 
 fn runs_on(network: Network) {
     let node = Node::start(&[network]);
@@ -16,7 +16,7 @@ fn runs_on(network: Network) {
     load_image(&node);
     node.stand_in_crd("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors", "Namespaced");
     node.stand_in_crd("monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules", "Namespaced");
-    let values = "bootstrap: {enabled: true}, monitoring: {enabled: true}, reconciler: {enabled: true, extraArgs: [--publish-status]}";
+    let values = "bootstrap: {enabled: true}, monitoring: {enabled: true}, reconciler: {extraArgs: [--publish-status]}";
     let install = install_webhook(&node, &settings(&node), values);
     let in_pool = |address: &str| address.starts_with(&network.pool[..network.pool.find('-').unwrap() - 2]);
     assert!(in_pool(&follow_notes(&node, &install)) && in_pool(&node.api.addresses("default/early")));

@@ -7,7 +7,7 @@ use vipam_e2e::{Network, Node, addresses, eventually, in_parallel, isolated, loa
 
 use crate::load::{holdings, moves_and_duplicates_nothing};
 use crate::registry::{Registry, from_readme};
-use crate::{follow_notes, helm_upgrade, required, settings};
+use crate::{IMAGE, follow_notes, helm_upgrade, load_image, required, settings};
 
 const SERVER_IMAGE: &str = "registry.example.com/policy-server:v1";
 
@@ -90,6 +90,18 @@ fn keys_at_once_get_no_duplicate(node: &Node) {
     }
 }
 
+/// By the memory, since a fresh pick would give the Service what it would have had at first.
+fn gets_its_address_back(node: &Node, key: &str) {
+    let leave = format!("metadata: {{annotations: {{vipam.io/reassign: '{}'}}}}", node.api.addresses(key));
+    let moved = addresses(&node.api.patch(key, &leave).ok());
+    let record = || node.api.get("/api/v1/namespaces/vipam/configmaps/vipam-memory").body.to_string();
+    eventually("the move is recorded", || record().contains(&format!("{moved} {key} ")).then_some(()));
+    node.api.delete(key).ok();
+    // The policy-server keeps the ConfigMap for five seconds.
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    assert_eq!(addresses(&node.api.create(&load_balancer(key, "")).ok()), moved);
+}
+
 /// The Services that the audit reports as failed, after one run of its CronJob.
 fn audit(node: &Node) -> Vec<String> {
     let mut job = yaml(
@@ -123,11 +135,13 @@ fn the_readmes_commands_end_with_an_active_policy() {
         ["default/twin-a", "default/twin-b"]
             .into_iter()
             .for_each(|key| _ = node.api.create(&load_balancer(key, holder)).ok());
+        node.api.create(&load_balancer("default/early", "")).ok();
 
         registry.publish();
         let install = registry.run(&from_readme("helm install")).exits(0);
         node.helm(&["test", "vipam", "-n", "vipam"], "").ok();
         assert!(follow_notes(&node, &install).starts_with("192.0.2.2"));
+        eventually("the reconciler has served it", || (!node.api.addresses("default/early").is_empty()).then_some(()));
         let policy = node.api.get("/apis/policies.kubewarden.io/v1/clusteradmissionpolicies/vipam").ok();
         let registered = registration(&node, "mutating", "vipam").unwrap();
         let conditions = &registered["webhooks"][0]["matchConditions"];
@@ -174,17 +188,17 @@ fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
         let module = |version: &str| format!("registry://{}/vipam/policy:v{version}", Node::REGISTRY);
         let old = module("-released");
         let new = module(env!("CARGO_PKG_VERSION"));
-        registry.publish();
         let config = node.write("empty.json", "{}");
-        registry
-            .run(&format!(
+        for (checkout, name) in [(&released, &old), (&source(""), &new)] {
+            let push = format!(
                 "cd {} && oras push --disable-path-validation {} --config {}:application/vnd.wasm.config.v1+json \
-             annotated-policy.wasm:application/vnd.wasm.content.layer.v1+wasm",
-                released.display(),
-                old.trim_start_matches("registry://"),
+                 annotated-policy.wasm:application/vnd.wasm.content.layer.v1+wasm",
+                checkout.display(),
+                name.trim_start_matches("registry://"),
                 config.display()
-            ))
-            .ok();
+            );
+            registry.run(&push).ok();
+        }
         helm_upgrade(&node, &released.join("deploy/helm/vipam"), &settings(&node), &format!("module: '{old}'")).ok();
         wait_for_rollout(&node, |config| config.contains(&old));
         (0..8).for_each(|number| {
@@ -194,21 +208,19 @@ fn the_released_policy_is_upgraded_and_rolled_back_under_load() {
             })
         });
 
+        // The released chart has no image, and so no reconciler.
+        load_image(&node);
         moves_and_duplicates_nothing(&node.api, "the upgrade on Kubewarden", || {
-            helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &format!("module: '{new}'")).ok();
+            let values = format!("module: '{new}', image: {{repository: {IMAGE}}}");
+            helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &values).ok();
             wait_for_rollout(&node, |config| config.contains(&new));
         });
         keys_at_once_get_no_duplicate(&node);
-        moves_and_duplicates_nothing(&node.api, "this chart with the released module", || {
-            helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &format!("module: '{old}'")).ok();
-            wait_for_rollout(&node, |config| config.contains(&old) && !config.contains(&new));
-        });
-        helm_upgrade(&node, &source("deploy/helm/vipam"), &settings(&node), &format!("module: '{new}'")).ok();
-        wait_for_rollout(&node, |config| config.contains(&new));
+        gets_its_address_back(&node, "default/old-0x");
         moves_and_duplicates_nothing(&node.api, "the rollback on Kubewarden", || {
             node.helm(&["rollback", "vipam", "1", "-n", "vipam"], "").ok();
-            wait_for_rollout(&node, |config| config.contains(&old) && !config.contains("recheck"));
+            wait_for_rollout(&node, |config| config.contains(&old) && !config.contains(&new));
         });
-        assert_eq!(registration(&node, "validating", "vipam-recheck"), None);
+        keys_at_once_get_no_duplicate(&node);
     });
 }

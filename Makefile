@@ -38,7 +38,7 @@ binaries: rust
 
 policy.wasm: rust
 	@$(TOOLS) wasm-opt
-	scripts/module.sh
+	scripts/module.sh rustc --crate-type cdylib
 	$(WASM_OPT) $(MODULES)/vipam_policy.wasm -o $@
 
 annotated-policy.wasm: policy.wasm
@@ -55,7 +55,7 @@ lint: rust
 	@$(TOOLS) shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features vipam-fuzz/targets -- -D warnings
-	cargo clippy --locked --package vipam --test golden --target $(WASM) -- -D warnings
+	cargo clippy --locked --package vipam --test golden --package vipam-policy --lib --target $(WASM) -- -D warnings
 	shellcheck .ci/run scripts/*.sh e2e-tests/kwctl/*.bats
 	actionlint .github/workflows/*.yml
 
@@ -73,7 +73,7 @@ wasm-tests: rust
 
 e2e-tests: annotated-policy.wasm binaries
 	@$(TOOLS) $(CLUSTER_TOOLS) helm3 bats
-	VIPAM_LAB=$(DEBUG)/vipam-lab bats e2e-tests/kwctl
+	PATH=$(DEBUG):$$PATH bats e2e-tests/kwctl
 	cargo test --locked --test cluster -- --show-output --test-threads=2 $(ONLY)
 	$(if $(POLICY_SERVER),cargo test --locked --test cluster -- --ignored --show-output --test-threads=1 recheck:: lasting::,\
 		@echo "*** NOT RUN: the recheck and a rebuild on Kubewarden, which need POLICY_SERVER ***")
@@ -93,7 +93,7 @@ soak: annotated-policy.wasm binaries
 
 bench: annotated-policy.wasm
 	@$(TOOLS) $(CLUSTER_TOOLS)
-	scripts/module.sh --examples
+	scripts/module.sh build --examples
 	cargo build --locked --release
 	$(RELEASE)/vipam-bench --yardsticks $(MODULES)/examples --chart docs/performance.svg \
 		$(if $(CANDIDATE),--candidate $(CANDIDATE)) $(if $(ONLY),--only $(ONLY))
@@ -106,6 +106,8 @@ fuzz: rust
 generate: rust
 	@$(TOOLS) helm
 	cargo run --locked --quiet --package xtask -- generate
+	cargo run --locked --quiet --bin vipam -- fixture --settings examples/kubewarden/policy.yaml \
+		examples/kubewarden/service.yaml --default-rights --to examples/kubewarden/fixture >/dev/null
 
 programs: rust
 	scripts/programs.sh $(PROGRAMS) $(ARCHITECTURES)
@@ -117,7 +119,7 @@ dist: annotated-policy.wasm programs
 
 # Said before the build, which takes long.
 ifeq ($(filter publish,$(MAKECMDGOALS))$(REGISTRY),publish)
-$(error usage: make publish REGISTRY=registry.example.com/vipam [CA_FILE=FILE] [PLAIN_HTTP=true] [ARCHITECTURES=arm64])
+$(error usage: make publish REGISTRY=registry.example.com/vipam [CA_FILE=FILE] [PLAIN_HTTP=true] [ARCHITECTURES=arm64] [FLAT=true])
 endif
 publish: annotated-policy.wasm programs
 	@$(TOOLS) oras helm

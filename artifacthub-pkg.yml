@@ -233,4 +233,74 @@ keywords:
 - bare-metal
 license: Apache-2.0
 name: vipam
+readme: |
+  # vipam on Kubewarden
+
+  vipam gives each `type: LoadBalancer` Service its IP address while the API server admits it. It writes the address to the
+  annotation `kube-vip.io/loadbalancerIPs`, and kube-vip announces it. It needs Kubewarden 1.33 and Kubernetes 1.30, or later.
+
+  ## The policy
+
+  This is a whole installation. Put in the name under which you pushed the module, and your own addresses.
+
+  ```yaml
+  apiVersion: policies.kubewarden.io/v1
+  kind: ClusterAdmissionPolicy
+  metadata:
+    name: vipam
+  spec:
+    module: registry://registry.example.com/vipam/policy:v0.4.0
+    settings:
+      pools:
+        - name: lan
+          addresses: [192.0.2.200-192.0.2.250]
+    mutating: true
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [services, services/status], operations: [CREATE, UPDATE]}
+    matchConditions:    # other Services never wait for vipam
+      - name: load-balancers
+        expression: "[object, oldObject].exists(s, s != null && s.spec.type == 'LoadBalancer')"
+    contextAwareResources:
+      - {apiVersion: v1, kind: Service}
+  ```
+
+  Every new LoadBalancer now gets a free address from the pool, or the one that it names in `spec.loadBalancerIP`. If the pool
+  is full or that address is taken, the Service is denied with the reason. A live Service keeps its address. Kubewarden skips
+  its own namespace, so a LoadBalancer there gets no address.
+
+  Keep the `matchConditions`, which `kwctl scaffold manifest` leaves out. Without them, no Service of any type can be written
+  while the policy-server is down.
+
+  Invalid settings stop a policy-server from starting, with every policy on it. So run `vipam check policy.yaml` before you
+  apply a change.
+
+  ## Services that are created at the same instant
+
+  vipam derives a new Service's ClusterIP and nodePort from its address, so the API server refuses the second of two Services
+  that reach for one address. The message is "provided IP is already allocated" or "provided port is already allocated".
+  Nothing is stored then, so send it again.
+
+  A few races take more than that to stop, such as those for a quota. The reply then has a warning that says so, and
+  vipam's Helm chart adds what is needed.
+
+  ## Test your settings with kwctl
+
+  The policy looks at the cluster, so `kwctl run` needs a recorded session of its lookups. `vipam fixture` makes one without
+  a cluster, and prints the command that uses it:
+
+  ```console
+  $ vipam fixture --settings policy.yaml service.yaml --to web
+  kwctl run --allow-context-aware --request-path web/request.json --settings-path web/settings.json --replay-host-capabilities-interactions web/session.yml annotated-policy.wasm
+  ```
+
+  | Flag | Effect |
+  |---|---|
+  | `--services FILE` | What the cluster has, as `kubectl get services -A -o yaml` prints it. Namespaces, ConfigMaps, IPAddresses and a ServiceCIDR in the file count too. Without one, the range of ClusterIPs is kubeadm's. |
+  | `--old FILE` | The Service as it is stored, which makes the request an update. |
+  | `--default-rights` | Lets the policy read only Services and Namespaces, as it does without the chart. |
+  | `--dry-run` | Makes the request a server dry run. |
+  | `--module NAME` | The file or `registry://` name to put in the command. |
+
+  kwctl replays a session strictly. Write it again when the settings or the Service change, and use the `vipam` command of the
+  module's release. If the settings are invalid, the files are written all the same, and the exit code is 1.
 version: "0.4.0"

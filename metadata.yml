@@ -13,7 +13,7 @@ executionMode: kubewarden-wapc
 policyType: kubernetes
 # Field masks arrived in 1.33.
 minimumKubewardenVersion: 1.33.0
-# Only Service is always needed; docs/install.md says when the others are.
+# Only Service is always needed; docs/kubewarden.md says when the others are.
 contextAwareResources:
   - {apiVersion: v1, kind: Service}
   - {apiVersion: v1, kind: Namespace}

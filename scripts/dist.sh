@@ -5,6 +5,12 @@ set -euo pipefail
 version=$1 lab=$2 programs=$3
 archive() { echo "vipam-$version-$1-unknown-linux-gnu.tar.gz"; }
 
+newest=$(readelf --version-info "$programs"/*/usr/local/bin/* | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
+if ! printf '%s\n' "$newest" GLIBC_2.28 | sort -VC; then
+  echo "the programs need $newest, which Debian 12 and Ubuntu 22.04 may lack; install micromamba and build them again" >&2
+  exit 1
+fi
+
 rm -rf dist
 mkdir dist
 cp annotated-policy.wasm settings.schema.json dist/

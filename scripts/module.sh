@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Usage: scripts/module.sh [CARGO_FLAG...]
+# Usage: scripts/module.sh CARGO_COMMAND [FLAG...]
 # Compiles the policy for WASI. Where Rust has no standard library for that, it builds one on Debian's C library.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 target=wasm32-wasip1
-build=(build --locked --package vipam-policy --profile module --target "$target" "$@")
+build=("$@" --locked --package vipam-policy --profile module --target "$target")
 
 scripts/tools.sh "rust-std-$target"
 if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then

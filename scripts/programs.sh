@@ -6,10 +6,22 @@ cd "$(dirname "$0")/.."
 folder=$1
 packages=(--locked --release --bin vipam --bin vipam-webhook)
 
-# cross MACHINE ROOT
-cross() (
-  target=$1-unknown-linux-gnu cc=$1-linux-gnu-gcc
-  scripts/tools.sh "$cc" "rust-std-$target"
+# Prints a C compiler for MACHINE. conda-forge's links against glibc 2.28, so the programs run on older systems too.
+compiler() {
+  if scripts/tools.sh "$1-conda-linux-gnu-gcc" 2>/dev/null; then
+    echo "$1-conda-linux-gnu-gcc"
+  elif [ "$1" = "$(uname -m)" ]; then
+    echo cc
+  else
+    scripts/tools.sh "$1-linux-gnu-gcc" && echo "$1-linux-gnu-gcc"
+  fi
+}
+
+# build MACHINE ROOT
+build() (
+  target=$1-unknown-linux-gnu
+  cc=$(compiler "$1")
+  scripts/tools.sh "rust-std-$target"
   name=${target//-/_}
   export "CC_$name=$cc" "AR_$name=$("$cc" -print-prog-name=ar)" "CARGO_TARGET_${name^^}_LINKER=$cc"
   if [ -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
@@ -17,7 +29,8 @@ cross() (
   else
     RUSTC_BOOTSTRAP=1 cargo build "${packages[@]}" --target "$target" -Zbuild-std
   fi
-  CROSS_CC=$cc scripts/stage.sh "$2" "$CARGO_TARGET_DIR/$target"/release/{vipam,vipam-webhook}
+  [ "$1" = "$(uname -m)" ] || export CROSS_CC=$cc
+  scripts/stage.sh "$2" "$CARGO_TARGET_DIR/$target"/release/{vipam,vipam-webhook}
 )
 
 [ "$(uname -s)" = Linux ] || { echo "the programs are built on Linux only" >&2; exit 1; }
@@ -29,10 +42,5 @@ for architecture in "${@:2}"; do
   esac
   root=$folder/$architecture
   rm -rf "$root"
-  if [ "$machine" = "$(uname -m)" ]; then
-    cargo build "${packages[@]}"
-    scripts/stage.sh "$root" "$CARGO_TARGET_DIR"/release/{vipam,vipam-webhook}
-  else
-    cross "$machine" "$root"
-  fi
+  build "$machine" "$root"
 done

@@ -1,10 +1,13 @@
 #!/usr/bin/env bash
-# Usage: [CA_FILE=FILE] [PLAIN_HTTP=true] scripts/publish.sh REGISTRY VERSION MODULE PROGRAMS ARCHITECTURE...
+# Usage: [CA_FILE=FILE] [PLAIN_HTTP=true] [FLAT=true] scripts/publish.sh REGISTRY VERSION MODULE PROGRAMS ARCHITECTURE...
 # Pushes the module, the image, and a chart whose defaults name them. PROGRAMS is what scripts/programs.sh laid out.
 set -euo pipefail
 registry=${1#*://} version=$2 module=$(realpath "$3") programs=$(realpath "$4")
 registry=${registry%/}
-policy=$registry/policy:v$version image=$registry/vipam
+policy=$registry/policy:v$version image=$registry/vipam charts=$registry/charts
+# Docker Hub takes only NAME/REPOSITORY. Helm calls the chart's repository vipam, so the other two get longer names.
+[[ $registry != ?(*.)docker.io/* ]] || : "${FLAT:=true}"
+[ "${FLAT:-false}" = false ] || policy=$registry/vipam-policy:v$version image=$registry/vipam-image charts=$registry
 chart=$(realpath "$(dirname "$0")/../deploy/helm/vipam")
 
 access=("--plain-http=${PLAIN_HTTP:-false}")
@@ -52,4 +55,5 @@ oras manifest push "${access[@]}" "$image:v$version" index.json
 cp -r "$chart" chart
 sed -i "s|^module: \"\"|module: registry://$policy|; s|^  repository: \"\"|  repository: $image|" chart/values.yaml
 helm package chart >/dev/null
-helm push "${access[@]}" "vipam-$version.tgz" "oci://$registry/charts"
+helm push "${access[@]}" "vipam-$version.tgz" "oci://$charts"
+echo "Install it with: helm install vipam oci://$charts/vipam -n vipam --create-namespace --set addresses=FIRST-LAST"

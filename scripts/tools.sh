@@ -11,6 +11,7 @@ HELM=4.2.0
 HELM3=3.19.0
 ORAS=1.2.3
 GCC=14.3.0
+GLIBC=2.28
 BATS=1.13.0
 SHELLCHECK=0.11.0
 ACTIONLINT=1.7.12
@@ -103,14 +104,10 @@ install_rust() {
   from_conda "${programs[*]}" "rust=$RUST" "rust-std-$WASM=$RUST"
 }
 
-# install_cross_compiler MACHINE
-install_cross_compiler() {
-  local program=$1-conda-linux-gnu-gcc platform=linux-${1/x86_64/64}
-  if from_conda "$program" "gcc_impl_$platform=$GCC" "sysroot_$platform=2.28"; then
-    ln -sf "$program" "$tools/bin/$1-linux-gnu-gcc"
-  else
-    from_debian "crossbuild-essential-$([ "$1" = aarch64 ] && echo arm64 || echo amd64)"
-  fi
+# install_portable_compiler MACHINE
+install_portable_compiler() {
+  local platform=linux-${1/x86_64/64}
+  from_conda "$1-conda-linux-gnu-gcc" "gcc_impl_$platform=$GCC" "sysroot_$platform=$GLIBC"
 }
 
 # conda-forge has no standard library of this Rust for WASI or other Linux targets, but it has the source.
@@ -145,7 +142,9 @@ install_tool() {
   case $1 in
     rust) install_rust ;;
     rust-std-*) install_standard_library "${1#rust-std-}" ;;
-    *-linux-gnu-gcc) install_cross_compiler "${1%%-*}" ;;
+    *-conda-linux-gnu-gcc) install_portable_compiler "${1%%-*}" ;;
+    aarch64-linux-gnu-gcc) from_debian crossbuild-essential-arm64 ;;
+    x86_64-linux-gnu-gcc) from_debian crossbuild-essential-amd64 ;;
     oras)
       from_conda "$1" "oras=$ORAS" ||
         from_release "$1" "$github/oras-project/oras/releases/download/v$ORAS/oras_${ORAS}_${os}_$arch.tar.gz" .

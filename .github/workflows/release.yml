@@ -22,7 +22,8 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: sigstore/cosign-installer@v4.1.2
-      - run: sudo apt-get update && sudo apt-get install --yes crossbuild-essential-arm64
+      # For its compilers, which link against an old glibc.
+      - uses: mamba-org/setup-micromamba@v2
       - uses: docker/login-action@v3
         with:
           registry: ${{ vars.REGISTRY }}

@@ -25,7 +25,7 @@ pub struct Common {
     #[arg(long, global = true)]
     pub context: Option<String>,
 
-    /// For plan, lock and import, the namespace of manifests that name none; otherwise, the only namespace to report on or change
+    /// For plan, fixture, lock and import, the namespace of manifests that name none; otherwise, the only namespace to report on or change
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
 

@@ -10,6 +10,7 @@ mod disagreements;
 mod doctor;
 mod documents;
 mod files;
+mod fixture;
 mod handovers;
 mod history;
 mod import;
@@ -50,6 +51,8 @@ enum Command {
     Check(check::Args),
     /// Show the address that each Service in some manifests would get
     Plan(plan::Args),
+    /// Write the files with which `kwctl run` tries the module on one Service, without a cluster
+    Fixture(fixture::Args),
     /// Reserve each LoadBalancer's address in a values file, so that a rebuilt cluster gets the same addresses
     Lock(lock::Args),
     /// Show how full the pools are and who holds what
@@ -87,6 +90,7 @@ async fn dispatch(command: Command, common: &Common) -> Result<Outcome> {
     match command {
         Command::Check(args) => check::run(&args, common),
         Command::Plan(args) => plan::run(&args, common).await,
+        Command::Fixture(args) => fixture::run(&args, common),
         Command::Lock(args) => lock::run(&args, common).await,
         Command::Status(args) => status::run(&args, common).await,
         Command::Import(args) => import::run(&args, common).await,

@@ -107,8 +107,7 @@ pub fn is_ours(document: &Document) -> bool {
     let value = &document.value;
     let labelled = value["metadata"]["labels"]["app.kubernetes.io/name"] == "vipam";
     if document.is("policies.kubewarden.io", "ClusterAdmissionPolicy") {
-        let has_our_module = value["spec"]["module"].as_str().is_some_and(|module| module.contains("vipam"));
-        (labelled || document.name().contains("vipam") || has_our_module) && !is_recheck(document)
+        is_our_policy(document) && !is_recheck(document)
     } else if document.is("", "ConfigMap") {
         labelled && value["data"][CHART_KEY].is_string()
     } else {
@@ -116,10 +115,24 @@ pub fn is_ours(document: &Document) -> bool {
     }
 }
 
+/// Whether a ClusterAdmissionPolicy is one of vipam's, whatever it and its module are called: the chart has labelled it,
+/// or it is for Services and has pools. Its settings may still be invalid.
+fn is_our_policy(policy: &Document) -> bool {
+    let (labels, spec) = (&policy.value["metadata"]["labels"], &policy.value["spec"]);
+    let is_for_services =
+        items(&spec["rules"]).iter().any(|rule| items(&rule["resources"]).contains(&"services".into()));
+    let names_pools = |key: &String| {
+        ["pools", "configMap"].contains(&key.as_str()) || key.starts_with("cidr-") || key.starts_with("range-")
+    };
+    labels["app.kubernetes.io/name"] == "vipam"
+        || (is_for_services && spec["settings"].as_object().is_some_and(|settings| settings.keys().any(names_pools)))
+}
+
 /// Whether a ClusterAdmissionPolicy is vipam's second one.
 pub fn is_recheck(policy: &Document) -> bool {
-    Settings::parse_lazily(&policy.value["spec"]["settings"].to_string())
-        .is_ok_and(|settings| settings.recheck_account().is_some())
+    is_our_policy(policy)
+        && Settings::parse_lazily(&policy.value["spec"]["settings"].to_string())
+            .is_ok_and(|settings| settings.recheck_account().is_some())
 }
 
 pub fn extract(document: &Document) -> Result<Value> {

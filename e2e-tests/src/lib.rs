@@ -39,6 +39,13 @@ pub fn source(path: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
 }
 
+/// The README's first YAML block that has `text`.
+pub fn readme_block(text: &str) -> String {
+    let readme = std::fs::read_to_string(source("README.md")).unwrap();
+    let mut blocks = readme.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+    blocks.find(|block| block.contains(text)).unwrap().to_owned()
+}
+
 /// The program or folder that an environment variable names.
 pub fn program(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|path| !path.is_empty()).map(PathBuf::from)

@@ -7,9 +7,10 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use k8s_openapi::Resource;
+use k8s_openapi::api::authorization::v1::SubjectAccessReviewStatus;
 use k8s_openapi::api::core::v1;
 use kubewarden_policy_sdk::host_capabilities::kubernetes::{
-    CanIRequest, GetResourceRequest, ListAllResourcesRequest, ResourceAttributes, SubjectAccessReview, can_i,
+    CanIRequest, GetResourceRequest, ListAllResourcesRequest, ResourceAttributes, SubjectAccessReview,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -36,17 +37,15 @@ enum Cache {
     Bypass,
 }
 
+/// Makes one host call, given its namespace, operation and payload. An error is the host's text.
+pub type Call<'a> = &'a dyn Fn(&str, &str, &[u8]) -> Result<Vec<u8>, String>;
+
 /// Keeps the lists that it lends to the engine.
-pub struct Host {
+pub struct Host<'a> {
+    call: Call<'a>,
     started: Instant,
     services: OnceCell<Inventory>,
     ip_addresses: OnceCell<IpAddresses>,
-}
-
-impl Host {
-    pub fn new() -> Self {
-        Self { started: Instant::now(), services: OnceCell::new(), ip_addresses: OnceCell::new() }
-    }
 }
 
 #[derive(Deserialize, Default)]
@@ -61,43 +60,43 @@ struct Metadata {
     labels: Option<Labels>,
 }
 
-impl Cluster for Host {
+impl Cluster for Host<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let json = list(SERVICE, query.field_selector(), ServiceQuery::FIELD_MASKS)?;
+        let json = self.list(SERVICE, query.field_selector(), ServiceQuery::FIELD_MASKS)?;
         let inventory = Inventory::from_list(json).map_err(unreadable)?;
         Ok(self.services.get_or_init(|| inventory))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
-        parsed(get(SERVICE, Some("default"), "kubernetes", Cache::Use)?, Service::from_json)
+        parsed(self.get(SERVICE, Some("default"), "kubernetes", Cache::Use)?, Service::from_json)
     }
 
     fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
-        Ok(get_object(NAMESPACE, None, name)?.map(|object| object.metadata.labels.unwrap_or_default()))
+        Ok(self.get_object(NAMESPACE, None, name)?.map(|object| object.metadata.labels.unwrap_or_default()))
     }
 
     fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
-        Ok(get_object(CONFIG_MAP, Some(namespace), name)?.map(|object| object.data.unwrap_or_default()))
+        Ok(self.get_object(CONFIG_MAP, Some(namespace), name)?.map(|object| object.data.unwrap_or_default()))
     }
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         // Kubewarden's default RBAC lacks this kind, and a forbidden list hangs where a forbidden get says why.
-        get(IP_ADDRESS, None, "0.0.0.0", Cache::Use)?;
+        self.get(IP_ADDRESS, None, "0.0.0.0", Cache::Use)?;
         let json = text(self.ip_address_list(0)?)?;
         let objects = IpAddresses::from_list(&json).map_err(unreadable)?;
         Ok(self.ip_addresses.get_or_init(|| objects))
     }
 
     fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
-        parsed(get(SERVICE_CIDR, None, ServiceCidr::DEFAULT, Cache::Use)?, ServiceCidr::from_json)
+        parsed(self.get(SERVICE_CIDR, None, ServiceCidr::DEFAULT, Cache::Use)?, ServiceCidr::from_json)
     }
 
     fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
-        parsed(get(IP_ADDRESS, None, &name.to_string(), Cache::Bypass)?, IpAddress::from_json)
+        parsed(self.get(IP_ADDRESS, None, &name.to_string(), Cache::Bypass)?, IpAddress::from_json)
     }
 
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
-        parsed(get(SERVICE, Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
+        parsed(self.get(SERVICE, Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
     }
 
     fn may_watch_ip_addresses(&self, account: &ServiceKey) -> Result<bool, String> {
@@ -116,8 +115,9 @@ impl Cluster for Host {
                 format!("system:serviceaccounts:{namespace}"),
             ];
             let subject_access_review = SubjectAccessReview { user, groups: Some(groups.into()), resource_attributes };
-            let status = can_i(CanIRequest { subject_access_review, disable_cache: false });
-            status.map(|status| status.allowed).map_err(|error| error.to_string())
+            let reply =
+                self.call("kubernetes", "can_i", &CanIRequest { subject_access_review, disable_cache: false })?;
+            serde_json::from_slice(&reply).map(|status: SubjectAccessReviewStatus| status.allowed).map_err(unreadable)
         };
         Ok(may("list")? && may("watch")?)
     }
@@ -127,7 +127,7 @@ impl Cluster for Host {
         let spare = format!("spare{watch}");
         let mut masks = IpAddresses::FIELD_MASKS.to_vec();
         masks.extend((watch > 0).then_some(spare.as_str()));
-        list(IP_ADDRESS, None, &masks)
+        self.list(IP_ADDRESS, None, &masks)
     }
 
     fn elapsed(&self) -> Duration {
@@ -139,49 +139,61 @@ impl Cluster for Host {
     }
 }
 
-pub fn log(level: &str, message: &str) {
-    // A lost log line is no reason to change the verdict.
-    let _ = call("tracing", "log", &json!({"level": level, "message": message}));
-}
-
-fn list((api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<Vec<u8>, String> {
-    let request = ListAllResourcesRequest {
-        api_version: api_version.into(),
-        kind: kind.into(),
-        label_selector: None,
-        field_selector: field_selector.map(String::from),
-        field_masks: Some(masks.iter().map(|mask| (*mask).to_owned()).collect()),
-    };
-    call("kubernetes", "list_resources_all", &request)
-}
-
-fn get((api_version, kind): Kind, namespace: Option<&str>, name: &str, cache: Cache) -> Result<Option<String>, String> {
-    let request = GetResourceRequest {
-        api_version: api_version.into(),
-        kind: kind.into(),
-        name: name.into(),
-        namespace: namespace.map(String::from),
-        disable_cache: cache == Cache::Bypass,
-        field_masks: None,
-    };
-    match call("kubernetes", "get_resource", &request) {
-        // "Cannot find" alone is also what the host says of a kind that the cluster does not serve.
-        Err(error) if error.contains("Cannot find") && error.contains(" named '") => Ok(None),
-        reply => text(reply?).map(Some),
+impl<'a> Host<'a> {
+    pub fn new(call: Call<'a>) -> Self {
+        Self { call, started: Instant::now(), services: OnceCell::new(), ip_addresses: OnceCell::new() }
     }
-}
 
-fn get_object(kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Object>, String> {
-    parsed(get(kind, namespace, name, Cache::Use)?, |json| serde_json::from_str(json))
+    pub fn log(&self, level: &str, message: &str) {
+        // A lost log line is no reason to change the verdict.
+        let _ = self.call("tracing", "log", &json!({"level": level, "message": message}));
+    }
+
+    fn list(&self, (api_version, kind): Kind, field_selector: Option<&str>, masks: &[&str]) -> Result<Vec<u8>, String> {
+        let request = ListAllResourcesRequest {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            label_selector: None,
+            field_selector: field_selector.map(String::from),
+            field_masks: Some(masks.iter().map(|mask| (*mask).to_owned()).collect()),
+        };
+        self.call("kubernetes", "list_resources_all", &request)
+    }
+
+    fn get(
+        &self,
+        (api_version, kind): Kind,
+        namespace: Option<&str>,
+        name: &str,
+        cache: Cache,
+    ) -> Result<Option<String>, String> {
+        let request = GetResourceRequest {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            name: name.into(),
+            namespace: namespace.map(String::from),
+            disable_cache: cache == Cache::Bypass,
+            field_masks: None,
+        };
+        match self.call("kubernetes", "get_resource", &request) {
+            // "Cannot find" alone is also what the host says of a kind that the cluster does not serve.
+            Err(error) if error.contains("Cannot find") && error.contains(" named '") => Ok(None),
+            reply => text(reply?).map(Some),
+        }
+    }
+
+    fn get_object(&self, kind: Kind, namespace: Option<&str>, name: &str) -> Result<Option<Object>, String> {
+        parsed(self.get(kind, namespace, name, Cache::Use)?, |json| serde_json::from_str(json))
+    }
+
+    fn call(&self, namespace: &str, operation: &str, request: &impl Serialize) -> Result<Vec<u8>, String> {
+        let payload = serde_json::to_vec(request).map_err(|error| error.to_string())?;
+        (self.call)(namespace, operation, &payload)
+    }
 }
 
 fn parsed<T>(json: Option<String>, parse: fn(&str) -> serde_json::Result<T>) -> Result<Option<T>, String> {
     json.map(|json| parse(&json).map_err(unreadable)).transpose()
-}
-
-fn call(namespace: &str, operation: &str, request: &impl Serialize) -> Result<Vec<u8>, String> {
-    let payload = serde_json::to_vec(request).map_err(|error| error.to_string())?;
-    wapc_guest::host_call("kubewarden", namespace, operation, &payload).map_err(|error| error.to_string())
 }
 
 fn text(reply: Vec<u8>) -> Result<String, String> {

@@ -1,35 +1,38 @@
-//! The waPC guest that Kubewarden runs: it carries bytes between the host and the vipam engine.
+//! The policy as Kubewarden calls it: it carries bytes between the host and the vipam engine.
+//!
+//! Built as WebAssembly, it is the waPC guest. Built natively, it lets `vipam fixture` record the same host calls.
 
+#[cfg(target_arch = "wasm32")]
+mod guest;
 mod host;
 mod payload;
 
 use std::collections::HashMap;
 
+use kubewarden_policy_sdk::reject_request;
 use kubewarden_policy_sdk::response::ValidationResponse;
 use kubewarden_policy_sdk::settings::SettingsValidationResponse;
-use kubewarden_policy_sdk::{protocol_version_guest, reject_request};
 use vipam::{Admission, Grant, Request, Settings};
-use wapc_guest::{CallResult, register_function};
+use wapc_guest::CallResult;
 
+pub use crate::host::Call;
 use crate::host::Host;
 use crate::payload::Payload;
 
 const BAD_REQUEST: u16 = 400;
 
-/// Called by the host once for each instance.
-#[allow(unsafe_code)]
-#[unsafe(no_mangle)]
-pub extern "C" fn wapc_init() {
-    register_function("validate", validate);
-    register_function("validate_settings", validate_settings);
-    register_function("protocol_version", protocol_version_guest);
+/// Answers `{request, settings}` with a `ValidationResponse`.
+pub fn validate(payload: &[u8], call: Call) -> CallResult {
+    // The instance ends with this request, so freeing its index would be wasted time.
+    let host = &*std::mem::ManuallyDrop::new(Host::new(call));
+    match decide(payload, host) {
+        Ok(admission) => Ok(serde_json::to_vec(&admit(admission, host))?),
+        Err(denial) => deny(denial, host),
+    }
 }
 
-fn validate(payload: &[u8]) -> CallResult {
-    decide(payload).map_or_else(deny, |admission| Ok(serde_json::to_vec(&admit(admission))?))
-}
-
-fn validate_settings(settings: &[u8]) -> CallResult {
+/// Answers settings with a `SettingsValidationResponse`.
+pub fn validate_settings(settings: &[u8]) -> CallResult {
     let message = Settings::parse(&String::from_utf8_lossy(settings)).err().map(|mistakes| mistakes.to_string());
     Ok(serde_json::to_vec(&SettingsValidationResponse { valid: message.is_none(), message })?)
 }
@@ -41,7 +44,7 @@ struct Denial {
     code: u16,
 }
 
-fn decide(payload: &[u8]) -> Result<Admission, Denial> {
+fn decide(payload: &[u8], host: &Host) -> Result<Admission, Denial> {
     let unreadable = |error| Denial {
         message: format!("cannot read the admission request: {error}"),
         reason: "invalid-request",
@@ -57,21 +60,18 @@ fn decide(payload: &[u8]) -> Result<Admission, Denial> {
         reason: "invalid-settings",
         code: BAD_REQUEST,
     })?;
-    let host = Host::new();
-    let result = vipam::try_admit(&request, &settings, &host);
-    // The instance ends with this request, so freeing its index would be wasted time.
-    std::mem::forget(host);
+    let result = vipam::try_admit(&request, &settings, host);
     result.map_err(|refusal| Denial { message: refusal.message, reason: refusal.reason, code: refusal.code })
 }
 
-fn admit(admission: Admission) -> ValidationResponse {
+fn admit(admission: Admission, host: &Host) -> ValidationResponse {
     let list = |grants: &[Grant]| grants.iter().map(|grant| grant.address.to_string()).collect::<Vec<_>>().join(",");
     let grants = &admission.grants;
     let mut audit_annotations = HashMap::new();
     if !grants.is_empty() {
         let addresses = list(grants);
         let pools = grants.iter().map(|grant| grant.pool.as_deref().unwrap_or("")).collect::<Vec<_>>().join(",");
-        host::log("info", &format!("gave {addresses} from pool {pools:?}"));
+        host.log("info", &format!("gave {addresses} from pool {pools:?}"));
         audit_annotations.extend([("addresses".to_owned(), addresses), ("pool".to_owned(), pools)]);
     }
     if !admission.external_grants.is_empty() {
@@ -87,7 +87,7 @@ fn admit(admission: Admission) -> ValidationResponse {
     }
 }
 
-fn deny(Denial { message, reason, code }: Denial) -> CallResult {
-    host::log("warning", &format!("denied: {message}"));
+fn deny(Denial { message, reason, code }: Denial, host: &Host) -> CallResult {
+    host.log("warning", &format!("denied: {message}"));
     reject_request(Some(message), Some(code), Some([("reason".to_owned(), reason.to_owned())].into()), None)
 }

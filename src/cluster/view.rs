@@ -10,7 +10,7 @@ use crate::input::inventory::{Inventory, Services};
 use crate::input::ip_address::IpAddresses;
 use crate::input::settings::{Options, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
-use crate::model::denial::{Denial, Lookup};
+use crate::model::denial::{Denial, Lookup, is_lasting};
 use crate::model::labels::Labels;
 use crate::model::memory::Memory;
 use crate::model::ownership::Conventions;
@@ -173,6 +173,12 @@ impl<'a> View<'a> {
 
     pub fn service_cidr(&self) -> Result<Option<&ServiceCidr>, String> {
         force(&self.service_cidr, || self.cluster.service_cidr()).map(Option::as_ref)
+    }
+
+    /// Why the ServiceCIDR, or an IPAddress that has been asked for, can never be read by this policy.
+    pub fn why_cluster_ips_are_unreadable(&self) -> Option<String> {
+        let of_ip_addresses = || self.occupants.borrow().values().find_map(|read| read.clone().err());
+        self.service_cidr().err().or_else(of_ip_addresses).filter(|cause| is_lasting(cause))
     }
 
     /// Who has `cluster_ip` now, read past every cache. `None` if it is free.

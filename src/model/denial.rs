@@ -215,6 +215,16 @@ impl Denial {
     }
 }
 
+/// Whether a lookup failed because the policy may not read that kind, or the cluster does not serve it.
+pub(crate) fn is_lasting(cause: &str) -> bool {
+    is_forbidden(cause) || is_not_granted(cause) || is_not_served(cause)
+}
+
+/// Kubewarden's words for a kind that the cluster does not have.
+pub(crate) fn is_not_served(cause: &str) -> bool {
+    cause.contains("Cannot find resource")
+}
+
 /// By RBAC.
 fn is_forbidden(cause: &str) -> bool {
     cause.to_ascii_lowercase().contains("forbidden")

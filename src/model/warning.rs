@@ -121,6 +121,22 @@ pub(crate) enum Warning {
          {0}; mend that, or set raceGuard to always, or accept it with clusterIPGuard: false"
     )]
     Unguarded(NoClusterIp),
+
+    #[error(
+        "a Service created at the same instant could {0}; to prevent that, install vipam's Helm chart on Kubernetes 1.33 \
+         or later, for the recheck and the rights that clusterIPGuard lacks"
+    )]
+    Alone(Risk),
+}
+
+/// What only the recheck can prevent.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum Risk {
+    #[error("get this address too")]
+    Duplicate,
+
+    #[error("take the namespace over its quota")]
+    Quota,
 }
 
 impl Display for NearMiss {

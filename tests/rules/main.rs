@@ -1,5 +1,6 @@
 //! The rules, one scenario a test.
 
+mod alone;
 mod bad_input;
 mod cluster_ip;
 mod create;

@@ -20,6 +20,8 @@ pub struct World {
     pub snapshot: Snapshot,
     /// The cause with which every lookup fails.
     pub outage: Option<&'static str>,
+    /// The cause with which the ServiceCIDR cannot be read.
+    pub service_cidr_error: Option<&'static str>,
     /// The ClusterIPs of Services that are not stored, each with the name that its IPAddress has: in flight, or leaked.
     pub unstored: BTreeMap<String, String>,
     /// What the policy's list shows in place of the stored Services.
@@ -42,7 +44,17 @@ impl World {
     pub fn new(settings: &str) -> Self {
         let settings = Settings::parse(&yaml(settings).to_string()).unwrap();
         let (services, snapshot, unstored, lookups, requests) = Default::default();
-        let world = Self { settings, services, snapshot, outage: None, unstored, stale: None, lookups, requests };
+        let world = Self {
+            settings,
+            services,
+            snapshot,
+            outage: None,
+            service_cidr_error: None,
+            unstored,
+            stale: None,
+            lookups,
+            requests,
+        };
         world.with_service_cidr("spec: {cidrs: [10.96.0.0/16, 'fd00:96::/108']}, metadata: {}")
     }
 
@@ -243,6 +255,7 @@ impl Cluster for World {
     }
 
     fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
+        self.service_cidr_error.map_or(Ok(()), Err)?;
         self.look_up()?.service_cidr()
     }
 

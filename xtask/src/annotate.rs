@@ -7,7 +7,7 @@ use wasm_encoder::{CustomSection, Section};
 pub fn annotated(path: &str) -> Result<Vec<u8>> {
     let mut metadata = crate::read_yaml("metadata.yml")?;
     metadata["protocolVersion"] = "v1".into();
-    metadata["annotations"]["io.kubewarden.policy.usage"] = crate::read("README.md")?.into();
+    metadata["annotations"]["io.kubewarden.policy.usage"] = crate::usage()?.into();
 
     let mut module = std::fs::read(path).with_context(|| format!("cannot read {path}"))?;
     CustomSection { name: "io.kubewarden.metadata".into(), data: serde_json::to_vec(&metadata)?.into() }

@@ -117,6 +117,7 @@ fn artifact_hub(questions: &str) -> Result<Value> {
         "createdAt": created.map_or_else(now, Ok)?,
         "description": annotation("io.kubewarden.policy.description")?,
         "license": annotation("io.kubewarden.policy.license")?,
+        "readme": crate::usage()?,
         "keywords": annotation("io.artifacthub.keywords")?.split(", ").collect::<Vec<_>>(),
         "containersImages": [{"name": "policy", "image": format!("{}:v{version}", annotation("io.kubewarden.policy.ociUrl")?)}],
         "annotations": {
@@ -148,6 +149,12 @@ mod tests {
         for (path, text) in files().unwrap() {
             assert!(read(path).unwrap() == text, "{path} is out of date; run `make generate`");
         }
+    }
+
+    #[test]
+    fn the_usage_text_has_the_example_policy() {
+        enter_root();
+        assert!(crate::usage().unwrap().contains(&read("examples/kubewarden/policy.yaml").unwrap()));
     }
 
     #[test]

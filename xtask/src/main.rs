@@ -15,6 +15,13 @@ fn main() -> Result<()> {
     }
 }
 
+/// What `kwctl inspect` and Artifact Hub show: the page for Kubewarden's users, up to the first section with a link.
+fn usage() -> Result<String> {
+    let page = read("docs/kubewarden.md")?;
+    let sections = page.split("\n## ").take_while(|section| !section.contains("]("));
+    Ok(sections.collect::<Vec<_>>().join("\n## "))
+}
+
 fn read(path: &str) -> Result<String> {
     std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))
 }

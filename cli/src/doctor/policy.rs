@@ -9,10 +9,15 @@ use super::report::Report;
 use super::rights::{self, Account};
 use crate::cluster::{Cluster, Kind};
 use crate::common::Common;
-use crate::documents::Document;
+use crate::documents::{Document, items, text};
 use crate::{installation, probe};
 
 const POLICY_SERVER: Kind = Kind::new("policies.kubewarden.io", "v1", "PolicyServer", "policyservers");
+
+/// That refusal comes from the API server, and cannot name vipam.
+const GUARDS: &str = "if a LoadBalancer is refused with 422, \"provided IP is already allocated\" or \"provided port is already \
+    allocated\", for a value that you did not set, vipam has kept it off an address that another took at the same \
+    instant; send it again";
 
 /// Proves that the policy answers, and that it can do its lookups.
 pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, report: &mut Report) {
@@ -46,6 +51,7 @@ pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut R
         return rights::check_granted(cluster, &account, &needs, report).await;
     }
     kubewarden_policy(&found, report);
+    registration(&found, report);
     rights::check_declared(&found, &needs, report);
     rights::check_granted(cluster, &kubewarden_account(cluster, &found).await?, &needs, report).await?;
     recheck(cluster, &found, report).await
@@ -63,14 +69,37 @@ fn kubewarden_policy(policy: &Document, report: &mut Report) {
     if value["spec"]["mutating"] != true {
         report.add("policy", format!("{origin} may not change Services"), "set spec.mutating to true");
     }
+    report.note("guards", GUARDS.into());
+}
+
+/// What holds for both of Kubewarden's policies.
+fn registration(policy: &Document, report: &mut Report) {
+    let Document { origin, value } = policy;
+    if items(&value["spec"]["matchConditions"]).is_empty() && value["spec"]["failurePolicy"] != "Ignore" {
+        report.add(
+            "match-conditions",
+            format!("{origin} has no matchConditions, so while its policy-server is down no Service can be written"),
+            "copy those of examples/kubewarden/policy.yaml, or install the chart",
+        );
+    }
+    let is_inactive = |condition: &&Value| condition["type"] == "PolicyActive" && condition["status"] == "False";
+    if let Some(condition) = items(&value["status"]["conditions"]).iter().find(is_inactive) {
+        report.add(
+            "inactive",
+            format!(
+                "{origin} is not in force: {}",
+                text(&condition["message"]).unwrap_or_else(|| "PolicyActive is False".into())
+            ),
+            "wait for its policy-server to roll out; if that does not start, its log names the policy that is at fault",
+        );
+    }
 }
 
 /// The second policy, beside the `first`.
 async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Result<()> {
-    const UPGRADE: &str = "upgrade the chart, or apply deploy/kubewarden.yaml with both policies";
+    const UPGRADE: &str = "install or upgrade the chart, or apply deploy/kubewarden.yaml with both policies";
     let Some(second) = installation::find_recheck(cluster).await? else {
-        let problem =
-            "the recheck is not installed, so creates at the same instant can share an address or overshoot a quota";
+        let problem = "the recheck is not installed, so some creates at the same instant can share an address or overshoot a quota";
         let is_meant = first.value["metadata"]["annotations"]["vipam.io/recheck"] == "false";
         report.add_if(
             !is_meant,
@@ -80,6 +109,7 @@ async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Re
         );
         return Ok(());
     };
+    registration(&second, report);
     let origin = &second.origin;
     let account = kubewarden_account(cluster, &second).await?;
     let settings = Settings::parse_lazily(&second.value["spec"]["settings"].to_string())?;

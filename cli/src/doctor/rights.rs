@@ -51,8 +51,8 @@ impl Purpose {
             Self::Decisions => report.add("rbac", lack, remedy),
             Self::ClusterIpGuard => report.add(
                 "cluster-ip-guard",
-                format!("the ClusterIP guard cannot act: {lack}"),
-                format!("{remedy}; to do without it, set clusterIPGuard: false"),
+                format!("the ClusterIP guard has only the list of Services to go by: {lack}"),
+                remedy,
             ),
             Self::Claims => report.add("rbac", format!("the webhook's replicas cannot share claims: {lack}"), remedy),
             Self::Recheck => report.add("recheck", format!("the recheck cannot act: {lack}"), remedy),
@@ -90,7 +90,7 @@ pub fn for_claims(account: &Account) -> Need {
 }
 
 pub fn for_recheck() -> [Need; 3] {
-    [(Kind::SERVICE, ONE), (Kind::IP_ADDRESS, ALL), (ACCESS_REVIEW, &["create"])]
+    [(Kind::SERVICE, ALL), (Kind::IP_ADDRESS, ALL), (ACCESS_REVIEW, &["create"])]
         .map(|(kind, verbs)| need(kind, verbs, Purpose::Recheck))
 }
 

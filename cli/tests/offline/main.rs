@@ -2,6 +2,7 @@
 
 mod check;
 mod files;
+mod fixture;
 mod import;
 mod lock;
 mod plan;

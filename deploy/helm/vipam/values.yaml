@@ -36,7 +36,7 @@ kubewarden:
     # The hosts and ports of registries without TLS.
     insecureSources: []
 
-# The image, for the webhook, the reconciler, the bootstrap Job and `helm test`. `make publish` fills it in.
+# The image, for the reconciler, the webhook, the check of the settings and `helm test`. `make publish` fills it in.
 image:
   repository: ""
   # Default: v and the chart's appVersion.

@@ -149,6 +149,31 @@ fn doctor_checks_the_recheck() {
     ] {
         assert!(findings.contains(text), "{text}: {findings}");
     }
+
+    // As `kwctl scaffold manifest` makes it, under another name, beside a stranger that has vipam in its own.
+    plane.helm(&["uninstall", "vipam"], "").ok();
+    let mut policy = crate::alone::readme_block("kind: ClusterAdmissionPolicy");
+    json_patch::merge(
+        &mut policy,
+        &json!({"metadata": {"name": "ipam"}, "spec": {"module": "m", "matchConditions": null}}),
+    );
+    plane.kubectl("create -f -", &policy.to_string()).ok();
+    json_patch::merge(
+        &mut policy,
+        &json!({"metadata": {"name": "protect-vipam"}, "spec": {"settings": {"pools": null}}}),
+    );
+    plane.kubectl("create -f -", &policy.to_string()).ok();
+    let condition = json!({"type": "PolicyActive", "status": "False", "reason": "PolicyNotActive",
+        "message": "not created yet", "lastTransitionTime": "2026-01-01T00:00:00Z"});
+    let status = json!({"status": {"policyStatus": "pending", "conditions": [condition]}});
+    plane.api.merge("/apis/policies.kubewarden.io/v1/clusteradmissionpolicies/ipam/status", &status).ok();
+    plane
+        .vipam("doctor", "")
+        .exits(1)
+        .says("ipam has no matchConditions")
+        .says("ipam is not in force: not created yet")
+        .says("the recheck is not installed")
+        .says("provided IP is already allocated");
 }
 
 #[test]

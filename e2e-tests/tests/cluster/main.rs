@@ -1,6 +1,7 @@
 //! The built module behind a real kube-apiserver and etcd. With `POLICY_SERVER` set, Kubewarden's server hosts it
 //! wherever a test is not about the webhook itself.
 
+mod alone;
 mod bad_days;
 mod chart;
 mod cli;

@@ -113,11 +113,16 @@ fn use_up_the_memory(api: &Api) {
     std::thread::sleep(Duration::from_secs(6));
 }
 
-fn on_kubewarden(workers: usize, settings: &str) -> Option<Lab> {
-    if HostKind::policy_server().is_none() {
+fn has_policy_server() -> bool {
+    let found = HostKind::policy_server().is_some();
+    if !found {
         println!("NOT MEASURED: Kubewarden. Set POLICY_SERVER to its policy-server binary.");
-        return None;
     }
+    found
+}
+
+fn on_kubewarden(workers: usize, settings: &str) -> Option<Lab> {
+    has_policy_server().then_some(())?;
     let lab = Lab::install(ControlPlane::start(1), HostKind::policy_server_with(workers), settings);
     Shape::prepare(&lab.api);
     Some(lab)
@@ -137,11 +142,15 @@ fn measure_on_kubewarden_with_the_defaults() {
 
 #[test]
 #[ignore = "the full measurement runs under `make races`"]
-fn measure_on_kubewarden_without_the_recheck() {
-    let Some(lab) = on_kubewarden(2, SETTINGS) else { return };
-    Recheck::unregister(&lab);
-    for shape in Shape::RECHECKED {
-        print("without the recheck", &format!("{shape:?}"), ROUNDS, &Tally::of(&lab, shape, ROUNDS));
+fn measure_on_kubewarden_with_the_module_alone() {
+    if !has_policy_server() {
+        return;
+    }
+    let lab = crate::alone::lab(Some(&SETTINGS.replace("memory: {namespace: vipam, name: vipam-memory}, ", "")));
+    for shape in Shape::GUARDED.into_iter().chain(Shape::RECHECKED) {
+        let tally = Tally::of(&lab, shape, ROUNDS);
+        print("the module alone", &format!("{shape:?}"), ROUNDS, &tally);
+        assert!(tally.broken.is_empty() || !Shape::GUARDED_ALONE.contains(&shape), "{:?}", tally.broken);
     }
 }
 

@@ -25,6 +25,7 @@ pub enum Shape {
     DualStackBesideIPv6,
     OneAsks,
     KeysOnOtherPorts,
+    KeysOnBothProtocols,
     DualStackKeys,
     PairBesideInternal,
     OneRestored,
@@ -45,10 +46,21 @@ impl Shape {
     /// Those that the guards alone keep apart.
     pub const GUARDED: [Self; 5] =
         [Self::Plain, Self::NoNodePorts, Self::PinnedNodePorts, Self::Mixed, Self::DualStackBesideIPv6];
-    /// The creates that take the recheck, or vipam's webhook.
-    pub const RECHECKED: [Self; 8] = [
+    /// Those that the guards keep apart with Kubewarden's default rights.
+    pub const GUARDED_ALONE: [Self; 7] = [
+        Self::Plain,
+        Self::NoNodePorts,
+        Self::PinnedNodePorts,
+        Self::Mixed,
         Self::OneAsks,
         Self::KeysOnOtherPorts,
+        Self::DualStackKeys,
+    ];
+    /// The creates that take the recheck, or vipam's webhook.
+    pub const RECHECKED: [Self; 9] = [
+        Self::OneAsks,
+        Self::KeysOnOtherPorts,
+        Self::KeysOnBothProtocols,
         Self::DualStackKeys,
         Self::PairBesideInternal,
         Self::OneRestored,
@@ -98,6 +110,11 @@ impl Shape {
             (Self::KeysOnOtherPorts, _) => format!(
                 "metadata: {{annotations: {{vipam.io/sharing-key: k{round}-{racer}}}}}, spec: {{ports: [{{port: {}}}]}}",
                 80 + racer
+            ),
+            (Self::KeysOnBothProtocols, _) => format!(
+                "metadata: {{annotations: {{vipam.io/sharing-key: k{round}-{racer}}}}}, spec: {{ports: [{{port: {}, protocol: {}}}]}}",
+                80 + racer,
+                ["TCP", "UDP"][racer % 2]
             ),
             (Self::DualStackKeys, _) => format!(
                 "metadata: {{annotations: {{vipam.io/sharing-key: k{round}-{racer}}}}},

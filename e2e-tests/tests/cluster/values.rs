@@ -60,6 +60,14 @@ fn a_module_of_an_earlier_release_stops_the_chart_before_it_stops_a_policy_serve
 }
 
 #[test]
+fn settings_are_checked_before_they_reach_a_policy_server_and_a_dedicated_one_starts_regardless() {
+    let job = &objects("vipam", "module: m, image: {repository: i}", &["Job"])[0];
+    assert_eq!(job["metadata"]["annotations"]["helm.sh/hook"], "pre-install,pre-upgrade");
+    let variables = &objects("vipam", DEDICATED, &["PolicyServer"])[0]["spec"]["env"];
+    assert!(variables.as_array().unwrap().contains(&json!({"name": "KUBEWARDEN_CONTINUE_ON_ERRORS", "value": "true"})));
+}
+
+#[test]
 fn every_pod_gets_the_users_labels_but_keeps_those_that_select_it() {
     let extras = "podLabels: {team: '1', app.kubernetes.io/name: x}, podAnnotations: {note: '{{ a: b }}'}, affinity: {nodeAffinity: {}}";
     let workloads = objects("vipam", &format!("{ALL_PODS}, {extras}"), &["Deployment", "Job"]);

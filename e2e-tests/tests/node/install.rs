@@ -68,3 +68,16 @@ fn as_a_template(node: &Node, registry: &Registry) {
     answers();
     assert_eq!(certificate(), second);
 }
+
+#[test]
+fn the_flat_layout_has_one_level_below_the_account() {
+    isolated(|| {
+        let node = Node::start(&[Network::IPV4]);
+        let registry = Registry::start(&node);
+        registry.publish_with("FLAT=true");
+        let repositories = registry.run("oras repo ls registry.example.com").ok();
+        assert_eq!(repositories, "vipam/vipam\nvipam/vipam-image\nvipam/vipam-policy\n");
+        let values = registry.run("helm show values oci://registry.example.com/vipam/vipam").ok();
+        assert!(values.contains("/vipam/vipam-policy:v") && values.contains("/vipam/vipam-image\n"), "{values}");
+    });
+}

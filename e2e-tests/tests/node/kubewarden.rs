@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use vipam_e2e::{Network, Node, addresses, eventually, in_parallel, isolated, load_balancer, source, yaml};
+use vipam_e2e::{
+    Network, Node, addresses, eventually, in_parallel, isolated, load_balancer, readme_block, source, yaml,
+};
 
 use crate::load::{holdings, moves_and_duplicates_nothing};
 use crate::registry::{Registry, from_readme};
@@ -125,19 +127,39 @@ fn audit(node: &Node) -> Vec<String> {
     names
 }
 
+/// The README's first steps.
+fn as_the_module_alone(node: &Node) {
+    let policy = readme_block("kind: ClusterAdmissionPolicy").replace("registry.example.com", Node::REGISTRY);
+    node.kubectl("apply -f -", &policy).ok();
+    node.kubectl(from_readme("kubectl wait").trim_start_matches("kubectl "), "").ok();
+    node.wait_until_policy_answers();
+    node.kubectl("apply -f -", &readme_block("kind: Service\n")).ok();
+    assert!(node.api.addresses("default/web").starts_with("192.0.2.2"));
+    node.vipam("doctor", "").exits(1).says("the recheck is not installed");
+    node.kubectl("delete clusteradmissionpolicy/vipam service/web", "").ok();
+    let is_gone = || node.api.dry_run(&load_balancer("default/new", "")).body["spec"]["clusterIP"].is_string();
+    eventually("the policy is gone", || (registration(node, "mutating", "vipam").is_none() && is_gone()).then_some(()));
+}
+
 #[test]
 fn the_readmes_commands_end_with_an_active_policy() {
     isolated(|| {
         let node = Node::start(&[Network::IPV4]);
         let registry = Registry::start(&node);
         let mut server = install_kubewarden(&node, &registry);
+        registry.publish();
+        as_the_module_alone(&node);
+
         let holder = "metadata: {annotations: {kube-vip.io/loadbalancerIPs: 192.0.2.200}}";
         ["default/twin-a", "default/twin-b"]
             .into_iter()
             .for_each(|key| _ = node.api.create(&load_balancer(key, holder)).ok());
         node.api.create(&load_balancer("default/early", "")).ok();
 
-        registry.publish();
+        let backwards = format!("{} --set addresses=192.0.2.9-192.0.2.1", from_readme("helm install"));
+        registry.run(&backwards).exits(1).says("ends before it starts");
+        assert_eq!(node.kubectl("get clusteradmissionpolicy -o name", "").ok(), "");
+        node.helm(&["uninstall", "vipam", "-n", "vipam"], "").ok();
         let install = registry.run(&from_readme("helm install")).exits(0);
         node.helm(&["test", "vipam", "-n", "vipam"], "").ok();
         assert!(follow_notes(&node, &install).starts_with("192.0.2.2"));

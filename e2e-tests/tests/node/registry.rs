@@ -40,6 +40,10 @@ impl<'a> Registry<'a> {
 
     /// The README's `make publish`, but with the programs that are built already, for this machine alone.
     pub fn publish(&self) {
+        self.publish_with("");
+    }
+
+    pub fn publish_with(&self, variables: &str) {
         let architecture = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
         let programs = self.node.path("programs");
         let mut stage = Command::new(source("scripts/stage.sh"));
@@ -49,7 +53,11 @@ impl<'a> Registry<'a> {
             programs.display()
         );
         let authority = format!("CA_FILE={}", self.node.pki.ca.display());
-        self.run(&format!("unset SSL_CERT_FILE MAKEFLAGS; {} {built} {authority}", from_readme("make publish"))).ok();
+        self.run(&format!(
+            "unset SSL_CERT_FILE MAKEFLAGS; {} {built} {authority} {variables}",
+            from_readme("make publish")
+        ))
+        .ok();
     }
 
     /// Stores the login as the Secret `registry`, and returns what a PolicyServer needs to pull from here.
@@ -66,6 +74,6 @@ impl<'a> Registry<'a> {
 /// The README's first command that starts so, without its comment.
 pub fn from_readme(start: &str) -> String {
     let readme = fs::read_to_string(source("README.md")).unwrap().replace("\\\n", "");
-    let line = readme.lines().find(|line| line.starts_with(start)).unwrap();
+    let line = readme.lines().map(|line| line.trim_start_matches("$ ")).find(|line| line.starts_with(start)).unwrap();
     line.split(" #").next().unwrap().to_owned()
 }

@@ -11,6 +11,8 @@
 //! 3. [`recheck`] catches the creates that a guard cannot, such as two with different sharing keys. It is a second call
 //!    of the module, as a validating policy, in which a create waits for those before it and is checked against them.
 //!
+//! With Kubewarden's default rights there is no recheck, and `guard/alone.rs` has the guards make up for most of that.
+//!
 //! An update passes only the first two, and has no guard unless it gets a new nodePort. If two updates still end on one
 //! address, `vipam reconcile --watch` moves the later. vipam's own webhook can write, and so has requests take turns.
 

@@ -1,7 +1,9 @@
-{{- /* Stops an upgrade before invalid settings replace the ones that the next Pod must start on. */}}
-{{- if and (eq .Values.runtime "webhook") (not .Values.webhook.url) }}
+{{- /* Stops invalid settings before a Pod must start on them. Argo CD runs these hooks as PreSync, and Flux as Helm does. */}}
+{{- if and .Values.image.repository (not .Values.webhook.url) }}
+{{- /* A policy-server that is shared would stall with every policy on it, so there the first install is checked too. */}}
+{{- $hooks := ternary "pre-install,pre-upgrade" "pre-upgrade" (eq .Values.runtime "kubewarden") }}
 {{- $metadata := include "vipam.metadata" (list . "check" .Release.Namespace) | fromYaml }}
-{{- $_ := set $metadata "annotations" (dict "helm.sh/hook" "pre-upgrade" "helm.sh/hook-output-log-policy" "hook-failed"
+{{- $_ := set $metadata "annotations" (dict "helm.sh/hook" $hooks "helm.sh/hook-output-log-policy" "hook-failed"
   "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded") }}
 apiVersion: v1
 kind: ConfigMap

@@ -67,8 +67,11 @@ spec:
   replicas: {{ $kubewarden.dedicatedServer.replicas }}
   maxUnavailable: 1
   serviceAccountName: {{ quote $account }}
-  {{- /* A recheck that waits holds a worker, and the default is one for each CPU. */}}
-  env: [{name: KUBEWARDEN_WORKERS, value: "8"}]
+  env:
+    {{- /* A recheck that waits holds a worker, and the default is one for each CPU. */}}
+    - {name: KUBEWARDEN_WORKERS, value: "8"}
+    {{- /* Otherwise it would not start on invalid settings, and Kubewarden could not roll out their correction. */}}
+    - {name: KUBEWARDEN_CONTINUE_ON_ERRORS, value: "true"}
   {{- $pods := pick .Values "affinity" "tolerations" "priorityClassName" }}
   {{- $_ := set $pods "labels" .Values.podLabels }}{{ $_ = set $pods "annotations" .Values.podAnnotations }}
   {{- range $key, $value := merge $pods (pick $kubewarden.dedicatedServer "imagePullSecret" "insecureSources" "sourceAuthorities") }}

@@ -17,15 +17,15 @@ enum Command {
         #[arg(long)]
         settings: Option<PathBuf>,
     },
-    /// Stands in for `kwctl run` on a folder with request.json, settings.yaml and session.yml
-    Replay { fixture: PathBuf },
+    /// Stands in for `kwctl run` with a recorded session
+    Run(replay::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Command::parse() {
         Command::Demo => demo(&start(None)?),
         Command::Cluster { settings } => cluster(settings),
-        Command::Replay { fixture } => replay::run(&fixture).map(|response| println!("{response}")),
+        Command::Run(args) => replay::run(&args).map(|response| println!("{response}")),
     }
 }
 

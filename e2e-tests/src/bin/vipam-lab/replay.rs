@@ -2,25 +2,38 @@
 
 use std::collections::VecDeque;
 use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use vipam_e2e::{module, yaml};
+use vipam_e2e::yaml;
 use vipam_webhook::Module;
 
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(long, required = true)]
+    allow_context_aware: bool,
+    #[arg(short, long)]
+    request_path: PathBuf,
+    #[arg(short, long)]
+    settings_path: PathBuf,
+    #[arg(long = "replay-host-capabilities-interactions")]
+    session: PathBuf,
+    module: PathBuf,
+}
+
 /// Returns the fields of kwctl's answer that the suite looks at.
-pub fn run(fixture: &Path) -> Result<Value> {
-    let read = |name| fs::read_to_string(fixture.join(name)).map(|text| yaml(&text));
-    let request = read("request.json")?;
-    let settings = read("settings.yaml")?;
-    let session: VecDeque<Value> = serde_json::from_value(read("session.yml")?)?;
+pub fn run(args: &Args) -> Result<Value> {
+    let read = |path| fs::read_to_string(path).map(|text| yaml(&text));
+    let request = read(&args.request_path)?;
+    let settings = read(&args.settings_path)?;
+    let session: VecDeque<Value> = serde_json::from_value(read(&args.session)?)?;
     let session = Arc::new(Mutex::new(session));
 
-    let module = Module::new(&fs::read(module())?, Duration::from_secs(10), 64 << 20)?;
+    let module = Module::new(&fs::read(&args.module)?, Duration::from_secs(10), 64 << 20)?;
     let validity: Value =
         serde_json::from_slice(
             &module.call("validate_settings", settings.to_string().as_bytes(), |_, _, _| Ok(Vec::new()))?,
@@ -46,7 +59,7 @@ pub fn run(fixture: &Path) -> Result<Value> {
 fn answer(exchange: Option<Value>, operation: &str, payload: &[u8]) -> Result<Vec<u8>, String> {
     let exchange = exchange.ok_or("the list of recorded responses is empty")?;
     let (tag, recorded) =
-        exchange["request"].as_str().and_then(|text| text.split_once('\n')).ok_or("a malformed session")?;
+        exchange["request"].as_str().and_then(|text| text.split_once(' ')).ok_or("a malformed session")?;
     let tags = [
         ("list_resources_all", "!KubernetesListResourceAll"),
         ("get_resource", "!KubernetesGetResource"),

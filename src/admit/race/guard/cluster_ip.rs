@@ -5,7 +5,8 @@
 
 use std::net::IpAddr;
 
-use super::token::{Token, tokens};
+use super::alone;
+use super::token::{Guard, Token, tokens};
 use crate::admit::context::Context;
 use crate::admit::outcome::Outcome;
 use crate::admit::race::discovered::Discovery;
@@ -35,6 +36,22 @@ fn walk(context: &Context, token: Token, band: Band) -> Result<Walk, NoClusterIp
     Ok(walk)
 }
 
+/// The bands of the cluster's ranges, the primary family first.
+pub(super) fn bands(context: &Context) -> Result<Vec<Band>, NoClusterIp> {
+    match (alone::cause(context), context.view.service_cidr()) {
+        (Some(cause), _) => Ok(vec![alone::band(context).ok_or(NoClusterIp::Unreadable(cause))?]),
+        (None, cidr) => Ok(cidr.map_err(NoClusterIp::Unreadable)?.ok_or(NoClusterIp::NoRange)?.bands.clone()),
+    }
+}
+
+fn first_free(context: &Context, token: Token, band: Band) -> Result<IpAddr, NoClusterIp> {
+    let free = match (alone::cause(context), context.services()) {
+        (Some(_), Ok(listed)) => token.cluster_ips(band).find(|candidate| listed.holders(*candidate).is_empty()),
+        _ => walk(context, token, band)?.free,
+    };
+    free.ok_or(NoClusterIp::NoneFree)
+}
+
 /// The ClusterIPs for a new Service, the primary family first. None if the guard has no business with the request.
 pub(crate) fn addresses(context: &Context, tokens: &[Token]) -> Result<Vec<IpAddr>, NoClusterIp> {
     let (service, Some(first_token)) = (context.incoming, tokens.first()) else { return Ok(Vec::new()) };
@@ -45,24 +62,21 @@ pub(crate) fn addresses(context: &Context, tokens: &[Token]) -> Result<Vec<IpAdd
     if context.is_dry_run {
         return Ok(Vec::new());
     }
-    let cidr = context.view.service_cidr().map_err(NoClusterIp::Unreadable)?.ok_or(NoClusterIp::NoRange)?;
+    let bands = bands(context)?;
+    let band_of = |family: Family| bands.iter().copied().find(|band| band.family == family);
     let token_for = |band: Band| tokens.iter().find(|token| Family::of(token.address) == band.family);
 
     // The API server infers the families from the ClusterIPs, so these must be the ones that it would choose itself.
-    let primary = match service.families.first() {
-        Some(family) => cidr.band(*family),
-        None => cidr.primary(),
-    };
+    let primary = service.families.first().map_or(bands.first().copied(), |family| band_of(*family));
     let primary = primary.ok_or(NoClusterIp::NoRange)?;
-    let token = token_for(primary).unwrap_or(first_token);
-    let mut cluster_ips = vec![walk(context, *token, primary)?.free.ok_or(NoClusterIp::NoneFree)?];
+    let mut cluster_ips = vec![first_free(context, *token_for(primary).unwrap_or(first_token), primary)?];
 
     // Given only the first of two, the API server picks the second.
     if service.family_policy > Some(FamilyPolicy::SingleStack)
-        && let Some(secondary) = cidr.band(primary.family.other())
+        && let Some(secondary) = band_of(primary.family.other())
         && let Some(token) = token_for(secondary)
     {
-        cluster_ips.extend(walk(context, *token, secondary).ok().and_then(|walk| walk.free));
+        cluster_ips.extend(first_free(context, *token, secondary).ok());
     }
     Ok(cluster_ips)
 }
@@ -75,7 +89,7 @@ pub(crate) fn discover(context: &Context, outcome: &Outcome) -> Result<Vec<Disco
     if !context.view.settings.guards_cluster_ips() {
         return Ok(discoveries);
     }
-    for own in tokens(context, outcome, context.incoming.first_port().into_iter())? {
+    for own in tokens(context, outcome, Guard::ClusterIp, context.incoming.first_port().into_iter())? {
         let address = own.address;
         let Ok(Some(cidr)) = context.view.service_cidr() else { break };
         let Some(band) = cidr.band(Family::of(address)).or(cidr.primary()) else { break };

@@ -4,6 +4,7 @@
 //! A new address comes with a nodePort and a ClusterIP that are derived from it, so two racers for one address ask for
 //! the same ones, and the second is refused.
 
+mod alone;
 mod cluster_ip;
 mod node_port;
 mod stale;
@@ -11,7 +12,7 @@ mod token;
 
 pub(crate) use self::cluster_ip::discover;
 pub(crate) use self::node_port::obstruction;
-use self::token::tokens;
+use self::token::{Guard, is_exclusive, tokens};
 use crate::admit::context::Context;
 use crate::admit::decision::Guards;
 use crate::admit::outcome::Outcome;
@@ -26,17 +27,18 @@ pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Wa
     let node_ports = node_port::numbers(context, outcome, &stale, warnings)?;
     // A live nodePort changes only to become a guard.
     stale.node_ports.retain(|_| context.previous.is_none());
-    let tokens = tokens(context, outcome, context.incoming.first_port().into_iter())?;
-    let cluster_ips = match cluster_ip::addresses(context, &tokens) {
-        Ok(cluster_ips) => cluster_ips,
-        Err(cause) => {
-            let is_picked = |grant: &Grant| matches!(grant.reason, Reason::Free | Reason::Packed | Reason::Remembered);
-            let was_picked = outcome.grants().any(is_picked);
-            if was_picked && node_ports.is_empty() {
-                warnings.push(Warning::Unguarded(cause));
-            }
-            Vec::new()
+    let tokens = tokens(context, outcome, Guard::ClusterIp, context.incoming.first_port().into_iter())?;
+    let cluster_ips = cluster_ip::addresses(context, &tokens);
+
+    let has_cluster_ip = cluster_ips.as_ref().is_ok_and(|_| !context.incoming.has_cluster_ip);
+    let has_both = has_cluster_ip && !node_ports.is_empty() && is_exclusive(context, outcome)?;
+    let is_picked = |grant: &Grant| matches!(grant.reason, Reason::Free | Reason::Packed | Reason::Remembered);
+    match (alone::warning(context, outcome, has_both)?, &cluster_ips) {
+        (Some(warning), _) => warnings.push(warning),
+        (None, Err(cause)) if node_ports.is_empty() && outcome.grants().any(is_picked) => {
+            warnings.push(Warning::Unguarded(cause.clone()));
         }
-    };
-    Ok(Guards { node_ports, cluster_ips, stale })
+        _ => {}
+    }
+    Ok(Guards { node_ports, cluster_ips: cluster_ips.unwrap_or_default(), stale })
 }

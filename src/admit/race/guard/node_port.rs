@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use super::token::{Token, tokens};
+use super::token::{Guard, Token, tokens};
 use crate::admit::context::Context;
 use crate::admit::decision::{Slot, Stale};
 use crate::admit::outcome::Outcome;
@@ -40,7 +40,7 @@ pub(crate) fn numbers(
     // Each slot's own port comes before the others.
     let ports = &context.incoming.ports;
     let in_slots = slots.iter().filter_map(|slot| if let Slot::Port(index) = slot { ports.get(*index) } else { None });
-    let mut tokens = tokens(context, outcome, in_slots.chain(ports).map(|each| each.port))?;
+    let mut tokens = tokens(context, outcome, Guard::NodePort, in_slots.chain(ports).map(|each| each.port))?;
     if context.previous.is_none() && context.incoming.is_labelled() {
         // This may be the policy's own output, which has its guard already.
         tokens.retain(|token| !sequence(*token, range).find(unlisted).is_some_and(|number| own.contains(&number)));

@@ -5,13 +5,14 @@
 
 use std::net::IpAddr;
 
+use super::cluster_ip;
 use super::node_port::sequence;
 use super::token::{CANDIDATES, Token};
 use crate::admit::context::Context;
 use crate::admit::decision::{Slot, Stale};
 use crate::admit::edit::Kind;
 use crate::admit::outcome::Outcome;
-use crate::model::address::{Family, Item, MAX_PER_SERVICE};
+use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::denial::Denial;
 use crate::model::service::Service;
 
@@ -87,8 +88,8 @@ fn candidates(context: &Context, token: Token) -> impl Iterator<Item = i32> {
 }
 
 fn stands_for(context: &Context, cluster_ip: IpAddr, tokens: &[Token]) -> bool {
-    let band = context.view.service_cidr().ok().flatten().and_then(|cidr| cidr.band(Family::of(cluster_ip)));
-    band.is_some_and(|band| tokens.iter().any(|token| token.cluster_ips(band).any(|each| each == cluster_ip)))
+    let mut bands = cluster_ip::bands(context).unwrap_or_default().into_iter();
+    bands.any(|band| tokens.iter().any(|token| token.cluster_ips(band).any(|each| each == cluster_ip)))
 }
 
 /// `service` as if its client had left the `stale` values unset.

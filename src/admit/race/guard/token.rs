@@ -3,17 +3,25 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use super::alone;
 use crate::admit::context::Context;
 use crate::admit::outcome::Outcome;
 use crate::admit::race::hash;
 use crate::model::address::number;
 use crate::model::denial::Denial;
-use crate::model::port::Port;
+use crate::model::port::{Port, Protocol};
 use crate::model::service_cidr::Band;
 use crate::model::verdict::{Grant, Reason};
 
 /// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
 pub(crate) const CANDIDATES: usize = 8;
+
+/// The value that the API server allocates.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Guard {
+    ClusterIp,
+    NodePort,
+}
 
 /// Something that must not be given out twice: an address, or for a Service that may share it, one port on it.
 #[derive(Clone, Copy)]
@@ -48,6 +56,7 @@ impl Token {
 pub(crate) fn tokens(
     context: &Context,
     outcome: &Outcome,
+    guard: Guard,
     ports: impl Iterator<Item = Port>,
 ) -> Result<Vec<Token>, Denial> {
     let mut seen = BTreeSet::new();
@@ -59,12 +68,27 @@ pub(crate) fn tokens(
     let mut tokens = Vec::new();
     for grant in grants {
         if may_share(context, grant)? {
-            tokens.extend(ports.iter().map(|port| Token { address: grant.address, port: Some(*port) }));
+            let whole = usize::from(stands_for_all_ports(context, grant, guard)?);
+            let each = std::iter::repeat_n(None, whole).chain(ports.iter().copied().map(Some).skip(whole));
+            tokens.extend(each.map(|port| Token { address: grant.address, port }));
         } else {
             tokens.push(Token { address: grant.address, port: None });
         }
     }
     Ok(tokens)
+}
+
+/// Whether each token of the Service stands for a whole address.
+pub(crate) fn is_exclusive(context: &Context, outcome: &Outcome) -> Result<bool, Denial> {
+    outcome.new_addresses().try_fold(true, |so_far, grant| Ok(so_far && !may_share(context, grant)?))
+}
+
+/// Tokens with a port do not stop a stranger on another port, and without the recheck nothing else does. So the first
+/// holder then takes one of its two guards for the whole address. The other is left to a partner of another protocol.
+fn stands_for_all_ports(context: &Context, grant: &Grant, guard: Guard) -> Result<bool, Denial> {
+    let is_tcp = context.incoming.first_port().is_some_and(|port| port.protocol == Protocol::Tcp);
+    let is_its_guard = guard == if is_tcp { Guard::ClusterIp } else { Guard::NodePort };
+    Ok(is_its_guard && alone::cause(context).is_some() && alone::is_open_to_racers(context, grant)?)
 }
 
 fn may_share(context: &Context, grant: &Grant) -> Result<bool, Denial> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::admit::context::Context;
 use crate::cluster::ServiceQuery;
 use crate::input::ip_address::RecentTickets;
-use crate::model::denial::{Denial, Lookup};
+use crate::model::denial::{Denial, Lookup, is_not_served};
 use crate::model::service::ServiceKey;
 use crate::model::ticket::Ticket;
 
@@ -98,8 +98,7 @@ fn own_ticket(context: &Context) -> Result<Option<Ticket>, Denial> {
 pub(super) fn current_ticket(context: &Context, cluster_ip: IpAddr) -> Result<Option<Ticket>, Denial> {
     match context.view.cluster.current_ip_address(cluster_ip) {
         Ok(object) => Ok(object.and_then(|object| object.ticket)),
-        // Kubewarden's words for a kind that the cluster does not serve.
-        Err(cause) if cause.contains("Cannot find resource") => Ok(None),
+        Err(cause) if is_not_served(&cause) => Ok(None),
         Err(cause) => Err(Lookup::IpAddresses.failed()(cause)),
     }
 }

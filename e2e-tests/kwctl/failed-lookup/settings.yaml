@@ -1,3 +1,0 @@
-pools:
-  - name: lan
-    addresses: [192.0.2.10-192.0.2.11]

@@ -1,3 +1,0 @@
-pools:
-  - name: lan
-    adresses: [192.0.2.10]

@@ -1,2 +1,0 @@
-configMap: {namespace: kube-system, name: kubevip}
-clusterIPFamilies: [IPv4]

@@ -15,7 +15,7 @@ WASM := wasm32-unknown-unknown
 TOOLS := scripts/tools.sh
 CLUSTER_TOOLS := etcd kube-apiserver kubectl helm
 # The features are those that rustc uses on this target.
-WASM_OPT := wasm-opt -O2 --enable-bulk-memory --enable-nontrapping-float-to-int --enable-sign-ext --enable-mutable-globals \
+WASM_OPT := wasm-opt -Os -Oz --enable-bulk-memory --enable-nontrapping-float-to-int --enable-sign-ext --enable-mutable-globals \
 	--enable-simd
 DEBUG := $(CARGO_TARGET_DIR)/debug
 RELEASE := $(CARGO_TARGET_DIR)/release

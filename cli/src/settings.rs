@@ -115,17 +115,18 @@ pub fn is_ours(document: &Document) -> bool {
     }
 }
 
-/// Whether a ClusterAdmissionPolicy is one of vipam's, whatever it and its module are called: the chart has labelled it,
-/// or it is for Services and has pools. Its settings may still be invalid.
+/// Whether a ClusterAdmissionPolicy is one of vipam's, whatever it and its module are called. It may be invalid.
 fn is_our_policy(policy: &Document) -> bool {
     let (labels, spec) = (&policy.value["metadata"]["labels"], &policy.value["spec"]);
-    let is_for_services =
-        items(&spec["rules"]).iter().any(|rule| items(&rule["resources"]).contains(&"services".into()));
-    let names_pools = |key: &String| {
-        ["pools", "configMap"].contains(&key.as_str()) || key.starts_with("cidr-") || key.starts_with("range-")
-    };
-    labels["app.kubernetes.io/name"] == "vipam"
-        || (is_for_services && spec["settings"].as_object().is_some_and(|settings| settings.keys().any(names_pools)))
+    let resources: Vec<_> = items(&spec["rules"]).iter().flat_map(|rule| items(&rule["resources"])).collect();
+    let is_for = |resource: &str| resources.iter().any(|each| *each == resource);
+    let keys: Vec<_> = spec["settings"].as_object().into_iter().flat_map(|settings| settings.keys()).collect();
+    let names_pools =
+        |key: &&String| ["pools", "configMap", "cidr-", "range-"].iter().any(|start| key.starts_with(start));
+    let has_pools = keys.iter().any(names_pools) && (is_for("services") || resources.is_empty());
+    // `kwctl scaffold manifest` gives no settings, and the rules from the module's metadata.
+    let is_scaffold = keys.is_empty() && spec["mutating"] == true && is_for("services/status");
+    labels["app.kubernetes.io/name"] == "vipam" || has_pools || is_scaffold
 }
 
 /// Whether a ClusterAdmissionPolicy is vipam's second one.

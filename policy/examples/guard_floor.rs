@@ -35,6 +35,10 @@ fn validate(payload: &[u8]) -> wapc_guest::CallResult {
         );
     } else {
         get("ServiceCIDR", "kubernetes", false);
+        call(
+            "get_resource",
+            &json!({"api_version": "v1", "kind": "ConfigMap", "namespace": "default", "name": "memory", "disable_cache": false}),
+        );
         get("IPAddress", "192.0.2.1", true);
     }
     common::fetch_list(payload)?;

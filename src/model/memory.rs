@@ -163,7 +163,7 @@ impl Memory {
             *latest = tenure.end().max(*latest);
         }
         let (mut released, held): (Vec<_>, Vec<_>) = ends.into_iter().partition(|(_, (_, until))| until.is_some());
-        released.sort_by_key(|(_, end)| *end);
+        released.sort_unstable_by_key(|(address, end)| (*end, *address));
         let [released, held] = [released, held].map(|all| all.into_iter().map(|(address, _)| address).collect());
         Remembered { released, held }
     }

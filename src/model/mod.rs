@@ -7,6 +7,7 @@ pub(crate) mod earmarks;
 pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
+pub(crate) mod lists;
 pub(crate) mod memory;
 pub(crate) mod mistakes;
 pub(crate) mod name_list;

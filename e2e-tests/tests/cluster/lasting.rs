@@ -139,7 +139,7 @@ fn the_reconciler_remembers_with_the_charts_rights() {
     vipam(&lab, &format!("status {}", before["default/a"])).says("is free").says("UNTIL").says("default/a   20");
     lab.write("values.yaml", "addresses: 192.0.2.1-192.0.2.6");
     lab.write("again.json", &services[4].to_string());
-    vipam(&lab, "plan --cluster --settings values.yaml again.json").says(&before["default/e"]).says("remembered");
+    vipam(&lab, "plan --cluster --settings values.yaml again.json").says(&before["default/e"]).says("had it before");
 
     lab.configure(&settings(7));
     eventually("the host has the record", || {

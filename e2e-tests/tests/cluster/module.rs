@@ -9,7 +9,7 @@ use vipam_webhook::Module;
 use wasmparser::{Parser, Payload};
 
 #[test]
-fn it_imports_only_wapc_and_carries_its_metadata() {
+fn it_imports_only_wapc_and_wasi_and_carries_its_metadata() {
     let wasm = fs::read(module()).unwrap();
     let mut imports = Vec::new();
     let mut metadata = Vec::new();
@@ -24,8 +24,9 @@ fn it_imports_only_wapc_and_carries_its_metadata() {
             _ => {}
         }
     }
+    imports.sort_unstable();
     imports.dedup();
-    assert_eq!(imports, ["wapc"]);
+    assert_eq!(imports, ["wapc", "wasi_snapshot_preview1"]);
     assert_eq!(metadata.len(), 1);
     assert_eq!(serde_json::from_slice::<Value>(metadata[0]).unwrap()["protocolVersion"], "v1");
     assert!(wasm.len() <= 1_000_000, "{} bytes", wasm.len());

@@ -15,6 +15,7 @@ use super::intent::{Fill, Intent};
 use crate::input::settings::WhenFull;
 use crate::model::address::{Family, Item};
 use crate::model::denial::Denial;
+use crate::model::lists::move_to_end;
 use crate::model::service::FamilyPolicy;
 use crate::model::text::joined;
 use crate::model::warning::Warning;
@@ -43,7 +44,7 @@ pub(crate) fn missing_families(
         let before = allocation.allotments.len();
         add_families(context, intent, &wanted, &mut allocation)?;
         if allocation.allotments.len() > before && !keeps_places {
-            allocation.allotments.sort_by_key(|allotment| allotment.item.family() != wanted.first().copied());
+            move_to_end(&mut allocation.allotments, |allotment| allotment.item.family() != wanted.first().copied());
         }
     }
 

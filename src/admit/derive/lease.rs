@@ -6,6 +6,7 @@ use crate::admit::edit::{Field, Traffic};
 use crate::admit::outcome::Outcome;
 use crate::model::denial::Denial;
 use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
+use crate::model::lists::move_to_end;
 use crate::model::ownership::Author;
 use crate::model::service::Service;
 use crate::model::sharing::asks_to_replace;
@@ -83,7 +84,7 @@ fn served_sharers<'a>(context: &Context<'a>, outcome: &Outcome) -> Result<Vec<&'
     }
     // Once the first Service of a lease is deleted, kube-vip's next failover can lose the address. So an heir elects alone.
     sharers.retain(|holder| context.view.settings.serves(holder) && !asks_to_replace(context.incoming, holder));
-    sharers.sort_by_key(|holder| holder.local_traffic);
+    move_to_end(&mut sharers, |holder| holder.local_traffic);
     Ok(sharers)
 }
 

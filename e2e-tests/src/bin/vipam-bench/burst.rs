@@ -50,7 +50,7 @@ pub fn measure(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
             HostKind::Webhook(_) => &[("vipam", false), ("accept", false)],
         };
         for &(module, rechecks) in cases {
-            let hosts = rig.hosts([(kind, module, settings("exposed"))]);
+            let hosts = rig.hosts([(kind, module, settings("all"))]);
             rig.register(&[(&hosts[0], rechecks)]);
             let name = format!("{}, {module}{}", kind.name(), if rechecks { ", with the recheck" } else { "" });
             rates.push((name, rate(api, Some(0), || {})));

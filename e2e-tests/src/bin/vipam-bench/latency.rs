@@ -73,6 +73,9 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
     rig.register(&routes.iter().map(|(.., route)| *route).collect::<Vec<_>>());
     // With a class of its own, MetalLB leaves the other cases' Services and the stored ones alone.
     let controller = metallb.map(|metallb| metallb.start(&rig.plane, Some(METALLB_CLASS)));
+    if kinds.iter().any(|kind| matches!(kind, HostKind::PolicyServer(..))) {
+        rig.wait_until_services_are_old();
+    }
     let api = &rig.plane.api;
     let mut changes =
         api.watch("/api/v1/namespaces/default/services?watch=true&resourceVersion=0&labelSelector=bench%3Dmetallb");
@@ -101,11 +104,15 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
         std::thread::sleep(std::time::Duration::from_millis(15));
         time
     });
-    let rows = names
-        .into_iter()
-        .zip(&times)
-        .map(|(name, time)| vec![name, format!("{time:.2}"), format!("{:.2}", time / times[0])]);
-    table(&["From a create to its address", "ms", "times bare"], rows);
+    let theirs = times.last().filter(|_| controller.is_some());
+    let row = |(name, time): (String, &f64)| {
+        let against_metallb = theirs.map_or("not measured".into(), |theirs| format!("{:.2}", time / theirs));
+        vec![name, format!("{time:.2}"), format!("{:.2}", time / times[0]), against_metallb]
+    };
+    table(
+        &["From a create to its address", "ms", "times bare", "times MetalLB"],
+        names.into_iter().zip(&times).map(row),
+    );
 }
 
 /// Both modules get the same settings, so the host's cost of sending them is on both sides.

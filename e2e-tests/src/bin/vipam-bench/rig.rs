@@ -3,18 +3,20 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use vipam_e2e::{
     ControlPlane, Host, HostKind, Recheck, binary, eventually, free_port, in_parallel, module, run, source,
 };
 
-use crate::workload::{NAMESPACES, new_service, stored_service};
+use crate::workload::{NAMESPACES, memory, new_service, stored_service};
 
 pub struct Rig {
     pub plane: ControlPlane,
     pub size: Cell<usize>,
     pub has_candidate: bool,
+    grown: Cell<Instant>,
 }
 
 impl Rig {
@@ -24,6 +26,7 @@ impl Rig {
         plane
             .kubectl("create clusterrolebinding hosts --clusterrole=cluster-admin --group=system:serviceaccounts", "")
             .ok();
+        plane.kubectl("apply -f -", &memory(0).to_string()).ok();
         let has_candidate = candidate.is_some();
         let modules = ["accept.wasm", "floor.wasm", "guard_floor.wasm", "first_free.wasm"]
             .map(|name| (name, yardsticks.join(name)));
@@ -31,7 +34,7 @@ impl Rig {
             let mut annotate = Command::new(binary("xtask"));
             run(annotate.current_dir(source("")).arg("annotate").arg(module).arg(plane.path(name)), "").ok();
         }
-        Self { plane, size: Cell::new(0), has_candidate }
+        Self { plane, size: Cell::new(0), has_candidate, grown: Cell::new(Instant::now()) }
     }
 
     pub fn grow_to(&self, size: usize) {
@@ -40,6 +43,13 @@ impl Rig {
         in_parallel(16, size - from, |number| {
             eventually("it is stored", || api.create(&stored_service(from + number)).succeeded().then_some(()))
         });
+        self.plane.kubectl("apply -f -", &memory(size).to_string()).ok();
+        self.grown.set(Instant::now());
+    }
+
+    /// The recheck reads the Services of the last two minutes with more care, and a real cluster has few of those.
+    pub fn wait_until_services_are_old(&self) {
+        std::thread::sleep(Duration::from_secs(121).saturating_sub(self.grown.get().elapsed()));
     }
 
     /// Starts hosts for `(kind, module, settings)`, where the module is `vipam` or a yardstick's name.

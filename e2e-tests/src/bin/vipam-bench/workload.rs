@@ -10,8 +10,20 @@ const POOL: &str = "198.18.0.0/16";
 pub const METALLB_POOL: &str = "198.19.0.0/16";
 pub const NAMESPACES: usize = 20;
 
+/// With `all`, they are the chart's defaults.
 pub fn settings(scan: &str) -> Value {
-    json!({"scan": scan, "pools": [{"name": "lan", "addresses": POOL}]})
+    json!({"scan": scan, "memory": {"namespace": "default", "name": "memory"}, "pools": [{"name": "lan", "addresses": POOL}]})
+}
+
+/// The memory that the reconciler would keep for a cluster of that many Services.
+pub fn memory(size: usize) -> Value {
+    let line = |service: Value| {
+        let text = |pointer| service.pointer(pointer).and_then(Value::as_str);
+        let key = format!("{}/{}", text("/metadata/namespace")?, text("/metadata/name")?);
+        Some(format!("{} {key} 2026-01-01T00:00:00Z -\n", text("/spec/loadBalancerIP")?))
+    };
+    let holders: String = (0..size).map(stored_service).filter_map(line).collect();
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "memory"}, "data": {"holders": holders}})
 }
 
 /// A LoadBalancer that has no address yet.

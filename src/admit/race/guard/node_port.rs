@@ -10,6 +10,7 @@ use crate::admit::outcome::Outcome;
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
 use crate::model::denial::Denial;
+use crate::model::lists::move_to_end;
 use crate::model::port::PortRange;
 use crate::model::service::Service;
 use crate::model::warning::Warning;
@@ -90,7 +91,7 @@ fn open_slots(context: &Context, stale: &[Slot]) -> Vec<Slot> {
         // Left alone, 53/UDP would get the nodePort that the user set on 53/TCP, so it is the last resort.
         let pinned: BTreeSet<_> =
             service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number).collect();
-        open.sort_by_key(|(_, each)| pinned.contains(&each.port.number));
+        move_to_end(&mut open, |(_, each)| pinned.contains(&each.port.number));
         slots.extend(open.into_iter().map(|(index, _)| Slot::Port(index)));
     }
     let has_health_check =

@@ -9,6 +9,7 @@ use crate::admit::outcome::Outcome;
 use crate::admit::race::hash;
 use crate::model::address::number;
 use crate::model::denial::Denial;
+use crate::model::lists::move_to_end;
 use crate::model::port::{Port, Protocol};
 use crate::model::service_cidr::Band;
 use crate::model::verdict::{Grant, Reason};
@@ -63,7 +64,7 @@ pub(crate) fn tokens(
     let ports: Vec<Port> = ports.filter(|port| seen.insert(*port)).collect();
 
     let mut grants: Vec<_> = outcome.new_addresses().collect();
-    grants.sort_by_key(|grant| grant.address.is_ipv6());
+    move_to_end(&mut grants, |grant| grant.address.is_ipv6());
     grants.dedup_by_key(|grant| grant.address);
     let mut tokens = Vec::new();
     for grant in grants {

@@ -32,6 +32,10 @@ impl Request {
         self.old_object.is_null()
     }
 
+    pub fn creates_load_balancer(&self) -> bool {
+        self.is_create() && self.object["spec"]["type"] == "LoadBalancer"
+    }
+
     /// Whether it fails if its name is taken. The API server would send a server-side apply again, as an update.
     pub fn needs_free_name(&self) -> bool {
         let mut managers = self.object["metadata"]["managedFields"].as_array().into_iter().flatten();

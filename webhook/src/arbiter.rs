@@ -10,7 +10,7 @@ use crate::claims::{Ledger, Standing, Store, Sweeper};
 use crate::cluster::Cluster;
 use crate::host::Review;
 use crate::policy::{Judge, Run};
-use crate::recorder::{Recorder, Waiter};
+use crate::recorder::{BACKLOG, Recorder, Waiter};
 use crate::undecided::Undecided;
 
 /// The API server gives up on a create, update or patch after this long, whatever its later webhooks do.
@@ -86,11 +86,17 @@ impl<J: Judge> Arbiter<J> {
     /// The first run waits for nobody, and makes the slow lookups that a second one would make others wait for.
     async fn in_turn(&self, review: &Arc<Review>) -> Result<Run, Undecided> {
         let basis = Arc::clone(&self.ledger.borrow());
-        let run = self.judge.validate(review, Arc::clone(&basis)).await?;
-        if self.lifetime.is_zero() || run.trace.listing.is_none() {
-            return Ok(run);
-        }
         let request = &review.request;
+        // In a burst the ledger changes before a create gets its turn, so a first run would be made in vain.
+        let is_in_burst = request.creates_load_balancer() && basis.claims().count() >= BACKLOG;
+        let mut run = None;
+        if !is_in_burst || basis.obstacle_to(request).is_some() {
+            let first = self.judge.validate(review, Arc::clone(&basis)).await?;
+            if self.lifetime.is_zero() || first.trace.listing.is_none() {
+                return Ok(first);
+            }
+            run = Some(first);
+        }
         if request.needs_free_name() && self.cluster.has(&request.namespace, &request.name).await? {
             return Err(Undecided::Exists(request.name.clone()));
         }

@@ -18,10 +18,10 @@ use crate::undecided::Undecided;
 const BATCH: usize = 32;
 
 /// With this many admitted requests still on their way, the API server is the queue, and [`LINGER`] costs nobody time.
-const BACKLOG: usize = 4;
+pub const BACKLOG: usize = 4;
 
 /// How long a batch then waits for more requests. A write of the Lease takes the API server about as long as a create.
-const LINGER: Duration = Duration::from_millis(20);
+const LINGER: Duration = Duration::from_millis(5);
 
 /// The most namespaces that are tried for being in one request's way. Each takes a run, for which all others wait.
 const MAX_SUSPECTS: usize = 8;
@@ -30,7 +30,7 @@ const MAX_SUSPECTS: usize = 8;
 pub struct Waiter {
     pub review: Arc<Review>,
     /// A run made before its turn, which stands if the ledger is still `basis`.
-    pub run: Run,
+    pub run: Option<Run>,
     pub basis: Arc<Ledger>,
     pub reply: oneshot::Sender<Result<Run, Undecided>>,
 }
@@ -116,10 +116,9 @@ impl<J: Judge> Recorder<J> {
             return Err(Undecided::Later(cause.into()));
         }
         // What fell short may have done so for a claim that has been swept away since.
-        let run = if is_current && waiter.run.verdict.shortfall() == 0 {
-            waiter.run.clone()
-        } else {
-            self.judge.validate_in_turn(&waiter.review, draft.ledger.clone().into()).await?
+        let run = match &waiter.run {
+            Some(run) if is_current && run.verdict.shortfall() == 0 => run.clone(),
+            _ => self.judge.validate_in_turn(&waiter.review, draft.ledger.clone().into()).await?,
         };
         self.check_unhindered(&waiter.review, &run, draft).await?;
         let Some(listing) = run.trace.listing.as_ref().filter(|_| run.verdict.accepted && request.may_be_stored())

@@ -1,6 +1,6 @@
 //! One list, kept as JSON that is ready to hand to the module.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
@@ -67,6 +67,9 @@ pub struct Cache {
 #[derive(Default)]
 pub struct State {
     items: HashMap<(String, String), Item>,
+    /// The items that [`Scope::Exposed`] has, and the ClusterIPs of the others.
+    exposed: HashSet<(String, String)>,
+    hidden: HashSet<IpAddr>,
     /// The latest version at which each event was seen.
     events: HashMap<Event, (Version, Instant)>,
     departed: HashMap<Event, Vec<Departed>>,
@@ -161,8 +164,11 @@ impl Cache {
         let Query { api_version, kind, .. } = &self.query;
         let mut json = format!(r#"{{"apiVersion":"{api_version}","kind":"{kind}List","metadata":{{}},"items":["#);
         let state = self.state();
-        let items = state.items.values().filter(|item| scope == Scope::All || item.internal.is_none());
-        let objects: Vec<&str> = items.map(|item| &*item.json).chain(further(&state)).collect();
+        let mut objects: Vec<&str> = match scope {
+            Scope::All => state.items.values().map(|item| &*item.json).collect(),
+            Scope::Exposed => state.exposed.iter().filter_map(|key| Some(&*state.items.get(key)?.json)).collect(),
+        };
+        objects.extend(further(&state));
         json.reserve(objects.iter().map(|object| object.len() + 1).sum::<usize>() + 2);
         for (index, object) in objects.into_iter().enumerate() {
             json.extend([if index == 0 { "" } else { "," }, object]);
@@ -195,7 +201,8 @@ impl Cache {
         state.departed.clear();
         state.is_trusted = true;
         items.iter().for_each(|item| state.observe(item));
-        state.items = items.into_iter().map(|item| (item.key.clone(), item)).collect();
+        (state.items, state.exposed, state.hidden) = Default::default();
+        items.into_iter().for_each(|item| state.put(item));
         drop(state);
         self.advance(version);
         self.in_touch(Instant::now());
@@ -206,7 +213,7 @@ impl Cache {
         let mut state = self.state();
         let version = item.version;
         state.observe(&item);
-        state.items.insert(item.key.clone(), item);
+        state.put(item);
         drop(state);
         self.advance(version);
     }
@@ -214,7 +221,7 @@ impl Cache {
     pub fn remove(&self, item: &Item) {
         let mut state = self.state();
         state.observe(item);
-        if let Some(Item { mark_of: Some(create), version, .. }) = state.items.remove(&item.key) {
+        if let Some(Item { mark_of: Some(create), version, .. }) = state.take(&item.key) {
             let departed = Departed {
                 made: version,
                 deleted: item.version,
@@ -259,14 +266,30 @@ impl Cache {
 }
 
 impl State {
-    pub fn has(&self, namespace: &str, name: &str) -> bool {
-        self.items.contains_key(&(namespace.to_owned(), name.to_owned()))
+    /// The JSON of that object.
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&str> {
+        Some(&self.items.get(&(namespace.to_owned(), name.to_owned()))?.json)
+    }
+
+    fn put(&mut self, item: Item) {
+        self.take(&item.key);
+        match &item.internal {
+            Some(cluster_ips) => self.hidden.extend(cluster_ips),
+            None => _ = self.exposed.insert(item.key.clone()),
+        }
+        self.items.insert(item.key.clone(), item);
+    }
+
+    fn take(&mut self, key: &(String, String)) -> Option<Item> {
+        let item = self.items.remove(key)?;
+        self.exposed.remove(key);
+        item.internal.iter().flatten().for_each(|cluster_ip| _ = self.hidden.remove(cluster_ip));
+        Some(item)
     }
 
     /// Whether a Service that [`Scope::Exposed`] leaves out holds one of `addresses`.
     pub fn hides_any(&self, addresses: &[IpAddr]) -> bool {
-        let mut hidden = self.items.values().filter_map(|item| item.internal.as_deref()).flatten();
-        hidden.any(|cluster_ip| addresses.contains(cluster_ip))
+        addresses.iter().any(|address| self.hidden.contains(address))
     }
 
     /// The version at which `event` was last seen.

@@ -76,7 +76,7 @@ impl Cluster {
 
     /// Whether the list has that Service, and the API server confirms it.
     pub async fn has(&self, namespace: &str, name: &str) -> Result<bool, Failure> {
-        if !self.services().is_some_and(|cache| cache.state().has(namespace, name)) {
+        if !self.services().is_some_and(|cache| cache.state().get(namespace, name).is_some()) {
             return Ok(false);
         }
         match self.get(Query { name: name.into(), disable_cache: true, ..Query::services_in(namespace) }).await {
@@ -89,6 +89,12 @@ impl Cluster {
     pub async fn get(&self, query: Query) -> Result<Vec<u8>, Failure> {
         if let Some((_, json)) = lock(&self.gets).get(&query).filter(|(at, _)| at.elapsed() < GET_CACHE) {
             return Ok(json.clone());
+        }
+        // The module reads `default/kubernetes` for each create, and the watch has that already.
+        if let Some(cache) = self.services().filter(|_| query.is_for_services() && !query.disable_cache)
+            && let Some(json) = cache.state().get(query.namespace.as_deref().unwrap_or_default(), &query.name)
+        {
+            return Ok(json.into());
         }
         let request = query.collection()?.get(&query.name, &GetParams::default()).map_err(Failure::bad_request)?;
         let mut object: Value = briefly(self.client.request(request)).await.map_err(|failure| match failure {

@@ -186,6 +186,7 @@ impl Policy {
         let module = Arc::clone(&self.module);
         let session = Arc::new(session);
         let timeout = self.timeout;
+        let is_in_turn = slot.is_none();
         let run = move || {
             let _slot = slot;
             let host = Arc::clone(&session);
@@ -199,7 +200,8 @@ impl Policy {
             }
             Ok((serde_json::from_slice(&reply?).context("the module's answer is unreadable")?, trace))
         };
-        tokio::task::spawn_blocking(run).await?
+        // Everybody waits for a run in turn, and on a busy node each change of thread waits for a core.
+        if is_in_turn { tokio::task::block_in_place(run) } else { tokio::task::spawn_blocking(run).await? }
     }
 }
 

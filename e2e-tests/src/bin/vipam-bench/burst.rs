@@ -9,7 +9,7 @@ use crate::workload::{new_service, settings};
 use crate::{table, timed};
 
 const CREATES: usize = 500;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 /// The time until all have their address.
 fn burst(api: &Api, host: Option<usize>, all_served: impl Fn()) -> Duration {

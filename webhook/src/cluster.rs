@@ -76,7 +76,7 @@ impl Cluster {
 
     /// Whether the list has that Service, and the API server confirms it.
     pub async fn has(&self, namespace: &str, name: &str) -> Result<bool, Failure> {
-        if !self.services().is_some_and(|cache| cache.state().get(namespace, name).is_some()) {
+        if self.services().is_none_or(|cache| cache.state().get(namespace, name).is_none()) {
             return Ok(false);
         }
         match self.get(Query { name: name.into(), disable_cache: true, ..Query::services_in(namespace) }).await {

@@ -23,8 +23,8 @@ fn input_that_is_not_one_service_is_refused_and_writes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let command = format!("fixture --settings {EXAMPLE}/policy.yaml - --to {}/new", folder.path().display());
     let one = service("a/web", 80, serde_json::Value::Null);
-    vipam(&command, "").has(2, "has 0 Services");
-    vipam(&command, format!("[{one}, {one}]")).has(2, "has 2 Services");
+    vipam(&command, "").has(2, "has 0 objects");
+    vipam(&command, format!("[{one}, {one}]")).has(2, "has 2 objects");
     vipam(&command, "pools: []").has(2, "no Kubernetes object");
     vipam(&format!("{command} --old {EXAMPLE}/service.yaml"), one.to_string()).has(2, "another namespace or name");
     assert!(!folder.path().join("new").exists());

@@ -160,7 +160,7 @@ fn doctor_checks_the_recheck() {
     plane.kubectl("create -f -", &policy.to_string()).ok();
     json_patch::merge(
         &mut policy,
-        &json!({"metadata": {"name": "protect-vipam"}, "spec": {"settings": {"pools": null}}}),
+        &json!({"metadata": {"name": "protect-vipam"}, "spec": {"settings": {"pools": null, "deny": true}}}),
     );
     plane.kubectl("create -f -", &policy.to_string()).ok();
     let condition = json!({"type": "PolicyActive", "status": "False", "reason": "PolicyNotActive",

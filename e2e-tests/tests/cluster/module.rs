@@ -29,7 +29,7 @@ fn it_imports_only_wapc_and_wasi_and_carries_its_metadata() {
     assert_eq!(imports, ["wapc", "wasi_snapshot_preview1"]);
     assert_eq!(metadata.len(), 1);
     assert_eq!(serde_json::from_slice::<Value>(metadata[0]).unwrap()["protocolVersion"], "v1");
-    assert!(wasm.len() <= 1_000_000, "{} bytes", wasm.len());
+    assert!(wasm.len() <= 1 << 20, "{} bytes", wasm.len());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Who must leave each duplicated address.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
@@ -80,7 +81,7 @@ fn settle([one, other]: [Contender<'_>; 2], are_neighbours: bool) -> Option<[Con
 }
 
 pub fn disputes(world: &World, survey: &Survey, observed: &Observed) -> BTreeMap<ServiceKey, Vec<Action>> {
-    let memory = world.memory();
+    let memory = LazyCell::new(|| world.memory());
     let is_granted = |service: &Service, address| observed.granted.contains(&(service.key().clone(), address));
     let (mut actions, mut contests) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     for pair in survey.duplicates() {

@@ -14,7 +14,7 @@ use crate::cluster::Occupant;
 use crate::model::address::Family;
 use crate::model::denial::Denial;
 use crate::model::service::{FamilyPolicy, Service, ServiceKey};
-use crate::model::service_cidr::Band;
+use crate::model::service_cidr::{Band, ServiceCidr};
 use crate::model::warning::NoClusterIp;
 
 /// A token's ClusterIPs up to the first free one. Racers walk alike, because neither reads from a cache.
@@ -36,11 +36,13 @@ fn walk(context: &Context, token: Token, band: Band) -> Result<Walk, NoClusterIp
     Ok(walk)
 }
 
-/// The bands of the cluster's ranges, the primary family first.
-pub(super) fn bands(context: &Context) -> Result<Vec<Band>, NoClusterIp> {
+/// The cluster's ranges, as read or as inferred.
+pub(super) fn ranges(context: &Context) -> Result<ServiceCidr, NoClusterIp> {
     match (alone::cause(context), context.view.service_cidr()) {
-        (Some(cause), _) => Ok(vec![alone::band(context).ok_or(NoClusterIp::Unreadable(cause))?]),
-        (None, cidr) => Ok(cidr.map_err(NoClusterIp::Unreadable)?.ok_or(NoClusterIp::NoRange)?.bands.clone()),
+        (Some(cause), _) => {
+            Ok(ServiceCidr { bands: vec![alone::band(context).ok_or(NoClusterIp::Unreadable(cause))?] })
+        }
+        (None, cidr) => cidr.map_err(NoClusterIp::Unreadable)?.cloned().ok_or(NoClusterIp::NoRange),
     }
 }
 
@@ -62,18 +64,17 @@ pub(crate) fn addresses(context: &Context, tokens: &[Token]) -> Result<Vec<IpAdd
     if context.is_dry_run {
         return Ok(Vec::new());
     }
-    let bands = bands(context)?;
-    let band_of = |family: Family| bands.iter().copied().find(|band| band.family == family);
+    let cidr = ranges(context)?;
     let token_for = |band: Band| tokens.iter().find(|token| Family::of(token.address) == band.family);
 
     // The API server infers the families from the ClusterIPs, so these must be the ones that it would choose itself.
-    let primary = service.families.first().map_or(bands.first().copied(), |family| band_of(*family));
+    let primary = service.families.first().map_or(cidr.primary(), |family| cidr.band(*family));
     let primary = primary.ok_or(NoClusterIp::NoRange)?;
     let mut cluster_ips = vec![first_free(context, *token_for(primary).unwrap_or(first_token), primary)?];
 
     // Given only the first of two, the API server picks the second.
     if service.family_policy > Some(FamilyPolicy::SingleStack)
-        && let Some(secondary) = band_of(primary.family.other())
+        && let Some(secondary) = cidr.band(primary.family.other())
         && let Some(token) = token_for(secondary)
     {
         cluster_ips.extend(first_free(context, *token, secondary).ok());

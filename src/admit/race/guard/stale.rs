@@ -88,7 +88,7 @@ fn candidates(context: &Context, token: Token) -> impl Iterator<Item = i32> {
 }
 
 fn stands_for(context: &Context, cluster_ip: IpAddr, tokens: &[Token]) -> bool {
-    let mut bands = cluster_ip::bands(context).unwrap_or_default().into_iter();
+    let mut bands = cluster_ip::ranges(context).into_iter().flat_map(|cidr| cidr.bands);
     bands.any(|band| tokens.iter().any(|token| token.cluster_ips(band).any(|each| each == cluster_ip)))
 }
 

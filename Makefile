@@ -63,7 +63,7 @@ fmt: rust
 	cargo fmt --all
 
 unit-tests: binaries
-	@$(TOOLS) helm
+	@$(TOOLS) helm kubectl
 	cargo test --locked
 
 wasm-tests: rust

@@ -19,7 +19,7 @@ mod admit;
 mod cluster;
 mod input;
 mod model;
-pub mod survey;
+pub mod simulator;
 
 pub use admit::{admit, try_admit};
 pub use cluster::{Cluster, ServiceQuery, Snapshot};

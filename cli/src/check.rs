@@ -9,7 +9,7 @@ use vipam::Settings;
 
 use crate::common::{Common, Outcome};
 use crate::output::{labelled, safe};
-use crate::settings;
+use crate::settings::{self, Values};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,20 +28,18 @@ struct Report {
 
 pub fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let paths = if args.files.is_empty() { &common.settings } else { &args.files };
-    let written = settings::read_unchecked(paths, &common.console)?;
-    let report = match Settings::parse(&written.to_string()) {
-        Ok(settings) => Report {
-            valid: true,
-            warnings: [surprises(&settings), guessed_types("", &written, false)].concat(),
-            ..Report::default()
-        },
-        Err(mistakes) => Report { mistakes: mistakes.iter().collect(), ..Report::default() },
-    };
+    let Values { origin, settings: written, mistakes, .. } = Values::read(paths, &common.console)?;
+    let mut report = Report { mistakes, ..Report::default() };
+    match Settings::parse(&written.to_string()) {
+        Ok(settings) => report.warnings = [surprises(&settings), guessed_types("", &written, false)].concat(),
+        Err(mistakes) => report.mistakes.extend(mistakes.iter()),
+    }
+    report.valid = report.mistakes.is_empty();
     common.print(&report, |report| {
         let lines = [("error", &report.mistakes), ("warning", &report.warnings)];
         let lines = lines.iter().flat_map(|(label, texts)| texts.iter().map(|text| labelled(label, text) + "\n"));
         let verdict = if report.valid { "valid" } else { "invalid" };
-        lines.chain([format!("{}: {verdict}\n", safe(&settings::origin(paths)))]).collect()
+        lines.chain([format!("{}: {verdict}\n", safe(&origin))]).collect()
     })?;
     Ok(Outcome::findings_if(!report.valid))
 }

@@ -88,12 +88,12 @@ impl Cluster {
         }
     }
 
-    /// A kind that the cluster does not serve has no objects.
+    /// An optional kind that the cluster does not serve has no objects. Every cluster serves the core group.
     pub async fn list(&self, kind: Kind, params: ListParams) -> Result<Vec<Document>> {
         let (mut params, mut documents) = (params.limit(PAGE), Vec::new());
         loop {
             let page = match call(self.api(kind, None).list(&params)).await {
-                Err(error) if code(&error) == Some(404) => return Ok(documents),
+                Err(error) if code(&error) == Some(404) && !kind.group.is_empty() => return Ok(documents),
                 page => page.with_context(|| format!("cannot list {}", kind.plural))?,
             };
             documents.extend(page.items.iter().map(|object| kind.document(object)));

@@ -3,11 +3,10 @@
 use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 use vipam::{Family, Service, ServiceKey};
 
 use crate::documents::some_of;
-use crate::world::World;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disagreement {
@@ -29,22 +28,21 @@ impl Display for Disagreement {
 }
 
 /// Each with the address at issue.
-pub fn of(service: &Service, world: &World, survey: &Survey) -> Vec<(IpAddr, Disagreement)> {
+pub fn of(service: &Service, simulator: &Simulator) -> Vec<(IpAddr, Disagreement)> {
     let mut found = Vec::new();
     for address in service.addresses() {
-        if survey.is_excluded(address) {
+        if simulator.is_excluded(address) {
             found.push((address, Disagreement::Excluded));
-        } else if survey.trespasses(service, address) {
-            found.push((address, Disagreement::ReservedFor(survey.owners(address).to_vec())));
+        } else if simulator.trespasses(service, address) {
+            found.push((address, Disagreement::ReservedFor(simulator.owners(address).to_vec())));
         }
-        found.extend(proper_place(service, address, world, survey).map(|own| (address, Disagreement::BelongsAt(own))));
+        found.extend(proper_place(service, address, simulator).map(|own| (address, Disagreement::BelongsAt(own))));
     }
     found
 }
 
 /// The reservation that `service` would get in place of `address`, unless it is on one of that family.
-pub fn proper_place(service: &Service, address: IpAddr, world: &World, survey: &Survey) -> Option<IpAddr> {
-    let mut reserved = survey.prospects(service, &world.snapshot).reserved;
-    reserved.retain(|each| Family::of(*each) == Family::of(address));
+pub fn proper_place(service: &Service, address: IpAddr, simulator: &Simulator) -> Option<IpAddr> {
+    let reserved = simulator.reserved(service, Family::of(address));
     reserved.first().copied().filter(|_| !service.addresses().any(|own| reserved.contains(&own)))
 }

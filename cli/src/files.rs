@@ -1,10 +1,12 @@
 //! Finds and reads the files that a command is given.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use ignore::WalkBuilder;
 
 use crate::console::Console;
 use crate::documents::{Packed, parse};
@@ -12,94 +14,57 @@ use crate::documents::{Packed, parse};
 /// Room for `kubectl get services -A -o yaml` on a cluster of 30,000 Services.
 const MAX_BYTES: usize = 128 << 20;
 
-/// How many skipped files are named, each with its cause.
-const SHOWN_STRAYS: usize = 10;
-
-/// What the files are meant to be, which decides how strictly they are read.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Content {
-    /// A key that stands twice may have lost a pool.
-    Settings,
-    /// A file that is skipped would make its addresses look free.
-    Export,
-    /// It has templates beside its manifests.
-    Repository,
+/// The documents in a file of settings. A key that stands twice may have lost a pool, so it is refused.
+pub fn settings(path: &Path, console: &Console) -> Result<Vec<Packed>> {
+    read(path, console, |repeated_key| anyhow::bail!("{repeated_key}"))
 }
 
-pub struct File {
-    pub path: PathBuf,
-    /// It was found in a folder, and not named.
-    pub was_found: bool,
-    pub documents: Vec<Packed>,
+/// The objects in what `kubectl get` printed. No file is skipped, since its addresses would then look free.
+pub fn export(path: &Path, console: &Console) -> Result<Vec<Packed>> {
+    read(path, console, |repeated_key| {
+        console.note("warning", &format!("{repeated_key}; the last value counts"));
+        Ok(())
+    })
 }
 
-/// Reads files, the YAML and JSON files below folders, and `-` for standard input.
-pub fn read(paths: &[PathBuf], content: Content, console: &Console) -> Result<Vec<File>> {
-    let (mut files, mut skipped) = (Vec::new(), 0);
-    for named in paths {
-        let was_found = named.is_dir();
-        for path in if was_found { manifests_below(named)? } else { vec![named.clone()] } {
-            let (origin, bytes) = (origin(&path), bytes(&path, console)?);
-            match parse(&origin, &bytes) {
-                Ok(parsed) => {
-                    if let Some(key) = parsed.repeated_key {
-                        ensure!(content != Content::Settings, "{origin}: {key}");
-                        console.note("warning", &format!("{origin}: {key}; the last value counts"));
-                    }
-                    files.push(File { path, was_found, documents: parsed.documents });
-                }
-                Err(error) if was_found && content != Content::Export && !must_be_understood(&path, &bytes) => {
-                    skipped += 1;
-                    if skipped <= SHOWN_STRAYS {
-                        console.note(
-                            "warning",
-                            &format!("skipped {origin}, which is no manifest: {}", error.root_cause()),
-                        );
-                    }
-                }
-                Err(error) => return Err(error),
-            }
-        }
+/// Reads a file, the YAML and JSON files below a folder, or `-` for standard input.
+fn read(path: &Path, console: &Console, on_repeated_key: impl Fn(String) -> Result<()>) -> Result<Vec<Packed>> {
+    let mut paths = vec![path.to_owned()];
+    if path.is_dir() {
+        let entries = walk(path).standard_filters(false).hidden(true).build();
+        paths = entries.map(|entry| Ok(entry?.into_path())).collect::<Result<Vec<PathBuf>>>()?;
+        paths.retain(|path| is_yaml_or_json(path) && path.is_file());
     }
-    if skipped > SHOWN_STRAYS {
-        console.note("warning", &format!("skipped {} more files that are no manifests", skipped - SHOWN_STRAYS));
+    let mut documents = Vec::new();
+    for path in paths {
+        let parsed = parse(&origin(&path), &bytes(&path, console)?)?;
+        parsed.repeated_key.map_or(Ok(()), |key| on_repeated_key(format!("{}: {key}", origin(&path))))?;
+        documents.extend(parsed.documents);
     }
-    Ok(files)
+    Ok(documents)
+}
+
+/// In the order of the names, and through symbolic links.
+pub fn walk(folder: &Path) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(folder);
+    walk.follow_links(true).sort_by_file_name(OsStr::cmp);
+    walk
+}
+
+pub fn is_yaml_or_json(path: &Path) -> bool {
+    matches!(path.extension().unwrap_or_default().to_ascii_lowercase().to_str(), Some("yaml" | "yml" | "json"))
 }
 
 pub fn origin(path: &Path) -> String {
     if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
 }
 
-/// A LoadBalancer or a kustomization with a typo must not pass for somebody's template.
-fn must_be_understood(path: &Path, bytes: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(bytes);
-    let is_template = text.contains("{{") || text.contains("{%");
-    let is_load_balancer = text.lines().any(|line| line.trim_end() == "kind: Service") && text.contains("LoadBalancer");
-    (is_load_balancer || path.file_stem().is_some_and(|stem| stem == "kustomization")) && !is_template
+/// `path` without links or dots, if it exists.
+pub fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
-/// Links to folders are not followed, so there can be no loop.
-fn manifests_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let unreadable = || format!("cannot read {}", folder.display());
-    let mut entries = fs::read_dir(folder).and_then(Iterator::collect::<Result<Vec<_>, _>>).with_context(unreadable)?;
-    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    entries.sort_by_key(fs::DirEntry::path);
-
-    let mut paths = Vec::new();
-    for entry in entries {
-        let path = entry.path();
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if entry.file_type().with_context(unreadable)?.is_dir() {
-            paths.extend(manifests_below(&path)?);
-        } else if matches!(extension.to_str(), Some("yaml" | "yml" | "json")) && path.is_file() {
-            paths.push(path);
-        }
-    }
-    Ok(paths)
-}
-
-fn bytes(path: &Path, console: &Console) -> Result<Vec<u8>> {
+pub fn bytes(path: &Path, console: &Console) -> Result<Vec<u8>> {
     let unreadable = || format!("cannot read {}", origin(path));
     let stream = if path == Path::new("-") {
         console.take_input()?

@@ -3,18 +3,16 @@
 use std::time::{Duration, SystemTime};
 
 use vipam::names;
-use vipam::survey::{Pair, Survey};
-
-use crate::world::World;
+use vipam::simulator::{Pair, Simulator};
 
 /// A sync deletes the old Service within seconds, unless something holds the sync up.
 const LONGEST: Duration = Duration::from_secs(600);
 
 /// The new Service comes first in each pair.
-pub fn overdue<'a>(world: &World, survey: &Survey<'a>) -> Vec<Pair<'a>> {
+pub fn overdue<'a>(simulator: &'a Simulator) -> Vec<Pair<'a>> {
     let limit = humantime::format_rfc3339_seconds(SystemTime::now() - LONGEST).to_string();
-    let mut pairs = survey.handovers();
-    pairs.retain(|pair| pair.services.iter().all(|service| world.age(service.key()).0 < Some(&limit)));
+    let mut pairs = simulator.handovers();
+    pairs.retain(|pair| pair.services.iter().all(|service| simulator.created(service.key()) < Some(&limit)));
     pairs
 }
 

@@ -1,14 +1,13 @@
 //! Finds vipam in a cluster.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use kube::api::ListParams;
-use vipam::Settings;
 
 use crate::cluster::{Cluster, Kind};
 use crate::common::Common;
 use crate::documents::Document;
 use crate::output::joined;
-use crate::settings;
+use crate::settings::{self, Values};
 
 const POLICY: Kind = Kind::new("policies.kubewarden.io", "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
 const CHART_SETTINGS: &str = "app.kubernetes.io/name=vipam,app.kubernetes.io/component=settings";
@@ -21,10 +20,7 @@ pub async fn find(cluster: &Cluster) -> Result<Option<Document>> {
         found = cluster.list(Kind::CONFIG_MAP, ListParams::default().labels(CHART_SETTINGS)).await?;
     }
     if found.len() > 1 {
-        bail!(
-            "vipam is installed more than once ({}); choose with --settings",
-            joined(found.iter().map(Document::name), ", ")
-        );
+        bail!("vipam is installed more than once ({})", joined(found.iter().map(Document::name), ", "));
     }
     Ok(found.pop())
 }
@@ -35,15 +31,14 @@ pub async fn find_recheck(cluster: &Cluster) -> Result<Option<Document>> {
 }
 
 /// Those that `--settings` names, or else the installed ones.
-pub async fn settings(cluster: Option<&Cluster>, common: &Common) -> Result<Settings> {
+pub async fn values(cluster: Option<&Cluster>, common: &Common) -> Result<Values> {
     match (&common.settings[..], cluster) {
-        (paths @ [_, ..], _) => settings::read(paths, &common.console),
+        (paths @ [_, ..], _) => Values::read(paths, &common.console),
         ([], None) => bail!("without a cluster, --settings is required"),
-        ([], Some(cluster)) => installed_settings(cluster).await,
+        ([], Some(cluster)) => installed_values(cluster).await.map_err(|error| anyhow!("{error:#}; pass --settings")),
     }
 }
 
-pub async fn installed_settings(cluster: &Cluster) -> Result<Settings> {
-    let found = find(cluster).await?.context("vipam is not installed in this cluster; pass --settings")?;
-    settings::parse(&found.origin, &settings::extract(&found)?)
+pub async fn installed_values(cluster: &Cluster) -> Result<Values> {
+    Values::installed(&find(cluster).await?.context("vipam is not installed in this cluster")?)
 }

@@ -2,7 +2,6 @@
 
 mod advice;
 mod check;
-mod claims;
 mod cluster;
 mod common;
 mod console;
@@ -15,15 +14,16 @@ mod handovers;
 mod history;
 mod import;
 mod installation;
+mod load;
 mod lock;
 mod output;
 mod plan;
 mod probe;
 mod reconcile;
 mod repository;
+mod resolver;
 mod settings;
 mod status;
-mod world;
 
 use std::ffi::OsString;
 

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use vipam::survey::Survey;
-use vipam::{Settings, Snapshot};
+use vipam::Settings;
+use vipam::simulator::Simulator;
 
 use crate::console::Console;
 use crate::documents::provider::{self, Provider};
 use crate::documents::{self, Document, Packed, items, strings};
-use crate::files::{self, Content};
+use crate::files;
 use crate::output::joined;
 
 /// The key under which the chart's ConfigMap holds the settings.
@@ -18,12 +18,50 @@ const CHART_KEY: &str = "settings.yaml";
 
 const CHART_SCHEMA: &str = include_str!("../../deploy/helm/vipam/values.schema.json");
 
-pub fn read(paths: &[PathBuf], console: &Console) -> Result<Settings> {
-    parse(&origin(paths), &read_unchecked(paths, console)?)
+/// Settings as they are written, and what the chart's other values say about them.
+pub struct Values {
+    pub origin: String,
+    pub settings: Value,
+    /// Whether the chart keeps a memory. `None` if that is left to its default.
+    pub remember: Option<bool>,
+    /// What Helm would refuse outside the settings.
+    pub mistakes: Vec<String>,
 }
 
-pub fn origin(paths: &[PathBuf]) -> String {
-    joined(paths.iter().map(|path| path.display()), " and ")
+impl Values {
+    /// Merges them as Helm does: maps key by key, a later list in place of an earlier one, and null to take a key out.
+    pub fn read(paths: &[PathBuf], console: &Console) -> Result<Self> {
+        let origin = joined(paths.iter().map(|path| path.display()), " and ");
+        let mut values = json!({});
+        for path in paths {
+            json_patch::merge(&mut values, &read_one(path, console)?);
+        }
+        let (mut settings, addresses) = (values["settings"].clone(), &values["addresses"]);
+        if ![Value::Null, json!(""), json!([])].contains(addresses) {
+            let has_pools = !items(&settings["pools"]).is_empty();
+            ensure!(!has_pools, "cannot use {origin}: both addresses and settings.pools are set; keep one");
+            ensure!(settings.is_object() || settings.is_null(), "cannot use {origin}: settings must be a map");
+            settings["pools"] = json!([{"name": "default", "addresses": addresses}]);
+        }
+        let has_no_writer = values["reconciler"]["enabled"] == false || values["reconciler"]["readOnly"] == true;
+        let remember = values["remember"].as_bool().or(has_no_writer.then_some(false));
+        Ok(Self { origin, settings, remember, mistakes: chart_mistakes(&values) })
+    }
+
+    /// Those that a ClusterAdmissionPolicy or a ConfigMap has, to which the chart has added what it adds.
+    pub fn installed(document: &Document) -> Result<Self> {
+        let (origin, settings) = (document.origin.clone(), extract(document)?);
+        Ok(Self { origin, settings, remember: Some(false), mistakes: Vec::new() })
+    }
+
+    pub fn parse(&self) -> Result<Settings> {
+        ensure!(self.mistakes.is_empty(), "cannot use {}: {}", self.origin, self.mistakes.join("; "));
+        parse(&self.origin, &self.settings)
+    }
+
+    pub fn lacks_the_charts_memory(&self) -> bool {
+        self.remember != Some(false) && self.settings.is_object() && self.settings["memory"].is_null()
+    }
 }
 
 pub fn parse(origin: &str, settings: &Value) -> Result<Settings> {
@@ -33,59 +71,66 @@ pub fn parse(origin: &str, settings: &Value) -> Result<Settings> {
 
 /// What is legal but probably not meant.
 pub fn surprises(settings: &Settings) -> Vec<String> {
-    if settings.config_map().is_some() {
-        return Vec::new();
-    }
-    Survey::new(settings, &Snapshot::default()).map_or_else(|cause| vec![cause], |survey| survey.surprises())
+    if settings.config_map().is_some() { Vec::new() } else { Simulator::new(settings.clone()).surprises() }
 }
 
-/// Merges them as Helm does: maps key by key, a later list in place of an earlier one, and null to take a key out.
-pub fn read_unchecked(paths: &[PathBuf], console: &Console) -> Result<Value> {
-    let mut merged = Value::Null;
-    for path in paths {
-        match read_one(path, console)? {
-            first if merged.is_null() => merged = first,
-            Value::Null => {}
-            later => json_patch::merge(&mut merged, &later),
-        }
-    }
-    settings_of(merged).with_context(|| format!("cannot use {}", origin(paths)))
+/// The engine words the mistakes in the settings better, so the chart's schema is asked only about the rest.
+fn chart_mistakes(values: &Value) -> Vec<String> {
+    let mut schema = chart_schema();
+    (schema["properties"]["settings"], schema["properties"]["addresses"]) = (true.into(), true.into());
+    let validator = jsonschema::validator_for(&schema).expect("the chart's own schema is valid");
+    let describe = |error: jsonschema::ValidationError| match error.instance_path().as_str() {
+        "" => format!("{error}; vipam's own keys go under settings"),
+        path => format!("{}: {error}", path[1..].replace('/', ".")),
+    };
+    validator.iter_errors(values).map(describe).collect()
 }
 
-/// As the chart reads `settings` and `addresses`.
-fn settings_of(values: Value) -> Result<Value> {
-    let (mut settings, addresses) = (values["settings"].clone(), &values["addresses"]);
-    if ![Value::Null, json!(""), json!([])].contains(addresses) {
-        ensure!(items(&settings["pools"]).is_empty(), "both addresses and settings.pools are set; keep one");
-        ensure!(settings.is_object() || settings.is_null(), "settings must be a map");
-        settings["pools"] = json!([{"name": "default", "addresses": addresses}]);
-    }
-    Ok(settings)
+fn chart_schema() -> Value {
+    serde_json::from_str(CHART_SCHEMA).unwrap_or_default()
 }
 
 /// Returns them in the shape of the chart's values.
 fn read_one(path: &Path, console: &Console) -> Result<Value> {
-    let files = files::read(&[path.to_owned()], Content::Settings, console)?;
-    let documents: Vec<_> = files.iter().flat_map(|file| &file.documents).map(Packed::unpack).collect();
+    let documents: Vec<_> = files::settings(path, console)?.iter().map(Packed::unpack).collect();
     let ours: Vec<_> = documents.iter().filter(|document| is_ours(document)).collect();
     if ours.iter().all(|document| !document.has_kind() && !looks_like_settings(&document.value))
         && let Some(settings) = of_provider(&documents)?
     {
         return Ok(json!({"settings": settings}));
     }
-    let mut found = match (&documents[..], &ours[..]) {
-        ([], _) => vec![Value::Null],
-        ([only], _) => vec![as_values(only)?],
-        (_, ours) => ours.iter().map(|document| as_values(document)).collect::<Result<_>>()?,
+    if !documents.iter().any(Document::has_kind) {
+        return Ok(as_values(documents.into_iter().fold(json!({}), |merged, later| overlaid(merged, later.value))));
+    }
+    let mut found = match &documents[..] {
+        [only] => vec![extract(only)?],
+        _ => ours.into_iter().map(extract).collect::<Result<_>>()?,
     };
     // The chart can print the same settings twice, for the policy and for the reconciler.
     found.dedup();
     match <[Value; 1]>::try_from(found) {
-        Ok([settings]) => Ok(settings),
+        Ok([settings]) => Ok(as_values(settings)),
         Err(found) => {
             bail!("{} has {} sets of vipam settings among its documents; it needs one", path.display(), found.len())
         }
     }
+}
+
+/// Merges the documents of one file. A null stays, to take a key out of an earlier file.
+fn overlaid(earlier: Value, later: Value) -> Value {
+    let (Value::Object(mut merged), Value::Object(map)) = (earlier, &later) else { return later };
+    for (key, value) in map {
+        let earlier = merged.remove(key).unwrap_or_default();
+        merged.insert(key.clone(), overlaid(earlier, value.clone()));
+    }
+    merged.into()
+}
+
+/// With any key of the chart's, they are its values. Otherwise they are plain settings.
+fn as_values(value: Value) -> Value {
+    let chart = chart_schema();
+    let is_charts = |key: &String| chart["properties"].get(key).is_some();
+    if value.as_object().is_some_and(|map| map.keys().any(is_charts)) { value } else { json!({"settings": value}) }
 }
 
 /// kube-vip-cloud-provider's keys and class, as `vipam import` finds them.
@@ -98,7 +143,7 @@ fn of_provider(documents: &[Document]) -> Result<Option<Value>> {
     Ok(Some(settings))
 }
 
-pub fn looks_like_settings(value: &Value) -> bool {
+fn looks_like_settings(value: &Value) -> bool {
     ["settings", "pools", "configMap", "addresses"].iter().any(|key| !value[key].is_null())
 }
 
@@ -151,18 +196,4 @@ pub fn extract(document: &Document) -> Result<Value> {
         Some(kind) => bail!("{origin} holds a {kind}, not settings; `vipam import` reads other allocators' objects"),
         None => value.clone(),
     })
-}
-
-fn as_values(document: &Document) -> Result<Value> {
-    let value = &document.value;
-    if !document.has_kind() && (value["settings"].is_object() || has_only_keys_of_the_chart(value)) {
-        let ours = ["settings", "addresses"].into_iter().filter_map(|key| Some((key, value.get(key)?.clone())));
-        return Ok(ours.collect());
-    }
-    Ok(json!({"settings": extract(document)?}))
-}
-
-fn has_only_keys_of_the_chart(values: &Value) -> bool {
-    let chart = serde_json::from_str::<Value>(CHART_SCHEMA).unwrap_or_default();
-    values.as_object().is_some_and(|values| values.keys().all(|key| chart["properties"].get(key).is_some()))
 }

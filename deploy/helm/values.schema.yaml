@@ -50,6 +50,7 @@ properties:
       extraArgs: *texts
       resources: {type: object}
   remember: *switchOrDefault
+  lock: *switchOrDefault
   bootstrap: *feature
   monitoring:
     type: object

@@ -1,4 +1,5 @@
 # Written by `vipam lock`. Give it to Helm after your own values.
+lock: true
 settings:
   reservations:
     dev/git: [192.0.2.208]

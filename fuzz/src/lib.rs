@@ -3,12 +3,12 @@
 //! Each panics if the code under test does, or if what comes out breaks a promise.
 
 // These modules of the CLI do no I/O. Its library would bring a Kubernetes client into every fuzz build.
-#[path = "../../cli/src/claims.rs"]
-mod claims;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../cli/src/documents/mod.rs"]
 mod documents;
-#[allow(dead_code)]
+#[path = "../../cli/src/repository/mentions.rs"]
+mod mentions;
+#[allow(dead_code, unused_imports)]
 #[path = "../../cli/src/import/translate/mod.rs"]
 mod translate;
 
@@ -17,7 +17,7 @@ use std::net::IpAddr;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 use vipam::{
     Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, Verdict, names,
 };
@@ -96,10 +96,11 @@ fn use_settings(json: &str) {
         Err(mistakes) => assert_printable(&mistakes.to_string()),
         Ok(settings) => {
             let granted = decide(&create(json!({})), &settings, LIST);
-            if let Ok(survey) = Survey::new(&settings, &Snapshot::default()) {
-                survey.surprises().iter().for_each(|surprise| assert_printable(surprise));
-                assert!(survey.usage().iter().all(|usage| usage.free <= usage.size));
-                assert!(granted.into_iter().all(|address| !survey.pools_overlapping(address..=address).is_empty()));
+            let simulator = Simulator::new(settings);
+            if simulator.pool_error().is_none() {
+                simulator.surprises().iter().for_each(|surprise| assert_printable(surprise));
+                assert!(simulator.usage().iter().all(|usage| usage.free <= usage.size));
+                assert!(granted.into_iter().all(|address| !simulator.pools_overlapping(address..=address).is_empty()));
             }
         }
     }
@@ -188,12 +189,12 @@ pub fn list(input: &[u8]) {
 
 /// A file for `vipam import`, through the reader that every command uses.
 pub fn import(input: &[u8]) {
-    let Ok(parsed) = documents::parse("input", input) else { return };
-    let mut sources: translate::Sources = parsed.documents.iter().map(documents::Packed::unpack).collect();
-    let pins = sources.documents.iter().flat_map(documents::pins::find);
-    sources.pins = pins.filter_map(|text| Some((text.parse().ok()?, text))).collect();
-    for pin in [false, true] {
-        if let Ok(import) = translate::translate(&sources, pin) {
+    let packed = documents::parse("input", input).map(|parsed| parsed.documents).unwrap_or_default();
+    let text = String::from_utf8_lossy(input);
+    assert!(mentions::find(&text, &packed).iter().all(|(_, line)| (1..=text.lines().count()).contains(line)));
+    let documents: Vec<_> = packed.iter().map(documents::Packed::unpack).collect();
+    for as_pools in [false, true] {
+        if let Ok(import) = translate::translate(&documents, as_pools) {
             assert!(!import.changes.is_empty());
             use_settings(&serde_json::to_string(&import.settings).expect("settings are JSON"));
         }

@@ -25,20 +25,17 @@ mod named_pool;
 mod namesake;
 mod outcome;
 mod patch;
-mod prospects;
+pub(crate) mod questions;
 mod race;
 mod release;
 mod vacancies;
 
-use std::net::IpAddr;
-
 use self::allocate::Allocation;
-use self::context::Context;
-use self::decision::Decision;
+pub(crate) use self::context::Context;
+pub(crate) use self::decision::Decision;
 use self::edit::Edit;
 use self::intent::{Fill, Intent};
 use self::outcome::Outcome;
-pub use self::prospects::Prospects;
 use self::race::discovered::Discovered;
 use self::race::{guard, recheck};
 use crate::cluster::{Cluster, View};
@@ -115,13 +112,6 @@ pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<De
         }
         result => result.or_else(|denial| namesake::in_place_of(denial, context)),
     }
-}
-
-/// Whether the manifest behind a request names `address`, in whichever way.
-pub(crate) fn is_named(address: IpAddr, change: &Change, traces: &Traces, view: &View) -> bool {
-    let edit = Edit::of(change, traces, view);
-    let wishes = intent::read(&Context::new(change, &edit, view)).unwrap_or_default().wishes;
-    wishes.iter().any(|wish| wish.is_named && wish.item.address() == Some(address))
 }
 
 fn serve(context: &Context) -> Result<Decision, Denial> {

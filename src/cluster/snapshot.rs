@@ -59,14 +59,27 @@ impl Snapshot {
         self.config_maps.insert((namespace.to_owned(), name.to_owned()), data);
     }
 
-    /// Stores the IPAddress objects.
-    pub fn set_ip_addresses(&mut self, ip_addresses: IpAddresses) {
-        self.ip_addresses = ip_addresses;
+    /// Stores further IPAddress objects.
+    pub fn add_ip_addresses(&mut self, more: IpAddresses) {
+        self.ip_addresses.0.extend(more.0);
     }
 
     /// Stores the ServiceCIDR [`ServiceCidr::DEFAULT`].
     pub fn set_service_cidr(&mut self, service_cidr: ServiceCidr) {
         self.service_cidr = Some(service_cidr);
+    }
+
+    pub(crate) fn all(&self) -> &Inventory {
+        &self.all
+    }
+
+    /// The same cluster as it would be after a rebuild: with no LoadBalancer yet, and without the ConfigMap `memory`.
+    pub(crate) fn rebuilt(&self, memory: Option<(&str, &str)>) -> Self {
+        let mut config_maps = self.config_maps.clone();
+        config_maps.retain(|(namespace, name), _| memory != Some((namespace, name)));
+        let mut rebuilt = Self { namespaces: self.namespaces.clone(), config_maps, ..Self::default() };
+        self.api_service().into_iter().flatten().for_each(|service| rebuilt.set_service(service));
+        rebuilt
     }
 }
 

@@ -121,7 +121,7 @@ impl<'a> View<'a> {
             let namespace = self.requester.map(|service| service.key.namespace.as_str());
             match pools.kube_vip.as_ref().and_then(|rules| rules.mistakes_for(namespace)) {
                 Some(mistakes) => Err(Denial::InvalidConfigMap { config_map, mistakes }),
-                None => Ok(pools.with(self.settings.earmarks().map_err(Denial::InvalidSettings)?)),
+                None => Ok(pools.with(self.settings.top_level().map_err(Denial::InvalidSettings)?)),
             }
         })
     }

@@ -3,7 +3,6 @@
 pub(crate) mod address;
 pub(crate) mod applied;
 pub(crate) mod denial;
-pub(crate) mod earmarks;
 pub(crate) mod kube_vip;
 pub(crate) mod labels;
 pub(crate) mod lease;
@@ -19,6 +18,7 @@ pub(crate) mod peer;
 pub(crate) mod pools;
 pub(crate) mod port;
 pub(crate) mod quota;
+pub(crate) mod reservations;
 pub(crate) mod service;
 pub(crate) mod service_cidr;
 pub(crate) mod sharing;

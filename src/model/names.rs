@@ -42,7 +42,8 @@ pub(crate) const PEER_SHARING_KEY: [&str; 4] = [
     "lbipam.cilium.io/sharing-key",
     "io.cilium/lb-ipam-sharing-key",
 ];
-pub(crate) const PEER_SHARE_WITH: [&str; 2] =
+/// Like [`SHARE_WITH`].
+pub const PEER_SHARE_WITH: [&str; 2] =
     ["lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"];
 
 /// All of MetalLB's and Cilium's annotations that vipam honours.

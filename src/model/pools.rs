@@ -1,16 +1,15 @@
 //! Pools, ready for lookups.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use super::address::{AddressSet, Assignable, Family};
-use super::earmarks::{Earmarks, Reservations, Stale};
 use super::kube_vip::KubeVip;
 use super::labels::Selector;
 use super::quota::Quota;
+use super::reservations::{Reservation, Reservations, Stale, TopLevel};
 use super::service::ServiceKey;
 
 /// When Services may hold one of a pool's addresses together.
@@ -56,7 +55,6 @@ pub(crate) struct Pool {
     /// CIDR ends that are granted on request only.
     pub skipped: AddressSet,
     pub excluded: AddressSet,
-    pub reservations: Reservations,
     pub scope: Scope,
     pub priority: i64,
     pub auto_assign: bool,
@@ -100,28 +98,22 @@ pub(crate) struct Pools {
     pub excluded: AddressSet,
     /// Excluded, reserved or on request: never assigned by order.
     pub withheld: AddressSet,
-    /// Those that fit the pools.
-    pub earmarks: Earmarks,
+    pub reservations: Reservations,
+    pub on_request: AddressSet,
     pub stale: Vec<(ServiceKey, IpAddr, Stale)>,
-    reserved: BTreeMap<IpAddr, Vec<ServiceKey>>,
     unshared: AddressSet,
 }
 
 impl Pools {
-    pub fn new(mut list: Vec<Pool>, kube_vip: Option<KubeVip>) -> Self {
+    /// `reservations` are the pools' own. [`Self::with`] must follow.
+    pub fn new(mut list: Vec<Pool>, reservations: Reservations, kube_vip: Option<KubeVip>) -> Self {
         list.sort_by_key(|pool| (Reverse(pool.priority), pool.scope.is_open()));
-        let mut reserved = BTreeMap::<_, Vec<_>>::new();
-        for (owner, addresses) in list.iter().flat_map(|pool| &pool.reservations) {
-            addresses.iter().for_each(|address| reserved.entry(*address).or_default().push(owner.clone()));
-        }
-        let excluded: AddressSet = list.iter().flat_map(|pool| pool.excluded.spans()).collect();
         let unshared = list.iter().filter(|pool| pool.sharing == Sharing::None);
         Self {
             unshared: unshared.flat_map(|pool| pool.addresses.spans()).collect(),
             union: list.iter().flat_map(|pool| pool.addresses.spans()).collect(),
-            withheld: excluded.spans().chain(reserved.keys().map(|address| (*address).into())).collect(),
-            excluded,
-            reserved,
+            excluded: list.iter().flat_map(|pool| pool.excluded.spans()).collect(),
+            reservations,
             kube_vip,
             list,
             ..Self::default()
@@ -129,36 +121,37 @@ impl Pools {
     }
 
     /// Adds the top-level entries. A pool's own reservation comes before them.
-    pub fn with(mut self, Earmarks { reservations, on_request }: Earmarks) -> Self {
-        let live = || self.list.iter().filter(|pool| !pool.draining);
-        let in_service: AddressSet = live().flat_map(|pool| pool.addresses.spans()).collect();
-        let provided_for: BTreeSet<_> = live()
-            .flat_map(|pool| &pool.reservations)
-            .flat_map(|(owner, addresses)| addresses.iter().map(move |address| (owner, Family::of(*address))))
-            .collect();
+    pub fn with(mut self, TopLevel { reservations, on_request }: TopLevel) -> Self {
+        let live = self.list.iter().filter(|pool| !pool.draining);
+        let in_service: AddressSet = live.flat_map(|pool| pool.addresses.spans()).collect();
+        let mut fitting = Vec::new();
         for (owner, addresses) in &reservations {
             for &address in addresses {
+                let takes_its_place = |other: &Reservation| {
+                    let pool = other.pool.as_deref().and_then(|name| self.named(name));
+                    Family::of(other.address) == Family::of(address) && pool.is_some_and(|pool| !pool.draining)
+                };
                 let stale = match self.reserved_for(address) {
                     _ if !self.union.contains(address) => Stale::InNoPool,
                     _ if self.excluded.contains(address) => Stale::Excluded,
                     _ if !in_service.contains(address) => Stale::Draining,
                     owners if owners.contains(owner) => continue,
                     [_, ..] => Stale::AnothersAddress,
-                    [] if provided_for.contains(&(owner, Family::of(address))) => Stale::HasAnother,
+                    [] if self.reservations.of(owner).iter().any(takes_its_place) => Stale::HasAnother,
                     [] => {
-                        self.earmarks.reservations.entry(owner.clone()).or_default().push(address);
+                        fitting.push((owner, address));
                         continue;
                     }
                 };
                 self.stale.push((owner.clone(), address, stale));
             }
         }
-        for (owner, addresses) in &self.earmarks.reservations {
-            addresses.iter().for_each(|address| self.reserved.entry(*address).or_default().push(owner.clone()));
+        for (owner, address) in fitting {
+            self.reservations.add(owner, Reservation { address, pool: None });
         }
-        let reserved = self.reserved.keys().map(|address| (*address).into());
+        let reserved = self.reservations.iter().map(|(address, _)| address.into());
         self.withheld = self.excluded.spans().chain(on_request.spans()).chain(reserved).collect();
-        self.earmarks.on_request = on_request;
+        self.on_request = on_request;
         self
     }
 
@@ -171,18 +164,14 @@ impl Pools {
     }
 
     pub fn reserved_for(&self, address: IpAddr) -> &[ServiceKey] {
-        self.reserved.get(&address).map_or(&[], Vec::as_slice)
-    }
-
-    /// The addresses that the top-level `reservations` keep for `service`.
-    pub fn earmarked_for(&self, service: &ServiceKey) -> &[IpAddr] {
-        self.earmarks.reservations.get(service).map_or(&[], Vec::as_slice)
+        self.reservations.owners(address)
     }
 
     /// The addresses in `pool` that it, or the top level, reserves for `service`.
     pub fn reserved_in<'a>(&'a self, pool: &'a Pool, service: &ServiceKey) -> impl Iterator<Item = IpAddr> + use<'a> {
-        let earmarked = self.earmarked_for(service).iter().filter(|address| pool.contains(**address));
-        pool.reservations.get(service).into_iter().flatten().chain(earmarked).copied()
+        let holds_there =
+            |each: &&Reservation| each.pool.as_ref().map_or(pool.contains(each.address), |name| *name == pool.name);
+        self.reservations.of(service).iter().filter(holds_there).map(|each| each.address)
     }
 
     /// Whether `service` may keep an address that another allocator left in its status.
@@ -191,10 +180,6 @@ impl Pools {
         self.union.contains(address)
             && !self.excluded.contains(address)
             && (owners.is_empty() || owners.contains(service))
-    }
-
-    pub fn reservations(&self) -> impl Iterator<Item = (IpAddr, &ServiceKey)> {
-        self.reserved.iter().flat_map(|(address, owners)| owners.iter().map(|owner| (*address, owner)))
     }
 
     /// Whether some Service of `namespace` might be in the scope of `pool`, for all that the settings alone show.

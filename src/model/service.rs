@@ -199,6 +199,14 @@ impl Service {
         self.key.namespace == other.namespace && (self.replaces.contains(&other.name) || self.names_in_full(other))
     }
 
+    /// The Services of its own namespace that its `vipam.io/replaces` names.
+    pub fn replaces_here(&self) -> impl Iterator<Item = ServiceKey> {
+        let namespace = &self.key.namespace;
+        let key =
+            |name| ServiceKey::parse(name).unwrap_or(ServiceKey { namespace: namespace.clone(), name: name.into() });
+        self.replaces.iter().map(key).filter(move |other| other.namespace == *namespace)
+    }
+
     /// The Services of other namespaces that its `vipam.io/replaces` names.
     pub fn replaces_elsewhere(&self) -> impl Iterator<Item = ServiceKey> {
         self.replaces.iter().filter_map(ServiceKey::parse).filter(|other| other.namespace != self.key.namespace)

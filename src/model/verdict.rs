@@ -41,7 +41,7 @@ pub struct Admission {
     /// The new entries of `spec.externalIPs` that lie in a pool.
     pub external_grants: Vec<Grant>,
     /// Whether the guard found every nodePort taken.
-    pub found_no_node_port: bool,
+    pub(crate) found_no_node_port: bool,
 }
 
 /// An address given to a Service.

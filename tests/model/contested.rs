@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use vipam::survey::Survey;
-use vipam::{Service, Settings, Snapshot, names};
+use vipam::simulator::Simulator;
+use vipam::{Service, Settings, names};
 
 const ADDRESS: &str = "192.0.2.1";
 
@@ -49,14 +49,13 @@ proptest! {
     ) {
         let settings = json!({"pools": [{"name": "lan", "addresses": ADDRESS, "sharing": sharing}]});
         let settings = Settings::parse(&settings.to_string()).unwrap();
-        let mut snapshot = Snapshot::default();
+        let mut simulator = Simulator::new(settings);
         for (number, mut holder) in holders.into_iter().enumerate() {
             holder["metadata"]["name"] = format!("s{number}").into();
-            snapshot.set_service(Service::from_json(&holder.to_string()).unwrap());
+            simulator.store(&holder).unwrap();
         }
-        let survey = Survey::new(&settings, &snapshot).unwrap();
         let address: IpAddr = ADDRESS.parse().unwrap();
-        let has_rival = |holder: &&Service| survey.rival(holder, &[address]).is_some();
-        prop_assert_eq!(survey.is_contested(address), survey.holders(address).iter().any(has_rival));
+        let has_rival = |holder: &&Service| simulator.rival(holder, &[address]).is_some();
+        prop_assert_eq!(simulator.is_contested(address), simulator.holders(address).iter().any(has_rival));
     }
 }

@@ -3,7 +3,6 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
-use vipam::survey::Survey;
 
 use crate::support::{Bakery, Manifest, lb};
 
@@ -54,10 +53,10 @@ fn run(has_quota: bool, racers: Vec<Manifest>, turns: Vec<usize>) {
     }
 
     let world = bakery.world.borrow();
-    let survey = Survey::new(&world.settings, &world.snapshot).unwrap();
+    let simulator = world.simulator();
     assert!(!world.services.is_empty(), "all were refused");
-    assert!(survey.duplicates().is_empty(), "{:?}", world.services);
-    assert!(survey.quotas().iter().all(|usage| usage.used <= QUOTA), "{:?}", world.services);
+    assert!(simulator.duplicates().is_empty(), "{:?}", world.services);
+    assert!(simulator.quotas().iter().all(|usage| usage.used <= QUOTA), "{:?}", world.services);
 }
 
 proptest! {

@@ -5,7 +5,6 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use vipam::survey::Survey;
 use vipam::{Service, Settings};
 
 use crate::support::{Manifest, World, yaml};
@@ -44,11 +43,11 @@ fn their_settings_are_valid() {
 #[test]
 fn their_services_need_nothing() {
     for (world, pairs) in FORMATS.map(cluster) {
-        let survey = Survey::new(&world.settings, &world.snapshot).unwrap();
-        assert!(survey.duplicates().is_empty() && survey.split_leases().is_empty());
+        let simulator = world.simulator();
+        assert!(simulator.duplicates().is_empty() && simulator.split_leases().is_empty());
         for (_, stored) in pairs {
             world.audit(&stored.key()).admitted();
-            assert_eq!(survey.gap(&Service::from_json(&stored.0.to_string()).unwrap()), None, "{}", stored.key());
+            assert_eq!(simulator.gap(&Service::from_json(&stored.0.to_string()).unwrap()), None, "{}", stored.key());
         }
     }
 }
@@ -84,7 +83,7 @@ fn a_backup_is_restored_with_its_addresses_in_either_order() {
             for (_, stored) in &pairs {
                 world.create(stored.clone()).gets(stored.addresses().unwrap());
             }
-            assert!(Survey::new(&world.settings, &world.snapshot).unwrap().split_leases().is_empty());
+            assert!(world.simulator().split_leases().is_empty());
             pairs.reverse();
         }
     }

@@ -68,7 +68,7 @@ fn no_modules_import_each_other_in_a_circle() {
 #[test]
 fn each_layer_of_the_engine_imports_only_those_below_it() {
     let layer = |module: &Module| {
-        let layers = ["model", "input", "cluster", "admit", "survey"];
+        let layers = ["model", "input", "cluster", "admit", "simulator"];
         module.first().map_or(layers.len(), |name| layers.iter().position(|layer| layer == name).unwrap())
     };
     for (module, imported) in imports("src") {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use vipam::names::*;
-use vipam::survey::Survey;
 use vipam::{Cluster, Memory, ServiceKey};
 
 use crate::support::{World, lb};
@@ -118,9 +117,9 @@ fn two_services_can_replace_each_other_in_turns() {
     let mut world = World::new(&settings("192.0.2.1-192.0.2.9"));
     let address = rename(&mut world);
     world.create(lb("a/web").annotate(REPLACES, "site")).gets(&address);
-    let survey = Survey::new(&world.settings, &world.snapshot).unwrap();
-    assert!(survey.duplicates().is_empty());
-    assert_eq!(survey.handovers().len(), 1);
+    let simulator = world.simulator();
+    assert!(simulator.duplicates().is_empty());
+    assert_eq!(simulator.handovers().len(), 1);
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use serde_json::Value;
 use vipam::Service;
 use vipam::names::*;
-use vipam::survey::Survey;
 
 use crate::support::{Manifest, World, lb};
 
@@ -27,7 +26,7 @@ fn from_before(annotation: &str, value: &str) -> World {
 
 fn if_created_again(world: &World, key: &str) -> Option<String> {
     let service = Service::from_json(&world.services[key].0.to_string()).unwrap();
-    Survey::new(&world.settings, &world.snapshot).unwrap().unfollowed_request(&service)
+    world.simulator().unfollowed_request(&service)
 }
 
 #[test]
@@ -217,7 +216,7 @@ fn an_address_in_external_ips_alone_is_the_services_address() {
 }
 
 #[test]
-fn a_survey_tells_what_would_differ_for_a_service_that_is_created_again() {
+fn a_simulator_tells_what_would_differ_for_a_service_that_is_created_again() {
     let effect = |annotation, value| if_created_again(&from_before(annotation, value), "a/web");
     assert_eq!(effect(CILIUM, "192.0.2.12").unwrap(), "would get 192.0.2.12 (requested) if it were created again");
     assert!(effect(CILIUM, "192.0.2.19").unwrap().contains("would be denied"));

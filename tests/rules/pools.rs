@@ -126,7 +126,7 @@ fn an_ip_address_object_holds_its_address_except_against_its_own_service() {
     let list = r#"{"items": [{"metadata": {"name": "192.0.2.10"},
         "spec": {"parentRef": {"resource": "services", "namespace": "a", "name": "own"}}}]}"#;
     let mut world = World::lan("checkIPAddresses: true");
-    world.snapshot.set_ip_addresses(vipam::IpAddresses::from_list(list).unwrap());
+    world.snapshot.add_ip_addresses(vipam::IpAddresses::from_list(list).unwrap());
     world.create(lb("a/web")).gets("192.0.2.11");
     world.create(lb("a/asks").ips("192.0.2.10")).denied("IPAddress");
     world.create(lb("a/own")).gets("192.0.2.10");

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 use vipam::{
     Cluster, Inventory, IpAddress, IpAddresses, Labels, Request, Service, ServiceCidr, ServiceKey, ServiceQuery,
     Settings, Snapshot, Verdict,
@@ -101,8 +101,18 @@ impl World {
 
     /// Whether `vipam reconcile` would refuse to move the Service off `address`, whatever its flags.
     pub fn is_pinned(&self, key: &str, address: &str) -> bool {
-        let survey = Survey::new(&self.settings, &self.snapshot).unwrap();
-        survey.is_pinned(&self.services[key].0.to_string(), address.parse().unwrap())
+        let service = Service::from_json(&self.services[key].0.to_string()).unwrap();
+        self.simulator().is_pinned(&service, address.parse().unwrap())
+    }
+
+    /// What the command line would make of the stored Services.
+    pub fn simulator(&self) -> Simulator {
+        let mut simulator = Simulator::new(self.settings.clone());
+        if let Some((namespace, name)) = self.settings.config_map() {
+            simulator.set_config_map(namespace, name, self.snapshot.config_map(namespace, name).unwrap().unwrap());
+        }
+        self.services.values().for_each(|service| simulator.store(&service.0).unwrap());
+        simulator
     }
 
     pub fn audit(&self, key: &str) -> Outcome {

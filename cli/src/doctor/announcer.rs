@@ -1,6 +1,6 @@
 //! Whether kube-vip will announce what vipam gives out.
 
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 use vipam::{Service, names};
 
 use super::report::Report;
@@ -8,7 +8,6 @@ use crate::documents::kube_vip::{KubeVip, Version};
 use crate::documents::workloads::containers;
 use crate::documents::{Document, some_of};
 use crate::output::joined;
-use crate::world::World;
 
 const READS_THE_ANNOTATION: Version = [0, 5, 12];
 const READS_LEASES_WITH_NAMESPACE: Version = [1, 1, 0];
@@ -18,36 +17,36 @@ const OWN_ELECTION: &str = "kube-vip.io/forcePerServiceElection";
 
 const PUBLISH: &str = "for another data plane, run the reconciler with --publish-status";
 
-pub fn examine(all: &[KubeVip], workloads: &[Document], world: &World, report: &mut Report) {
+pub fn examine(all: &[KubeVip], workloads: &[Document], simulator: &Simulator, report: &mut Report) {
     let is_published = containers(workloads)
         .any(|container| !container.is_scaled_to_zero() && !container.flag("publish-status").is_empty());
     let announcing: Vec<_> = all.iter().filter(|kube_vip| kube_vip.announces_services).collect();
     if announcing.is_empty() {
-        return without_announcer(all, is_published, world, report);
+        return without_announcer(all, is_published, simulator, report);
     }
     for kube_vip in &announcing {
         if kube_vip.is_down {
             report.add("kube-vip", format!("kube-vip ({}) has no ready Pod", kube_vip.title), "check its Pods");
         }
-        version(kube_vip, world, report);
+        version(kube_vip, simulator, report);
     }
     if !is_published {
-        classes(&announcing, world, report);
-        namespaces(&announcing, world, report);
+        classes(&announcing, simulator, report);
+        namespaces(&announcing, simulator, report);
     }
 }
 
 /// Whether some kube-vip holds an election just for the lease of `service`.
-pub fn elects_for(all: &[KubeVip], service: &Service, world: &World) -> bool {
-    let asks = || world.object(service.key())["metadata"]["annotations"][OWN_ELECTION] == "true";
+pub fn elects_for(all: &[KubeVip], service: &Service, simulator: &Simulator) -> bool {
+    let asks = || simulator.object(service.key())["metadata"]["annotations"][OWN_ELECTION] == "true";
     all.iter().any(|kube_vip| kube_vip.elects_for_each_service || (kube_vip.elects_on_demand && asks()))
 }
 
 /// Sharers of which only some have an election of their own. No lease name brings those together.
-pub fn elections(all: &[KubeVip], world: &World, survey: &Survey, report: &mut Report) {
-    for address in survey.held() {
-        let holders = survey.holders(address).into_iter().filter(|holder| world.settings.serves(holder));
-        let (apart, others): (Vec<_>, Vec<_>) = holders.partition(|holder| elects_for(all, holder, world));
+pub fn elections(all: &[KubeVip], simulator: &Simulator, report: &mut Report) {
+    for address in simulator.held() {
+        let holders = simulator.holders(address).into_iter().filter(|holder| simulator.settings().serves(holder));
+        let (apart, others): (Vec<_>, Vec<_>) = holders.partition(|holder| elects_for(all, holder, simulator));
         if let ([one, ..], [other, ..]) = (&apart[..], &others[..]) {
             let (one, other) = (one.key(), other.key());
             let problem = format!(
@@ -58,13 +57,13 @@ pub fn elections(all: &[KubeVip], world: &World, survey: &Survey, report: &mut R
     }
 }
 
-fn namespaces(announcing: &[&KubeVip], world: &World, report: &mut Report) {
+fn namespaces(announcing: &[&KubeVip], simulator: &Simulator, report: &mut Report) {
     let is_unwatched = |service: &&Service| {
         let mut able = announcing.iter().filter(|kube_vip| kube_vip.serves(service.class())).peekable();
         able.peek().is_some()
             && able.all(|kube_vip| kube_vip.namespace.as_ref().is_some_and(|only| *only != service.key().namespace))
     };
-    let unwatched: Vec<_> = served(world).filter(is_unwatched).map(Service::key).collect();
+    let unwatched: Vec<_> = simulator.served().filter(is_unwatched).map(Service::key).collect();
     if !unwatched.is_empty() {
         let problem =
             format!("kube-vip watches only its svc_namespace, and so does not announce {}", some_of(unwatched));
@@ -72,12 +71,12 @@ fn namespaces(announcing: &[&KubeVip], world: &World, report: &mut Report) {
     }
 }
 
-pub fn control_plane(all: &[KubeVip], survey: &Survey, report: &mut Report) {
+pub fn control_plane(all: &[KubeVip], simulator: &Simulator, report: &mut Report) {
     let mut addresses: Vec<_> = all.iter().flat_map(|kube_vip| &kube_vip.control_plane).copied().collect();
     addresses.sort();
     addresses.dedup();
-    for address in addresses.into_iter().filter(|address| !survey.is_excluded(*address)) {
-        if let Some(pool) = survey.pools_overlapping(address..=address).first() {
+    for address in addresses.into_iter().filter(|address| !simulator.is_excluded(*address)) {
+        if let Some(pool) = simulator.pools_overlapping(address..=address).first() {
             let problem =
                 format!("pool {pool:?} has {address}, kube-vip's control-plane address, so a Service may get it");
             report.add("overlap", problem, "add it to the pool's exclude; `vipam import --cluster` does that");
@@ -85,12 +84,12 @@ pub fn control_plane(all: &[KubeVip], survey: &Survey, report: &mut Report) {
     }
 }
 
-fn without_announcer(all: &[KubeVip], is_published: bool, world: &World, report: &mut Report) {
+fn without_announcer(all: &[KubeVip], is_published: bool, simulator: &Simulator, report: &mut Report) {
     let problem = match all.first() {
         Some(kube_vip) => format!("kube-vip ({}) announces no Services", kube_vip.title),
         None => "kube-vip was not found in a workload or a static Pod".to_owned(),
     };
-    let was_announced = |key| !world.object(key)["metadata"]["annotations"]["kube-vip.io/vipHost"].is_null();
+    let was_announced = |key| !simulator.object(key)["metadata"]["annotations"]["kube-vip.io/vipHost"].is_null();
     if is_published {
         report.note("kube-vip", format!("{problem}; the reconciler publishes the status for another data plane"));
     } else if let Some(kube_vip) = all.iter().find(|kube_vip| kube_vip.is_partly_hidden) {
@@ -99,18 +98,14 @@ fn without_announcer(all: &[KubeVip], is_published: bool, world: &World, report:
             "kube-vip",
             format!("kube-vip ({title}) has settings in a file or another object; those are not checked"),
         );
-    } else if all.is_empty() && served(world).any(|service| was_announced(service.key())) {
+    } else if all.is_empty() && simulator.served().any(|service| was_announced(service.key())) {
         report.note("kube-vip", format!("{problem}, but it has announced Services, so it may run outside the cluster"));
     } else {
         report.add("kube-vip", problem, format!("run kube-vip with svc_enable set to true; {PUBLISH}"));
     }
 }
 
-fn served(world: &World) -> impl Iterator<Item = &Service> {
-    world.services().filter(|service| world.settings.serves(service))
-}
-
-fn version(kube_vip: &KubeVip, world: &World, report: &mut Report) {
+fn version(kube_vip: &KubeVip, simulator: &Simulator, report: &mut Report) {
     let (title, upgrade) = (&kube_vip.title, format!("upgrade it to v{} or later", joined(SURVIVES_ANY_LEASE, ".")));
     let Some(version) = kube_vip.version else {
         return report
@@ -118,7 +113,7 @@ fn version(kube_vip: &KubeVip, world: &World, report: &mut Report) {
     };
     let it = format!("kube-vip v{} ({title})", joined(version, "."));
     let has_lease_elsewhere = |service: &&Service| {
-        world.object(service.key())["metadata"]["annotations"][names::LEASE]
+        simulator.object(service.key())["metadata"]["annotations"][names::LEASE]
             .as_str()
             .is_some_and(|name| name.contains('/'))
     };
@@ -126,7 +121,7 @@ fn version(kube_vip: &KubeVip, world: &World, report: &mut Report) {
         report.add("kube-vip", format!("{it} does not read {}", names::ADDRESSES), upgrade);
     } else if version < READS_LEASES_WITH_NAMESPACE
         && kube_vip.elects_for_each_service
-        && let Some(service) = served(world).find(has_lease_elsewhere)
+        && let Some(service) = simulator.served().find(has_lease_elsewhere)
     {
         report.add(
             "kube-vip",
@@ -139,12 +134,12 @@ fn version(kube_vip: &KubeVip, world: &World, report: &mut Report) {
     }
 }
 
-fn classes(announcing: &[&KubeVip], world: &World, report: &mut Report) {
-    let ours = world.settings.classes().map(Some).chain(world.settings.serves_classless().then_some(None));
+fn classes(announcing: &[&KubeVip], simulator: &Simulator, report: &mut Report) {
+    let ours = simulator.settings().classes().map(Some).chain(simulator.settings().serves_classless().then_some(None));
     let (announced, unannounced): (Vec<_>, Vec<_>) =
         ours.partition(|class| announcing.iter().any(|kube_vip| kube_vip.serves(*class)));
     for class in unannounced {
-        let waiting: Vec<_> = served(world).filter(|service| service.class() == class).map(Service::key).collect();
+        let waiting: Vec<_> = simulator.served().filter(|service| service.class() == class).map(Service::key).collect();
         let mut problem = match class {
             Some(class) => format!("kube-vip does not announce the class {class}"),
             None => "kube-vip does not announce Services without a class".to_owned(),

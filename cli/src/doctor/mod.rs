@@ -17,17 +17,17 @@ use crate::cluster::{Cluster, code};
 use crate::common::{Common, Outcome};
 use crate::documents::Document;
 use crate::documents::kube_vip::KubeVip;
+use crate::load;
 use crate::output::{labelled, progress, safe};
-use crate::world::World;
 
 pub async fn run(common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
-    let mut world = World::load(Some(&cluster), &[], common).await?;
+    let mut simulator = load::simulator(Some(&cluster), &[], common).await?;
     let mut report = Report::default();
     let spinner = progress("Examining", None);
 
-    policy::dry_run(&cluster, &world.settings, common, &mut report).await;
-    let installation = policy::installation(&cluster, &world.settings, &mut report).await;
+    policy::dry_run(&cluster, simulator.settings(), common, &mut report).await;
+    let installation = policy::installation(&cluster, simulator.settings(), &mut report).await;
     report.ran("the installation", installation);
     let workloads = match workloads(&cluster).await {
         Ok(workloads) => Some(workloads),
@@ -39,31 +39,31 @@ pub async fn run(common: &Common) -> Result<Outcome> {
     let announcers = workloads.as_deref().map(KubeVip::all_in).unwrap_or_default();
     if let Some(workloads) = &workloads {
         surroundings::other_allocators(workloads, &mut report);
-        announcer::examine(&announcers, workloads, &world, &mut report);
+        announcer::examine(&announcers, workloads, &simulator, &mut report);
     }
-    let service_cidr = surroundings::service_cidr(&cluster, &world.settings, &mut report).await;
+    let service_cidr = surroundings::service_cidr(&cluster, simulator.settings(), &mut report).await;
     report.ran("the ClusterIP guard", service_cidr);
-    let namespaces = world.read_namespaces(&cluster).await;
+    let namespaces = load::namespaces(&mut simulator, &cluster).await;
     report.ran("namespace selectors", namespaces);
 
-    match world.survey() {
-        Err(error) => report.add("settings", error.to_string(), "mend the pools; until then, new Services are denied"),
-        Ok(survey) => {
-            let overlaps = surroundings::overlaps(&cluster, &survey, &mut report).await;
+    match simulator.pool_error() {
+        Some(error) => report.add("settings", error.to_string(), "mend the pools; until then, new Services are denied"),
+        None => {
+            let overlaps = surroundings::overlaps(&cluster, &simulator, &mut report).await;
             report.ran("the pools against nodes and ServiceCIDRs", overlaps);
-            announcer::control_plane(&announcers, &survey, &mut report);
-            surroundings::capacity(&survey, &mut report);
-            surroundings::scan(&world.settings, &survey, &mut report);
-            surroundings::node_port_range(&world, &mut report);
-            announcer::elections(&announcers, &world, &survey, &mut report);
+            announcer::control_plane(&announcers, &simulator, &mut report);
+            surroundings::capacity(&simulator, &mut report);
+            surroundings::scan(&simulator, &mut report);
+            surroundings::node_port_range(&simulator, &mut report);
+            announcer::elections(&announcers, &simulator, &mut report);
             services::sharers(
-                &survey,
-                |service| announcer::elects_for(&announcers, service, &world),
+                &simulator,
+                |service| announcer::elects_for(&announcers, service, &simulator),
                 common,
                 &mut report,
             );
-            reservations::examine(&world, &survey, common, &mut report);
-            let services = services::examine(&world, &survey, common, &mut report);
+            reservations::examine(&simulator, common, &mut report);
+            let services = services::examine(&simulator, common, &mut report);
             report.ran("the Services", services);
         }
     }

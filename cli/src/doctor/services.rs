@@ -4,32 +4,31 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::survey::{Gap, Pair, Survey};
-use vipam::{Service, ServiceKey, Verdict, names};
+use vipam::simulator::{Gap, Pair, Simulator};
+use vipam::{Service, ServiceKey, names};
 
 use super::report::Report;
 use crate::common::Common;
 use crate::handovers;
 use crate::reconcile::{Forecast, Repairs, leftover_finalizer};
-use crate::world::World;
 
 const RECONCILE: &str = "run `vipam reconcile`";
 
 /// It sends the user to `reconcile` only for what a forecast of that shows to be mended.
-pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Report) -> Result<()> {
-    let forecast = Forecast::new(world, &Repairs::default(), common)?;
-    let afterwards = forecast.world.survey()?;
-    let duplicated = duplicates(world, survey, &forecast, common, report)?;
-    for pair in selected(handovers::overdue(world, survey), common) {
+pub fn examine(simulator: &Simulator, common: &Common, report: &mut Report) -> Result<()> {
+    let forecast = Forecast::new(simulator, &Repairs::default(), common)?;
+    let afterwards = &forecast.simulator;
+    let duplicated = duplicates(simulator, &forecast, common, report)?;
+    for pair in selected(handovers::overdue(simulator), common) {
         let (problem, remedy) = handovers::describe(&pair);
         report.add("handover", format!("{} {problem}", pair.services[0].key()), remedy);
     }
 
-    let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
+    let mut services: Vec<_> = simulator.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| service.key());
     for service in services {
         let key = service.key();
-        let object = &world.object(service.key());
+        let object = &simulator.object(service.key());
         if let Some(allocator) = leftover_finalizer(object) {
             let problem = format!("{key} has {allocator}'s finalizer, so deleting it hangs");
             report.add("finalizer", problem, "run `vipam reconcile --remove-finalizers`");
@@ -37,13 +36,13 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
         if service.is_terminating() {
             continue;
         }
-        let reconciled = forecast.world.snapshot.service(key).unwrap_or(service);
+        let reconciled = forecast.simulator.service(key).unwrap_or(service);
         if service.has_lease_with_local_traffic() {
             let problem = format!("{key} has a lease name beside Local traffic, which kube-vip refuses or exits on");
             let by_hand = format!("remove {} from it", names::LEASE);
             report.add("lease", problem, if reconciled.has_lease_with_local_traffic() { &by_hand } else { RECONCILE });
         }
-        if let Some(gap) = survey.gap(service) {
+        if let Some(gap) = simulator.gap(service) {
             let remedy = match (afterwards.gap(reconciled), forecast.failure_to_catch_up(key)) {
                 (None, _) => RECONCILE.to_owned(),
                 (_, Some(cause)) => cause.to_owned(),
@@ -52,16 +51,16 @@ pub fn examine(world: &World, survey: &Survey, common: &Common, report: &mut Rep
             let (check, problem) = describe(gap);
             report.add(check, format!("{key} {problem}"), remedy);
         }
-        for address in service.addresses().filter(|address| !survey.is_pooled(*address)) {
+        for address in service.addresses().filter(|address| !simulator.is_pooled(*address)) {
             report.note("outside-pools", format!("{key} holds {address}, which is in no pool"));
         }
-        for warning in survey.near_misses(service) {
+        for warning in simulator.near_misses(service) {
             report.note("annotation", format!("{key}: {warning}"));
         }
         if !duplicated.contains(key)
             && service.addresses().chain(service.status().iter().copied()).next().is_some()
             && let Some(effect) =
-                denial_if_restored(world, service, object).or_else(|| survey.unfollowed_request(service))
+                denial_if_restored(simulator, service, object).or_else(|| simulator.unfollowed_request(service))
         {
             report.add(
                 "recreate",
@@ -79,18 +78,17 @@ fn selected<'a>(pairs: Vec<Pair<'a>>, common: &Common) -> Vec<Pair<'a>> {
 
 /// Returns the Services concerned.
 fn duplicates<'a>(
-    world: &World,
-    survey: &Survey<'a>,
+    simulator: &'a Simulator,
     forecast: &Forecast,
     common: &Common,
     report: &mut Report,
 ) -> Result<BTreeSet<&'a ServiceKey>> {
-    let pairs = selected(survey.duplicates(), common);
+    let pairs = selected(simulator.duplicates(), common);
     let mut concerned = BTreeSet::new();
     if pairs.is_empty() {
         return Ok(concerned);
     }
-    let with_unmarked = Forecast::new(world, &Repairs { include_unmarked: true, ..Repairs::default() }, common)?;
+    let with_unmarked = Forecast::new(simulator, &Repairs { include_unmarked: true, ..Repairs::default() }, common)?;
     for pair in pairs {
         let (address, keys @ [first, second]) = (pair.address, pair.services.map(Service::key));
         let is_mended_by = |forecast: &Forecast| keys.iter().any(|key| forecast.yields(key, address));
@@ -109,10 +107,15 @@ fn duplicates<'a>(
 }
 
 /// Lease names count only where kube-vip elects a node for each Service.
-pub fn sharers(survey: &Survey, has_own_election: impl Fn(&Service) -> bool, common: &Common, report: &mut Report) {
+pub fn sharers(
+    simulator: &Simulator,
+    has_own_election: impl Fn(&Service) -> bool,
+    common: &Common,
+    report: &mut Report,
+) {
     let share =
         |pair: &Pair| format!("{} and {} share {}", pair.services[0].key(), pair.services[1].key(), pair.address);
-    for pair in selected(survey.split_leases(), common) {
+    for pair in selected(simulator.split_leases(), common) {
         let problem = format!("{} under different leases, so two nodes may announce it", share(&pair));
         let what = if pair.has_local_traffic() { "externalTrafficPolicy" } else { names::LEASE };
         report.add_if(
@@ -122,7 +125,7 @@ pub fn sharers(survey: &Survey, has_own_election: impl Fn(&Service) -> bool, com
             format!("if kube-vip elects a node for each Service, give both one {what}"),
         );
     }
-    for pair in selected(survey.split_selectors(), common) {
+    for pair in selected(simulator.split_selectors(), common) {
         let problem = format!("{} with Local traffic but select other pods, so one may get no traffic", share(&pair));
         report.add("selector", problem, "give both one selector, or externalTrafficPolicy Cluster");
     }
@@ -138,13 +141,11 @@ fn describe(gap: Gap) -> (&'static str, String) {
     }
 }
 
-fn denial_if_restored(world: &World, service: &Service, stored: &Value) -> Option<String> {
+fn denial_if_restored(simulator: &Simulator, service: &Service, stored: &Value) -> Option<String> {
     service.addresses().next()?;
     let mut manifest = stored.clone();
     // With its own uid it would pass as an audit, and with none as a create of a name that exists.
     manifest["metadata"]["uid"] = "restored".into();
-    match world.review("doctor", &manifest, None) {
-        Verdict::Deny(denial) => Some(format!("would be denied if it were created again: {denial}")),
-        Verdict::Admit(_) => None,
-    }
+    let refusal = simulator.review(&manifest, None).err()?;
+    Some(format!("would be denied if it were created again: {}", refusal.message))
 }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use ipnet::IpNet;
 use serde_json::Value;
-use vipam::survey::{Survey, Usage};
+use vipam::simulator::{Simulator, Usage};
 use vipam::{ServiceCidr, Settings};
 
 use super::report::Report;
@@ -11,7 +11,6 @@ use crate::cluster::{Cluster, Kind};
 use crate::documents::workloads::containers;
 use crate::documents::{Document, is_true, items};
 use crate::output::joined;
-use crate::world::World;
 
 /// Parts of the images of programs that give out addresses.
 const ALLOCATORS: [&str; 5] =
@@ -34,12 +33,12 @@ pub fn other_allocators(workloads: &[Document], report: &mut Report) {
     }
 }
 
-pub async fn overlaps(cluster: &Cluster, survey: &Survey<'_>, report: &mut Report) -> Result<()> {
+pub async fn overlaps(cluster: &Cluster, simulator: &Simulator, report: &mut Report) -> Result<()> {
     for node in cluster.all(Kind::NODE).await? {
-        for address in node.node_addresses().filter(|address| !survey.is_excluded(*address)) {
-            let Some(pool) = survey.pools_overlapping(address..=address).first().copied() else { continue };
+        for address in node.node_addresses().filter(|address| !simulator.is_excluded(*address)) {
+            let Some(pool) = simulator.pools_overlapping(address..=address).first().copied() else { continue };
             let problem = format!("pool {pool:?} has {address}, the address of node {}", node.name());
-            match survey.owners(address) {
+            match simulator.owners(address) {
                 [] => report.add("overlap", problem, "add it to the pool's exclude"),
                 owners => report.note("overlap", format!("{problem}, for {} alone", joined(owners, " and "))),
             }
@@ -48,7 +47,7 @@ pub async fn overlaps(cluster: &Cluster, survey: &Survey<'_>, report: &mut Repor
     for object in cluster.all(Kind::SERVICE_CIDR).await? {
         for cidr in items(&object.value["spec"]["cidrs"]).iter().filter_map(|cidr| cidr.as_str()?.parse::<IpNet>().ok())
         {
-            for pool in survey.pools_overlapping(cidr.network()..=cidr.broadcast()) {
+            for pool in simulator.pools_overlapping(cidr.network()..=cidr.broadcast()) {
                 report.add(
                     "overlap",
                     format!("pool {pool:?} overlaps {cidr} of the ServiceCIDR {}", object.name()),
@@ -79,8 +78,8 @@ pub async fn service_cidr(cluster: &Cluster, settings: &Settings, report: &mut R
     Ok(())
 }
 
-pub fn capacity(survey: &Survey, report: &mut Report) {
-    let all = survey.usage();
+pub fn capacity(simulator: &Simulator, report: &mut Report) {
+    let all = simulator.usage();
     for usage in
         all.iter().filter(|usage| !usage.dhcp && !usage.draining && usage.used > 0 && usage.free <= usage.used / 9)
     {
@@ -92,11 +91,11 @@ pub fn capacity(survey: &Survey, report: &mut Report) {
             format!("pool {:?} has {} {} addresses free and {} used", usage.pool, usage.free, usage.family, usage.used);
         report.add_if(is_out_of_addresses, "nearly-full", problem, "add addresses or another pool to make room");
     }
-    survey.surprises().into_iter().for_each(|surprise| report.note("settings", surprise));
+    simulator.surprises().into_iter().for_each(|surprise| report.note("settings", surprise));
 }
 
-pub fn scan(settings: &Settings, survey: &Survey, report: &mut Report) {
-    match (survey.hidden_by_exposed_scan().first(), settings.scans_exposed_only()) {
+pub fn scan(simulator: &Simulator, report: &mut Report) {
+    match (simulator.hidden_by_exposed_scan().first(), simulator.settings().scans_exposed_only()) {
         (Some((address, holder)), is_in_use) => {
             let problem =
                 format!("scan: exposed is not safe here: it does not see that {} holds {address}", holder.key());
@@ -111,9 +110,9 @@ pub fn scan(settings: &Settings, survey: &Survey, report: &mut Report) {
 }
 
 /// The API server does not publish its range, so the nodePorts in use are the only evidence.
-pub fn node_port_range(world: &World, report: &mut Report) {
-    let Some(range) = world.settings.node_port_range() else { return };
-    let mut strays = world
+pub fn node_port_range(simulator: &Simulator, report: &mut Report) {
+    let Some(range) = simulator.settings().node_port_range() else { return };
+    let mut strays = simulator
         .services()
         .flat_map(|service| service.node_ports().map(move |port| (service, port)))
         .filter(|(_, port)| !range.contains(port));

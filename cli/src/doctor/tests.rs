@@ -14,37 +14,37 @@ use crate::common::Common;
 use crate::documents::Document;
 use crate::documents::kube_vip::KubeVip;
 use crate::reconcile::{Forecast, Repairs};
-use crate::world::World;
+use vipam::simulator::Simulator;
 
-fn findings(world: &World) -> Vec<Finding> {
+fn findings(simulator: &Simulator) -> Vec<Finding> {
     let mut report = Report::default();
-    examine(world, &world.survey().unwrap(), &Common::default(), &mut report).unwrap();
+    examine(simulator, &Common::default(), &mut report).unwrap();
     report.findings
 }
 
 /// The cluster after `reconcile`, once kube-vip has brought each status up to date.
-fn reconciled(world: &World, include_unmarked: bool) -> World {
+fn reconciled(simulator: &Simulator, include_unmarked: bool) -> Simulator {
     let repairs = Repairs { include_unmarked, ..Repairs::default() };
-    let mut world = Forecast::new(world, &repairs, &Common::default()).unwrap().world;
-    for mut service in world.services().map(|service| world.object(service.key())).collect::<Vec<_>>() {
+    let mut simulator = Forecast::new(simulator, &repairs, &Common::default()).unwrap().simulator;
+    for mut service in simulator.services().map(|service| simulator.object(service.key())).collect::<Vec<_>>() {
         if !service["metadata"]["annotations"][names::ADDRESSES].is_null() {
             service["status"] = Value::Null;
-            world.store(&service).unwrap();
+            simulator.store(&service).unwrap();
         }
     }
-    world
+    simulator
 }
 
-fn world(pools: Value, services: impl IntoIterator<Item = Value>) -> World {
-    let mut world = World::new(Settings::parse(&json!({"pools": pools}).to_string()).unwrap());
+fn simulator(pools: Value, services: impl IntoIterator<Item = Value>) -> Simulator {
+    let mut simulator = Simulator::new(Settings::parse(&json!({"pools": pools}).to_string()).unwrap());
     for (age, patch) in services.into_iter().enumerate() {
         let metadata = json!({"namespace": "a", "name": format!("s{age}"), "creationTimestamp": age.to_string(),
             "managedFields": [{"time": age.to_string()}]});
         let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}});
         json_patch::merge(&mut service, &patch);
-        world.store(&service).unwrap();
+        simulator.store(&service).unwrap();
     }
-    world
+    simulator
 }
 
 fn service() -> impl Strategy<Value = Value> {
@@ -87,10 +87,10 @@ proptest! {
             {"name": "four", "addresses": format!("192.0.2.1-192.0.2.{last}")},
             {"name": "six", "addresses": "2001:db8::1-2001:db8::2", "namespaces": [six_for]},
         ]);
-        let world = world(pools, services);
+        let simulator = simulator(pools, services);
         for (command, include_unmarked) in [("`vipam reconcile`", false), ("`vipam reconcile --include-unmarked`", true)] {
-            let left = findings(&reconciled(&world, include_unmarked));
-            for finding in findings(&world).iter().filter(|finding| finding.remedy.contains(command)) {
+            let left = findings(&reconciled(&simulator, include_unmarked));
+            for finding in findings(&simulator).iter().filter(|finding| finding.remedy.contains(command)) {
                 prop_assert!(left.iter().all(|each| each.problem != finding.problem), "{}", finding.problem);
             }
             prop_assert!(left.iter().all(|each| !each.remedy.contains(command)), "it sends the user there again");
@@ -103,7 +103,7 @@ fn what_reconcile_cannot_mend_gets_its_cause_or_is_no_finding() {
     let pools = json!([{"name": "four", "addresses": "192.0.2.1-192.0.2.2"}, {"name": "six", "addresses": "2001:db8::1", "namespaces": ["other"]}]);
     let metadata = json!({"labels": {"implementation": "kube-vip"}, "annotations": {names::ADDRESSES: "192.0.2.1", names::ASSIGNED: "192.0.2.1"}});
     let dual = json!({"metadata": metadata, "spec": {"ipFamilyPolicy": "PreferDualStack"}});
-    let found = findings(&world(pools, [dual, json!({}), json!({})]));
+    let found = findings(&simulator(pools, [dual, json!({}), json!({})]));
     let remedies: Vec<_> = found.iter().map(|finding| &finding.remedy).collect();
     assert_eq!(remedies.len(), 2, "{remedies:?}");
     assert!(remedies[0].contains("vipam reconcile") && remedies[1].contains("0 of 2 left"), "{remedies:?}");
@@ -121,11 +121,11 @@ fn kube_vips_namespace_and_its_elections_on_demand_count() {
             let annotations = json!({names::ADDRESSES: "192.0.2.1", "kube-vip.io/forcePerServiceElection": is_forced});
             json!({"metadata": {"annotations": annotations}, "spec": {"ports": [{"port": port}]}})
         };
-        let world =
-            world(json!([{"name": "lan", "addresses": "192.0.2.1"}]), [sharer(80, "true"), sharer(22, "false")]);
+        let simulator =
+            simulator(json!([{"name": "lan", "addresses": "192.0.2.1"}]), [sharer(80, "true"), sharer(22, "false")]);
         let mut report = Report::default();
-        announcer::examine(&all, &[], &world, &mut report);
-        announcer::elections(&all, &world, &world.survey().unwrap(), &mut report);
+        announcer::examine(&all, &[], &simulator, &mut report);
+        announcer::elections(&all, &simulator, &mut report);
         report.findings.into_iter().map(|finding| finding.problem).collect::<String>()
     };
     assert!(findings("svc_namespace", "b").contains("does not announce a/s0, a/s1"));

@@ -14,8 +14,11 @@ pub struct Document {
 impl Document {
     /// Whether it is of `kind` in the API group `group`, of any version.
     pub fn is(&self, group: &str, kind: &str) -> bool {
-        let api_version = self.value["apiVersion"].as_str().unwrap_or_default();
-        self.value["kind"] == kind && api_version.rsplit_once('/').map_or("", |(group, _)| group) == group
+        is_of_kind(&self.value, group, kind)
+    }
+
+    pub fn is_gateway(&self) -> bool {
+        self.is("gateway.networking.k8s.io", "Gateway")
     }
 
     /// Its API version and kind, for a message.
@@ -60,6 +63,15 @@ impl Document {
     }
 }
 
+pub fn is_of_kind(value: &Value, group: &str, kind: &str) -> bool {
+    let api_version = value["apiVersion"].as_str().unwrap_or_default();
+    value["kind"] == kind && api_version.rsplit_once('/').map_or("", |(group, _)| group) == group
+}
+
+pub fn regex(pattern: &'static str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("the program's own patterns are valid")
+}
+
 /// A scalar as text, whatever type YAML took it for.
 pub fn text(value: &Value) -> Option<String> {
     match value {
@@ -99,6 +111,7 @@ pub fn normalised(document: Document, default_namespace: &str) -> Value {
     let mut service = document.value;
     if let Some(Value::Object(metadata)) = service.get_mut("metadata") {
         metadata.insert("namespace".into(), namespace.into());
+        metadata.get_mut("name").into_iter().for_each(|name| *name = text(name).into());
     }
     for map in ["/metadata/labels", "/metadata/annotations", "/spec/selector"] {
         for value in

@@ -5,13 +5,16 @@ use serde_json::Value;
 use super::document::{Document, items};
 use super::parse::parse;
 
+pub const ARGO: &str = "argoproj.io";
+
 /// Whether it has Flux, k3s or Argo CD install a chart.
 pub fn is_release(document: &Document) -> bool {
     let installs_chart = |source: &&Value| source["chart"].is_string() || source["helm"].is_object();
     document.is("helm.toolkit.fluxcd.io", "HelmRelease")
         || document.is("helm.cattle.io", "HelmChart")
         || document.is("helm.cattle.io", "HelmChartConfig")
-        || (document.is("argoproj.io", "Application") && argo_sources(document).any(|source| installs_chart(&source)))
+        || (document.is(ARGO, "Application")
+            && argo_sources(&document.value["spec"]).any(|source| installs_chart(&source)))
 }
 
 /// The sets of values that `document` is or has.
@@ -23,8 +26,7 @@ pub fn values(document: &Document) -> Vec<Value> {
         return Vec::new();
     }
     let spec = &document.value["spec"];
-    let in_argo =
-        argo_sources(document).flat_map(|source| [&source["helm"]["values"], &source["helm"]["valuesObject"]]);
+    let in_argo = argo_sources(spec).flat_map(|source| [&source["helm"]["values"], &source["helm"]["valuesObject"]]);
     [&spec["values"], &spec["valuesContent"]].into_iter().chain(in_argo).filter_map(embedded).collect()
 }
 
@@ -40,7 +42,7 @@ pub fn all_embedded(text: &str) -> impl Iterator<Item = Value> + use<> {
     documents.map(|packed| packed.unpack().value).filter(Value::is_object)
 }
 
-pub fn argo_sources(document: &Document) -> impl Iterator<Item = &Value> {
-    let spec = &document.value["spec"];
+/// `spec` is that of an Application.
+pub fn argo_sources(spec: &Value) -> impl Iterator<Item = &Value> {
     [&spec["source"]].into_iter().chain(items(&spec["sources"]))
 }

@@ -5,10 +5,10 @@ pub mod helm;
 pub mod kube_vip;
 mod packed;
 mod parse;
-pub mod pins;
+pub mod pools;
 pub mod provider;
 pub mod workloads;
 
-pub use self::document::{Document, is_true, items, normalised, some_of, split, strings, text};
+pub use self::document::{Document, is_true, items, normalised, regex, some_of, split, strings, text};
 pub use self::packed::Packed;
 pub use self::parse::parse;

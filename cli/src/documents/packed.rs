@@ -1,5 +1,6 @@
 //! Objects as compact JSON. A `Value` takes ten times the memory, so a large export is never held as one.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -21,6 +22,10 @@ impl Packed {
         Self { origin: Arc::clone(origin), json }
     }
 
+    pub fn of(document: &Document) -> Self {
+        Self::new(&document.origin.as_str().into(), deflate(&document.value))
+    }
+
     /// Whether `text` occurs in it, which is much quicker to tell than to unpack it.
     pub fn mentions(&self, text: &str) -> bool {
         self.json.contains(text)
@@ -29,6 +34,11 @@ impl Packed {
     /// Another value from the same file.
     pub fn with(&self, value: &Value) -> Self {
         Self::new(&self.origin, deflate(value))
+    }
+
+    /// `edit` takes and returns JSON.
+    pub fn edit(self, edit: impl FnOnce(&str) -> Cow<str>) -> Self {
+        Self { json: edit(&self.json).into(), ..self }
     }
 
     pub fn has_same_value(&self, other: &Self) -> bool {

@@ -1,15 +1,21 @@
 //! Reads YAML and JSON as people save them.
 
 use std::borrow::Cow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_saphyr::{DuplicateKeyPolicy, UserMessageFormatter};
+use regex::{Captures, Regex};
+use serde_saphyr::{DuplicateKeyPolicy, NonFiniteFloatPolicy, UserMessageFormatter};
 
+use super::document::regex;
 use super::packed::{Node, Packed};
 
 /// How much aliases may add to a file, in parser events. Real anchors add thousands; a bomb adds billions.
 const MAX_ALIAS_EVENTS: usize = 250_000;
+
+static EXPONENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?-u:\b)[0-9][0-9.]*[eE]\+?[0-9]+(?-u:\b)"));
+/// A private-use character, which no manifest has.
+const NO_NUMBER: &str = "\u{10fffd}";
 
 pub struct Parsed {
     pub documents: Vec<Packed>,
@@ -19,10 +25,21 @@ pub struct Parsed {
 
 /// Skips empty documents and unwraps Lists.
 pub fn parse(origin: &str, bytes: &[u8]) -> Result<Parsed> {
-    let (nodes, repeated_key) = decode(bytes).and_then(|text| nodes(&text)).with_context(|| origin.to_owned())?;
+    let text = decode(bytes).with_context(|| origin.to_owned())?;
+    let (nodes, repeated_key) = nodes(&text).with_context(|| origin.to_owned())?;
     let origin = Arc::from(origin);
-    let documents = nodes.into_iter().flat_map(Node::into_objects).map(|json| Packed::new(&origin, json)).collect();
-    Ok(Parsed { documents, repeated_key })
+    let unmarked = |json: Box<str>| if json.contains(NO_NUMBER) { json.replace(NO_NUMBER, "").into() } else { json };
+    let objects = nodes.into_iter().flat_map(Node::into_objects);
+    Ok(Parsed { documents: objects.map(|json| Packed::new(&origin, unmarked(json))).collect(), repeated_key })
+}
+
+/// To Helm and kubectl, a short hash such as `12e4567` is text, since no number is that large. The parser would make it
+/// infinity, unless something follows it.
+fn with_hashes_marked(text: &str) -> Cow<'_, str> {
+    let is_too_large = |number: &str| number.parse::<f64>().is_ok_and(f64::is_infinite);
+    EXPONENT.replace_all(text, |found: &Captures| {
+        [&found[0], if is_too_large(&found[0]) { NO_NUMBER } else { "" }].concat()
+    })
 }
 
 /// UTF-8, or what a byte order mark says: PowerShell's `>` writes UTF-16.
@@ -42,6 +59,7 @@ fn nodes(text: &str) -> Result<(Vec<Node>, Option<String>)> {
     {
         return Ok((nodes, None));
     }
+    let text = &with_hashes_marked(text);
     let (nodes, repeated_key) = match yaml(text, DuplicateKeyPolicy::Error) {
         // Its default wording advises a change to the parser's options.
         Err(error @ serde_saphyr::Error::DuplicateMappingKey { .. }) => {
@@ -62,6 +80,11 @@ fn yaml(text: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Vec<Node>, ser
     let (events, bytes) = (text.len() * 3 + MAX_ALIAS_EVENTS, text.len() * 2 + (16 << 20));
     let options = serde_saphyr::options! {
         with_snippet: false,
+        emit_comments: false,
+        non_finite_float_policy: NonFiniteFloatPolicy::AsString,
+        // Helm and kubectl read YAML 1.1.
+        legacy_octal_numbers: true,
+        allow_numeric_underscores: true,
         duplicate_keys: duplicate_keys,
         budget: serde_saphyr::budget! {
             max_events: events,

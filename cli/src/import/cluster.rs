@@ -1,4 +1,4 @@
-//! Reads from a cluster what `import` would otherwise be given in files.
+//! Reads from a cluster what `import` would otherwise be given in files, but for the Services.
 
 use std::collections::BTreeSet;
 
@@ -13,8 +13,17 @@ use crate::documents::provider::{Provider, USUAL_CONFIG_MAPS};
 use crate::documents::workloads::containers;
 use crate::output::progress;
 
-/// The versions of each kind of pool. A cluster may serve one object under several, so the first that has any counts.
-const POOLS: [&[Kind]; 6] = [
+/// The versions of each allocator's kinds. A cluster may serve one object under several, so the first that has any counts.
+const KINDS: [&[Kind]; 9] = [
+    &[Kind::new("metallb.io", "v1beta1", "MetalLB", "metallbs")],
+    &[
+        Kind::new("crd.projectcalico.org", "v1", "IPPool", "ippools"),
+        Kind::new("projectcalico.org", "v3", "IPPool", "ippools"),
+    ],
+    &[
+        Kind::new("crd.projectcalico.org", "v1", "KubeControllersConfiguration", "kubecontrollersconfigurations"),
+        Kind::new("projectcalico.org", "v3", "KubeControllersConfiguration", "kubecontrollersconfigurations"),
+    ],
     &[
         Kind::new("metallb.io", "v1beta1", "AddressPool", "addresspools"),
         Kind::new("metallb.io", "v1alpha1", "AddressPool", "addresspools"),
@@ -36,7 +45,6 @@ pub async fn read(cluster: &Cluster, console: &Console) -> Result<Vec<Document>>
     let _progress = progress("Reading", None);
     let mut documents = cluster.workloads().await?;
     documents.extend(config_maps(cluster, &documents).await?);
-    documents.extend(cluster.all(Kind::SERVICE).await?);
 
     let mut if_allowed = |found: Result<Vec<Document>>| match found {
         Err(error) if code(&error) == Some(403) => {
@@ -51,7 +59,7 @@ pub async fn read(cluster: &Cluster, console: &Console) -> Result<Vec<Document>>
     };
     if_allowed(cluster.static_pods().await)?;
     if_allowed(cluster.all(Kind::NODE).await)?;
-    for versions in POOLS {
+    for versions in KINDS {
         for kind in versions {
             if if_allowed(cluster.all(*kind).await)? > 0 {
                 break;

@@ -1,150 +1,150 @@
 //! `vipam.lock.yaml`
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::Permissions;
+use std::collections::BTreeMap;
+use std::fs::{self, Permissions};
 use std::io::Write;
 use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use vipam::ServiceKey;
 
 use crate::console::Console;
-use crate::documents::{items, split, text};
-use crate::files::{self, Content};
+use crate::documents::some_of;
+use crate::files;
 use crate::output::joined;
+use crate::resolver::{Lock, ON_REQUEST, RESERVATIONS, full_name};
 
-const HEADER: &str = "# Written by `vipam lock`. Give it to Helm after your own values.\n";
-const RESERVATIONS: &str = "reservations";
-const ON_REQUEST: &str = "onRequest";
+const HEADER: &str = "# Written by `vipam lock`. Give it to Helm after your own values.";
+/// The chart's value by which it notices an upgrade without the lock.
+const MARK: &str = "lock";
+const SETTINGS: &str = "settings";
 
-#[derive(Clone, Default, PartialEq)]
-pub struct Lock {
-    /// No entry is empty.
-    pub reservations: BTreeMap<ServiceKey, BTreeSet<IpAddr>>,
-    /// As text, since the user's own may be ranges.
-    pub on_request: BTreeSet<String>,
+/// Other runs wait while this is open, so that none writes over the entries of another.
+pub struct LockFile {
+    path: PathBuf,
+    /// `None` if there is no such file.
+    pub lock: Option<Lock>,
+    /// By the key or the `onRequest` item that they go with. Those at the end of the file go with "".
+    comments: BTreeMap<String, Comments>,
+    _folder: fs::File,
 }
 
-impl Lock {
-    /// `None` if there is no such file. One with anything else in it is refused, since that would be overwritten.
-    pub fn read(path: &Path, console: &Console) -> Result<Option<Self>> {
-        ensure!(!path.is_dir(), "{} is a folder; --file names the lock itself", path.display());
+#[derive(Default)]
+struct Comments {
+    above: Vec<String>,
+    beside: String,
+}
+
+impl LockFile {
+    pub fn open(given: &Path, console: &Console) -> Result<Self> {
+        ensure!(!given.is_dir(), "{} is a folder; --file names the lock itself", given.display());
+        let path = given.canonicalize().or_else(|_| std::path::absolute(given))?;
+        // The file is replaced when it is written, so it is its folder that is held.
+        let hold = || fs::File::open(path.parent().unwrap_or(&path)).and_then(|folder| folder.lock().map(|()| folder));
+        let _folder = hold().with_context(|| format!("cannot open the folder of {}", given.display()))?;
         if !path.exists() {
-            return Ok(None);
+            let comments = [(MARK.to_owned(), Comments { above: vec![HEADER.into()], ..Comments::default() })].into();
+            return Ok(Self { path, lock: None, comments, _folder });
         }
-        let files = files::read(&[path.to_owned()], Content::Settings, console)?;
-        let documents: Vec<_> = files.iter().flat_map(|file| &file.documents).map(|each| each.unpack().value).collect();
-        let has_only = |value: &Value, keys: &[&str]| {
+        let documents: Vec<_> = files::settings(given, console)?.iter().map(|each| each.unpack().value).collect();
+        let has_only = |value: &Value, keys: [&str; 2]| {
             value.is_null() || value.as_object().is_some_and(|map| map.keys().all(|key| keys.contains(&key.as_str())))
         };
         let lock = match &documents[..] {
-            [] => Ok(Self::default()),
-            [only] if has_only(only, &["settings"]) && has_only(&only["settings"], &[RESERVATIONS, ON_REQUEST]) => {
-                Self::of_settings(&only["settings"])
+            [] => Lock::default(),
+            [only] if has_only(only, [MARK, SETTINGS]) && has_only(&only[SETTINGS], [RESERVATIONS, ON_REQUEST]) => {
+                Lock::of_settings(&only[SETTINGS]).with_context(|| given.display().to_string())?
             }
+            // Anything else would be written over.
             _ => bail!(
                 "{} is no lock: it has more than settings.{RESERVATIONS} and settings.{ON_REQUEST}",
-                path.display()
+                given.display()
             ),
         };
-        lock.map(Some).with_context(|| path.display().to_string())
-    }
-
-    fn of_settings(settings: &Value) -> Result<Self> {
-        let entries = &settings[RESERVATIONS];
-        ensure!(entries.is_null() || entries.is_object(), "{RESERVATIONS} must be a map");
-        let mut lock = Self { on_request: on_request(settings), ..Self::default() };
-        for (name, addresses) in entries.as_object().into_iter().flatten() {
-            let key = ServiceKey::parse(name).with_context(|| format!("the key {name:?} is not namespace/name"))?;
-            for entry in list(addresses) {
-                let address = entry.parse().ok().with_context(|| format!("{key}: {entry:?} is not one address"))?;
-                lock.reservations.entry(key.clone()).or_default().insert(address);
-            }
-        }
-        Ok(lock)
-    }
-
-    pub fn entry(&self, key: &ServiceKey) -> impl Iterator<Item = IpAddr> + use<'_> {
-        self.reservations.get(key).into_iter().flatten().copied()
-    }
-
-    pub fn extend(&mut self, key: &ServiceKey, addresses: impl IntoIterator<Item = IpAddr>) {
-        addresses.into_iter().for_each(|address| _ = self.reservations.entry(key.clone()).or_default().insert(address));
-    }
-
-    pub fn remove(&mut self, key: &ServiceKey, address: IpAddr) {
-        let others = self.reservations.remove(key).into_iter().flatten().filter(|other| *other != address);
-        self.extend(key, others);
-    }
-
-    /// What Helm makes of `settings` and this.
-    pub fn over(&self, settings: &Value) -> Value {
-        let reservations: BTreeMap<_, _> = self.reservations.iter().map(|(key, all)| (name(key), all)).collect();
-        let mut own = json!({RESERVATIONS: reservations});
-        if !self.on_request.is_empty() {
-            own[ON_REQUEST] = json!(self.on_request);
-        }
-        let mut merged = settings.clone();
-        json_patch::merge(&mut merged, &own);
-        merged
-    }
-
-    /// One line for each Service, so that a diff shows who moved.
-    fn render(&self) -> String {
-        let mut text = format!("{HEADER}settings:\n  {RESERVATIONS}:");
-        text += if self.reservations.is_empty() { " {}\n" } else { "\n" };
-        for (key, addresses) in &self.reservations {
-            let addresses = joined(addresses.iter().map(|address| scalar(&address.to_string())), ", ");
-            text += &format!("    {}: [{addresses}]\n", scalar(&name(key)));
-        }
-        if !self.on_request.is_empty() {
-            let mut entries: Vec<_> = self.on_request.iter().collect();
-            entries.sort_by_key(|entry| entry.split(['-', '/']).next()?.parse::<IpAddr>().ok());
-            text += &format!("  {ON_REQUEST}:\n");
-            text.extend(entries.into_iter().map(|entry| format!("    - {}\n", scalar(entry))));
-        }
-        text
+        let comments = comments_in(&encoding_rs::UTF_8.decode(&files::bytes(given, console)?).0);
+        Ok(Self { path, lock: Some(lock), comments, _folder })
     }
 
     /// Replaces the file in one step, so that a failure leaves the old one whole.
-    pub fn write(&self, path: &Path) -> Result<()> {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let permissions = path.metadata().map_or(Permissions::from_mode(0o666), |old| old.permissions());
+    pub fn write(mut self, lock: &Lock, console: &Console) -> Result<()> {
+        let (text, path) = (self.render(lock), &self.path);
         let write = || {
+            let mut builder = tempfile::Builder::new();
             let mut new =
-                tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
-            new.write_all(self.render().as_bytes())?;
+                builder.permissions(Permissions::from_mode(0o666)).tempfile_in(path.parent().unwrap_or(path))?;
+            // The umask is for a new file only.
+            path.metadata().map_or(Ok(()), |old| new.as_file().set_permissions(old.permissions()))?;
+            new.write_all(text.as_bytes())?;
             new.as_file().sync_all()?;
-            new.persist(&path).map(drop).map_err(std::io::Error::from)
+            new.persist(path).map(drop).map_err(std::io::Error::from)
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        write().with_context(|| format!("cannot write {}", path.display()))?;
+        if !self.comments.is_empty() {
+            console
+                .note("warning", &format!("the comments on {} went with their lines", some_of(self.comments.keys())));
+        }
+        Ok(())
+    }
+
+    /// One line for each Service, so that a diff shows who moved. It takes the comments that it has used.
+    fn render(&mut self, lock: &Lock) -> String {
+        let empty = if lock.reservations.is_empty() { " {}" } else { "" };
+        let mut lines = vec![
+            (MARK.to_owned(), "", format!("{MARK}: true")),
+            (SETTINGS.to_owned(), "", format!("{SETTINGS}:")),
+            (RESERVATIONS.to_owned(), "  ", format!("{RESERVATIONS}:{empty}")),
+        ];
+        for (key, addresses) in &lock.reservations {
+            let addresses = joined(addresses.iter().map(|address| scalar(&address.to_string())), ", ");
+            lines.push((full_name(key), "    ", format!("{}: [{addresses}]", scalar(&full_name(key)))));
+        }
+        let mut entries: Vec<_> = lock.on_request.iter().collect();
+        entries.sort_by_key(|entry| entry.split(['-', '/']).next()?.parse::<IpAddr>().ok());
+        lines.extend((!entries.is_empty()).then(|| (ON_REQUEST.to_owned(), "  ", format!("{ON_REQUEST}:"))));
+        lines.extend(entries.into_iter().map(|entry| (entry.clone(), "    ", format!("- {}", scalar(entry)))));
+
+        let mut text = String::new();
+        for (anchor, indent, line) in lines {
+            let Comments { above, beside } = self.comments.remove(&anchor).unwrap_or_default();
+            text.extend(above.into_iter().chain([line + &beside]).map(|line| format!("{indent}{line}\n")));
+        }
+        text.extend(self.comments.remove("").into_iter().flat_map(|last| last.above).map(|line| line + "\n"));
+        text
     }
 }
 
-/// The entries of `onRequest` in some settings.
-pub fn on_request(settings: &Value) -> BTreeSet<String> {
-    list(&settings[ON_REQUEST]).collect()
-}
-
-/// The top-level `reservations` of some settings, as text.
-pub fn reservations(settings: &Value) -> BTreeMap<ServiceKey, BTreeSet<String>> {
-    let entries =
-        settings[RESERVATIONS].as_object().into_iter().flatten().filter(|(_, addresses)| !addresses.is_null());
-    entries.filter_map(|(name, addresses)| Some((ServiceKey::parse(name)?, list(addresses).collect()))).collect()
-}
-
-fn list(value: &Value) -> impl Iterator<Item = String> {
-    let parts = if value.is_array() { items(value) } else { std::slice::from_ref(value) };
-    let texts = parts.iter().filter(|part| !part.is_null()).map(|part| text(part).unwrap_or_else(|| part.to_string()));
-    texts.flat_map(|text| split(&text).collect::<Vec<_>>())
-}
-
-/// A key's `Display` is for messages, and cuts long names short.
-fn name(key: &ServiceKey) -> String {
-    format!("{}/{}", key.namespace, key.name)
+/// No name or address has a `#` in it, so each one starts a comment.
+fn comments_in(text: &str) -> BTreeMap<String, Comments> {
+    let (mut found, mut above, mut key) = (BTreeMap::<String, Comments>::new(), Vec::new(), None);
+    for line in text.lines() {
+        let (content, comment) = line.split_at(line.find('#').unwrap_or(line.len()));
+        let (content, comment) = (content.trim(), comment.trim_end());
+        let unquoted = |text: &str| text.trim().trim_matches(['"', '\'']).to_owned();
+        if content.is_empty() || content == "---" {
+            above.extend((!comment.is_empty()).then(|| comment.to_owned()));
+            continue;
+        }
+        // Those at the top of the file stay there.
+        if key.is_none() && !above.is_empty() {
+            found.entry(MARK.into()).or_default().above.append(&mut above);
+        }
+        let item = content.strip_prefix("- ");
+        if let (None, Some((name, _))) = (item, format!("{content} ").split_once(": ")) {
+            key = Some(unquoted(name));
+        }
+        let anchor = item.filter(|_| key.as_deref() == Some(ON_REQUEST)).map(unquoted).or(key.clone());
+        if !above.is_empty() || !comment.is_empty() {
+            let comments = found.entry(anchor.unwrap_or_else(|| MARK.into())).or_default();
+            comments.above.append(&mut above);
+            comments.beside += &if comment.is_empty() { String::new() } else { format!(" {comment}") };
+        }
+    }
+    if !above.is_empty() {
+        found.entry(if key.is_none() { MARK } else { "" }.into()).or_default().above.append(&mut above);
+    }
+    found
 }
 
 /// YAML 1.1 takes some IPv6 addresses for numbers.

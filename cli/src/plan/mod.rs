@@ -9,22 +9,20 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::{Admission, Cluster as _, Reason, Service, ServiceCidr, Verdict, names};
+use vipam::{Admission, Reason, Service, ServiceCidr, names};
 
 use self::races::Races;
 use crate::advice;
 use crate::cluster::{Cluster, Kind, code};
 use crate::common::{Common, Outcome};
+use crate::load;
 use crate::output::{joined, labelled, progress, table};
 use crate::repository::{Repository, refusal};
 use crate::settings::surprises;
-use crate::world::World;
+use vipam::simulator::Simulator;
 
 /// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
 const ASSUMED_SERVICE_CIDR: &str = r#"{"metadata": {}, "spec": {"cidrs": ["240.0.0.0/16", "100::/108"]}}"#;
-
-/// The most nodePorts that the API server has left when the guard finds none: its band for hand-picked ones.
-const SPARE_NODE_PORTS: usize = 128;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,37 +57,37 @@ struct Row {
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = if args.cluster { Some(Cluster::connect(common).await?) } else { None };
-    let mut world = World::load(cluster.as_ref(), &args.services, common).await?;
-    let mut knows_service_cidr = world.snapshot.service_cidr().is_ok_and(|found| found.is_some());
+    let mut simulator = load::simulator(cluster.as_ref(), &args.services, common).await?;
+    let mut knows_service_cidr = simulator.cluster().service_cidr().is_ok_and(|found| found.is_some());
     if let Some(cluster) = &cluster {
-        world.read_namespaces(cluster).await?;
+        load::namespaces(&mut simulator, cluster).await?;
         match cluster.get(Kind::SERVICE_CIDR, None, ServiceCidr::DEFAULT).await {
             Err(error) if code(&error) == Some(403) => {}
             found => {
-                world.add(found?)?;
+                load::add(&mut simulator, found?)?;
                 knows_service_cidr = true;
             }
         }
     }
     if !knows_service_cidr {
-        world.snapshot.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
+        simulator.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
-    surprises(&world.settings).iter().for_each(|surprise| common.console.note("warning", surprise));
+    surprises(simulator.settings()).iter().for_each(|surprise| common.console.note("warning", surprise));
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
-    let repository = Repository::read(&args.manifests, namespace, "plan", &common.console)?;
-    repository.furnish(&mut world, &common.console)?;
+    let repository = Repository::read(&args.manifests, &[], namespace, common)?;
+    repository.furnish(&mut simulator, &common.console)?;
 
     let Repository { services, pins, .. } = repository;
-    let mut planner =
-        Planner { races: Races::new(world.clone()), world, assigned: BTreeSet::new(), pins, without_node_port: 0 };
+    let pins = pins.into_iter().map(|(address, pins)| (address, pins[0].title.clone())).collect();
+    let mut planner = Planner { races: Races::new(simulator.clone()), simulator, assigned: BTreeSet::new(), pins };
     let mut rows = Vec::new();
-    for (index, packed) in progress("Planning", Some(services.len())).wrap_iter(services.into_iter().enumerate()) {
+    for packed in progress("Planning", Some(services.len())).wrap_iter(services.into_iter()) {
         let document = packed.unpack().without_uid();
         let context = format!("{}: Service {}", document.origin, document.name());
-        rows.extend(planner.plan(index, document.value).context(context)?);
+        rows.extend(planner.plan(&document.value).context(context)?);
     }
     planner.reasons_to_lock().iter().for_each(|reason| common.console.note("warning", reason));
-    if planner.has_outgrown_node_ports() {
+    if planner.simulator.has_run_out_of_node_ports() {
         let advice = "these Services need more nodePorts than nodePortRange has, so the API server would refuse the \
                       last of them; widen the range or set allocateLoadBalancerNodePorts: false";
         common.console.note("warning", advice);
@@ -101,33 +99,29 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
 
 struct Planner {
     /// With each planned Service stored in turn.
-    world: World,
+    simulator: Simulator,
     races: Races,
     /// The addresses that this plan has picked for Services which asked for none.
     assigned: BTreeSet<IpAddr>,
     /// The addresses that are asked for, each with one that does.
     pins: BTreeMap<IpAddr, String>,
-    /// How many Services found every nodePort taken.
-    without_node_port: usize,
 }
 
 impl Planner {
     /// Returns no row for a Service that is not a LoadBalancer.
-    fn plan(&mut self, index: usize, object: Value) -> Result<Option<Row>> {
+    fn plan(&mut self, object: &Value) -> Result<Option<Row>> {
         let is_load_balancer = object["spec"]["type"] == "LoadBalancer";
         let service = Service::from_json(&object.to_string())?;
-        let (uid, old) = (format!("plan-{index}"), Some(self.world.object(service.key())).filter(Value::is_object));
-        let generated =
-            object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty()).map(str::to_owned);
-        let mut row =
-            Row { service: service.key().to_string() + generated.as_deref().unwrap_or_default(), ..Row::default() };
-        if let Some(reason) = refusal(&object) {
+        let generated = object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty());
+        let mut row = Row { service: service.key().to_string() + generated.unwrap_or_default(), ..Row::default() };
+        if let Some(reason) = refusal(object) {
             return Ok(is_load_balancer.then_some(Row { reason, ..row }));
         }
 
-        let admission = match self.world.review(&uid, &object, old.as_ref()) {
-            Verdict::Admit(admission) => admission,
-            Verdict::Deny(reason) => return Ok(Some(Row { reason, warnings: self.hints(&service), ..row })),
+        let exists = self.simulator.service(service.key()).is_some();
+        let admission = match self.simulator.apply(object) {
+            Ok(admission) => admission,
+            Err(refusal) => return Ok(Some(Row { reason: refusal.message, warnings: self.hints(&service), ..row })),
         };
         for grant in &admission.grants {
             match grant.reason {
@@ -136,36 +130,21 @@ impl Planner {
                 _ => {}
             }
         }
-        self.without_node_port += usize::from(admission.found_no_node_port);
-        if self.has_outgrown_node_ports() {
-            // No real pick is left to foresee, and each search for a nodePort would visit every Service.
-            self.world.settings.drop_node_port_guard();
-        }
-        let mut stored = admission.object.clone().unwrap_or_else(|| object.clone());
-        self.describe(&mut row, &service, &admission, &stored);
+        self.describe(&mut row, &service, &admission, admission.object.as_ref().unwrap_or(object), exists);
         if service.key().name.starts_with(|first: char| first.is_ascii_digit()) {
             row.warnings
                 .push("the API server will refuse this name, unless it has RelaxedServiceNameValidation".into());
         }
-        if old.is_none() && !admission.grants.is_empty() {
-            row.warnings.extend(self.races.enter(&row.service, &uid, &object, &admission)?);
+        // A generated name gets its address by chance.
+        if !exists && !admission.grants.is_empty() && generated.is_none() {
+            row.warnings.extend(self.races.enter(&row.service, object, &admission)?);
         }
-
-        if let Some(prefix) = generated {
-            stored["metadata"]["name"] = format!("{prefix}{index}").into();
-        }
-        self.world.store_over(stored, old.as_ref())?;
         Ok(is_load_balancer.then_some(row))
     }
 
-    fn has_outgrown_node_ports(&self) -> bool {
-        self.without_node_port > SPARE_NODE_PORTS
-    }
-
     fn reasons_to_lock(&self) -> Vec<String> {
-        let Ok(survey) = self.world.survey() else { return Vec::new() };
-        let mut reasons = Vec::new();
-        let exposed: Vec<_> = self.pins.iter().filter(|(address, _)| survey.is_assignable(**address)).collect();
+        let (simulator, mut reasons) = (&self.simulator, Vec::new());
+        let exposed: Vec<_> = self.pins.iter().filter(|(address, _)| simulator.is_assignable(**address)).collect();
         if !exposed.is_empty() {
             reasons.push(advice::exposed_pins(exposed));
         }
@@ -178,7 +157,9 @@ impl Planner {
     /// What may be behind a denial, other than the Service itself.
     fn hints(&self, service: &Service) -> Vec<String> {
         let (namespace, mut hints) = (&service.key().namespace, Vec::new());
-        if self.world.settings.reads_namespaces() && self.world.snapshot.namespace_labels(namespace) == Ok(None) {
+        if self.simulator.settings().reads_namespaces()
+            && self.simulator.cluster().namespace_labels(namespace) == Ok(None)
+        {
             hints.push(format!("the Namespace {namespace} was not given, so it counts as unlabelled"));
         }
         if let Some(address) =
@@ -191,10 +172,10 @@ impl Planner {
         hints
     }
 
-    fn describe(&self, row: &mut Row, service: &Service, admission: &Admission, stored: &Value) {
+    fn describe(&self, row: &mut Row, service: &Service, admission: &Admission, stored: &Value, exists: bool) {
         row.admitted = true;
         row.warnings.clone_from(&admission.warnings);
-        if !self.world.settings.serves(service) {
+        if !self.simulator.settings().serves(service) {
             row.reason = "not served".into();
             return;
         }
@@ -205,7 +186,7 @@ impl Planner {
         row.pools.dedup();
         let mut reasons: Vec<_> = admission.grants.iter().map(|grant| grant.reason.to_string()).collect();
         reasons.dedup();
-        row.reason = match (annotation, self.world.snapshot.service(service.key()).is_some()) {
+        row.reason = match (annotation, exists) {
             _ if !reasons.is_empty() => reasons.join("; "),
             (None, _) => "pending".into(),
             (_, true) => "kept".into(),

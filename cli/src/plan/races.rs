@@ -6,10 +6,10 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::{Admission, Reason, Service, Verdict};
+use vipam::{Admission, Reason, Service};
 
 use crate::documents::items;
-use crate::world::World;
+use vipam::simulator::Simulator;
 
 /// A value that the API server gives to only one Service.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,7 +51,7 @@ struct Racer {
 
 pub struct Races {
     /// What Services that are all created at once would see.
-    before: World,
+    before: Simulator,
     racers: Vec<Racer>,
     /// The first racer to reach for each thing.
     by_address: BTreeMap<IpAddr, usize>,
@@ -61,14 +61,14 @@ pub struct Races {
 }
 
 impl Races {
-    pub fn new(before: World) -> Self {
+    pub fn new(before: Simulator) -> Self {
         let (racers, by_address, by_allocation, placed_by_order) = Default::default();
         Self { before, racers, by_address, by_allocation, placed_by_order }
     }
 
     /// Decides the create again as if none of the others were stored yet, and says what would go wrong.
-    pub fn enter(&mut self, name: &str, uid: &str, object: &Value, in_turn: &Admission) -> Result<Option<String>> {
-        let Verdict::Admit(blind) = self.before.review(uid, object, None) else { return Ok(None) };
+    pub fn enter(&mut self, name: &str, object: &Value, in_turn: &Admission) -> Result<Option<String>> {
+        let Ok(blind) = self.before.review(object, None) else { return Ok(None) };
         let racer = Racer {
             name: name.to_owned(),
             planned: addresses(in_turn),

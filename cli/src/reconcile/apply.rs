@@ -13,7 +13,7 @@ use super::task::{Action, Task};
 use crate::cluster::{Cluster, Kind, call, code};
 use crate::output::joined;
 use crate::probe;
-use crate::world::World;
+use vipam::simulator::Simulator;
 
 /// How often, and how far apart, to ask again while the policy's cache lags behind the last patch.
 const REHEARSALS: u32 = 6;
@@ -39,13 +39,13 @@ impl Patcher {
     }
 
     /// An error means that nothing further can be done, as when the policy has stopped answering.
-    pub async fn apply(&mut self, world: &mut World, task: &Task) -> Result<Applied> {
-        match self.attempt(world, task).await {
+    pub async fn apply(&mut self, simulator: &mut Simulator, task: &Task) -> Result<Applied> {
+        match self.attempt(simulator, task).await {
             Err(error) if matches!(code(&error), Some(404 | 409)) => Ok(Applied::Outdated),
             // The guard of its new address: another request has just taken that.
             Err(error) if error.to_string().contains("port is already allocated") => Ok(Applied::Outdated),
             Err(error) if code(&error).is_some() => {
-                probe::policy_answers(&self.cluster, &world.settings).await?;
+                probe::policy_answers(&self.cluster, simulator.settings()).await?;
                 let text = error.to_string();
                 Ok(Applied::Failed(
                     text.split_once("denied the request: ").map_or(text.as_str(), |(_, denial)| denial).to_owned(),
@@ -55,16 +55,16 @@ impl Patcher {
         }
     }
 
-    async fn attempt(&mut self, world: &mut World, task: &Task) -> Result<Applied> {
+    async fn attempt(&mut self, simulator: &mut Simulator, task: &Task) -> Result<Applied> {
         if let Action::Report { advice, .. } = &task.action {
             return Ok(Applied::Failed(advice.clone()));
         }
-        let stored = world.object(&task.key);
+        let stored = simulator.object(&task.key);
         let mut patch = task.action.patch(&stored);
         patch["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
 
         if task.action.needs_the_policy()
-            && let Some(obstacle) = self.rehearse(world, task, &patch).await?
+            && let Some(obstacle) = self.rehearse(simulator, task, &patch).await?
         {
             return Ok(obstacle);
         }
@@ -78,7 +78,7 @@ impl Patcher {
         let granted = gained(&before, &after).into_iter().map(|address| (task.key.clone(), address));
         self.observed.granted.extend(granted);
         let unchanged = result["metadata"]["resourceVersion"] == stored["metadata"]["resourceVersion"];
-        world.store(&result)?;
+        simulator.store(&result)?;
         Ok(match &task.action {
             Action::Publish(published) => Applied::Done(joined(published, ",")),
             Action::RemoveFinalizer => Applied::Done("removed".into()),
@@ -88,9 +88,9 @@ impl Patcher {
     }
 
     /// Not every update has a guard, so each is tried as a dry run first. Returns why it should not be sent.
-    async fn rehearse(&self, world: &World, task: &Task, patch: &Value) -> Result<Option<Applied>> {
-        let stored = &world.object(&task.key);
-        let (before, survey) = (parse(stored)?, world.survey()?);
+    async fn rehearse(&self, simulator: &Simulator, task: &Task, patch: &Value) -> Result<Option<Applied>> {
+        let stored = &simulator.object(&task.key);
+        let before = parse(stored)?;
         let mut problem = String::new();
         for attempt in 0..REHEARSALS {
             let result = self.send(task, patch, PatchParams::default().dry_run()).await?;
@@ -100,17 +100,17 @@ impl Patcher {
 
             // The engine here tells a policy that has nothing to do from one that is not doing it.
             if idle {
-                match predict(world, task) {
+                match predict(simulator, task) {
                     Prediction::Changes(_) => {}
                     Prediction::Fails(cause) => return Ok(Some(Applied::Failed(cause))),
                     Prediction::Needless => return Ok(Some(Applied::Needless)),
                 }
             }
             if idle || unseen {
-                probe::policy_answers(&self.cluster, &world.settings).await?;
+                probe::policy_answers(&self.cluster, simulator.settings()).await?;
                 problem =
                     "the policy left it as it was; check that it covers this namespace and has these settings".into();
-            } else if let Some(rival) = survey.rival(&after, &gained(&before, &after)) {
+            } else if let Some(rival) = simulator.rival(&after, &gained(&before, &after)) {
                 problem =
                     format!("the policy offers an address that {} holds; its list of Services is behind", rival.key());
             } else {

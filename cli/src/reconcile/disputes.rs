@@ -4,14 +4,13 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use vipam::survey::{Gap, Pair, Survey};
+use vipam::simulator::{Gap, Pair, Simulator};
 use vipam::{Service, ServiceKey, names};
 
 use super::memory::held_since;
 use super::observed::{Arrival, Observed};
 use super::task::Action;
 use crate::history::History;
-use crate::world::World;
 
 /// A duplicate that the watch showed this short a time ago comes from a race, and not from earlier settings.
 const FRESH: Duration = Duration::from_secs(10);
@@ -80,11 +79,11 @@ fn settle([one, other]: [Contender<'_>; 2], are_neighbours: bool) -> Option<[Con
     Some(if one_stays { [one, other] } else { [other, one] })
 }
 
-pub fn disputes(world: &World, survey: &Survey, observed: &Observed) -> BTreeMap<ServiceKey, Vec<Action>> {
-    let memory = LazyCell::new(|| world.memory());
+pub fn disputes(simulator: &Simulator, observed: &Observed) -> BTreeMap<ServiceKey, Vec<Action>> {
+    let memory = LazyCell::new(|| simulator.memory());
     let is_granted = |service: &Service, address| observed.granted.contains(&(service.key().clone(), address));
     let (mut actions, mut contests) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for pair in survey.duplicates() {
+    for pair in simulator.duplicates() {
         let address = pair.address;
         // Its status names the old address until kube-vip catches up.
         let has_just_left = |service: &Service| {
@@ -96,16 +95,16 @@ pub fn disputes(world: &World, survey: &Survey, observed: &Observed) -> BTreeMap
         let contenders = pair.services.map(|service| Contender {
             key: service.key(),
             arrival: observed.arrivals.as_ref().and_then(|arrivals| arrivals.of(service.key(), address)),
-            recorded: held_since(&memory, world, service.key(), address),
-            is_reserved: survey.is_reserved_for(address, service.key()),
+            recorded: held_since(&memory, simulator, service.key(), address),
+            is_reserved: simulator.owners(address).contains(service.key()),
             just_granted: is_granted(service, address),
             assigned: service.was_assigned(address),
-            history: History::of(&world.object(service.key())),
+            history: History::of(&simulator.object(service.key())),
         });
         // A report goes to the later one, if that is known.
         let [one, other] = &contenders;
         let [first, second] = if one.seen() < other.seen() { [other.key, one.key] } else { [one.key, other.key] };
-        let reason = reason_to_leave_alone(world, survey, &pair, one.is_fresh() || other.is_fresh());
+        let reason = reason_to_leave_alone(simulator, &pair, one.is_fresh() || other.is_fresh());
         let advice = match (reason, settle(contenders, pair.are_neighbours())) {
             (None, Some(outcome)) => {
                 contests.push((address, outcome));
@@ -133,12 +132,12 @@ pub fn disputes(world: &World, survey: &Survey, observed: &Observed) -> BTreeMap
     actions
 }
 
-fn reason_to_leave_alone(world: &World, survey: &Survey, pair: &Pair, is_fresh: bool) -> Option<String> {
+fn reason_to_leave_alone(simulator: &Simulator, pair: &Pair, is_fresh: bool) -> Option<String> {
     // Anything less is a claim that a tenant could make up to evict a neighbour.
     let may_win = |service: &Service| {
-        let adoptable = survey.gap(service) == Some(Gap::Adoptable) && service.status().contains(&pair.address);
+        let adoptable = simulator.gap(service) == Some(Gap::Adoptable) && service.status().contains(&pair.address);
         let is_own = adoptable || service.addresses().any(|own| own == pair.address);
-        world.settings.serves(service) && !service.is_terminating() && is_own
+        simulator.settings().serves(service) && !service.is_terminating() && is_own
     };
     if !pair.services.into_iter().all(may_win) {
         Some("not acted on: one of the two is unserved, terminating, or has it in another field".into())
@@ -186,11 +185,11 @@ mod tests {
     fn outcome_with<const N: usize>(services: [Value; N], arrivals: Option<Arrivals>, memory: &str) -> Vec<String> {
         let pool = json!({"name": "lan", "addresses": "192.0.2.0/24", "reservations": {"reserved/x": "192.0.2.1"}});
         let settings = json!({"pools": [pool], "memory": {"namespace": "vipam", "name": "memory"}});
-        let mut world = World::new(vipam::Settings::parse(&settings.to_string()).unwrap());
-        world.snapshot.set_config_map("vipam", "memory", [("holders".into(), memory.into())].into());
-        services.into_iter().for_each(|service| world.store(&service).unwrap());
+        let mut simulator = Simulator::new(vipam::Settings::parse(&settings.to_string()).unwrap());
+        simulator.set_config_map("vipam", "memory", [("holders".into(), memory.into())].into());
+        services.into_iter().for_each(|service| simulator.store(&service).unwrap());
         let granted = (ServiceKey { namespace: "moved".into(), name: "x".into() }, [192, 0, 2, 1].into());
-        let actions = disputes(&world, &world.survey().unwrap(), &Observed { granted: [granted].into(), arrivals });
+        let actions = disputes(&simulator, &Observed { granted: [granted].into(), arrivals });
         actions.iter().flat_map(|(key, actions)| actions.iter().map(move |action| format!("{key}: {action}"))).collect()
     }
 

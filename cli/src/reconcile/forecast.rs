@@ -1,18 +1,18 @@
 //! What `vipam reconcile` would achieve, with the engine in the place of the policy. It does no I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::{Service, ServiceKey, Verdict, names};
+use vipam::{Service, ServiceKey, names};
 
 use super::args::Repairs;
 use super::observed::Observed;
 use super::task::{Action, MAX_ROUNDS, Task};
 use super::tasks;
 use crate::common::Common;
-use crate::world::World;
+use crate::documents::text;
+use vipam::simulator::Simulator;
 
 /// What the policy would make of one task's patch.
 pub enum Prediction {
@@ -23,16 +23,19 @@ pub enum Prediction {
     Needless,
 }
 
-pub fn predict(world: &World, task: &Task) -> Prediction {
+pub fn predict(simulator: &Simulator, task: &Task) -> Prediction {
     if let Action::Report { advice, .. } = &task.action {
         return Prediction::Fails(advice.clone());
     }
-    let stored = &world.object(&task.key);
+    let stored = &simulator.object(&task.key);
     let mut sent = stored.clone();
     json_patch::merge(&mut sent, &task.action.patch(stored));
-    let admission = match world.review(&task.key.to_string(), &sent, Some(stored)) {
-        Verdict::Admit(admission) => admission,
-        Verdict::Deny(denial) => return Prediction::Fails(denial),
+    if !task.action.needs_the_policy() {
+        return Prediction::Changes(sent);
+    }
+    let admission = match simulator.review(&sent, Some(stored)) {
+        Ok(admission) => admission,
+        Err(refusal) => return Prediction::Fails(refusal.message),
     };
     let result = admission.object.unwrap_or(sent);
     let has_annotation = !result["metadata"]["annotations"][names::ADDRESSES].is_null();
@@ -50,58 +53,56 @@ pub fn predict(world: &World, task: &Task) -> Prediction {
 /// A whole run.
 pub struct Forecast {
     /// The cluster afterwards.
-    pub world: World,
-    /// Each Service that would leave a disputed address, with that address.
-    yielded: BTreeSet<(ServiceKey, IpAddr)>,
-    /// Why the tasks of the last round would fail.
-    failures: BTreeMap<ServiceKey, Vec<(Action, String)>>,
+    pub simulator: Simulator,
+    /// The tasks of every round that would succeed, each with its Service's address annotation afterwards.
+    pub done: Vec<(Task, Option<String>)>,
+    /// The tasks of the last round that would fail, each with the cause.
+    pub failed: Vec<(Task, String)>,
 }
 
 impl Forecast {
-    pub fn new(world: &World, repairs: &Repairs, common: &Common) -> Result<Self> {
-        let mut forecast = Self { world: world.clone(), yielded: BTreeSet::new(), failures: BTreeMap::new() };
-        let mut observed = Observed::default();
+    pub fn new(simulator: &Simulator, repairs: &Repairs, common: &Common) -> Result<Self> {
+        let (mut simulator, mut observed) = (simulator.clone(), Observed::default());
+        let (mut done, mut failed) = (Vec::new(), Vec::new());
         for _ in 0..MAX_ROUNDS {
-            forecast.failures.clear();
-            let mut has_changed = false;
-            for task in tasks::list(&forecast.world, repairs, common, &observed)? {
-                match predict(&forecast.world, &task) {
+            failed.clear();
+            let before = done.len();
+            for task in tasks::list(&simulator, repairs, common, &observed)? {
+                match predict(&simulator, &task) {
                     Prediction::Changes(result) => {
-                        let new = gained(&parse(&forecast.world.object(&task.key))?, &parse(&result)?);
+                        let new = gained(&parse(&simulator.object(&task.key))?, &parse(&result)?);
                         observed.granted.extend(new.into_iter().map(|address| (task.key.clone(), address)));
-                        if let Action::Yield { address, .. } = task.action {
-                            forecast.yielded.insert((task.key, address));
-                        }
-                        forecast.world.store(&result)?;
-                        has_changed = true;
+                        simulator.store(&result)?;
+                        done.push((task, text(&result["metadata"]["annotations"][names::ADDRESSES])));
                     }
-                    Prediction::Fails(cause) => {
-                        forecast.failures.entry(task.key).or_default().push((task.action, cause))
-                    }
+                    Prediction::Fails(cause) => failed.push((task, cause)),
                     Prediction::Needless => {}
                 }
             }
-            if !has_changed {
+            if done.len() == before {
                 break;
             }
         }
-        Ok(forecast)
+        Ok(Self { simulator, done, failed })
     }
 
     pub fn yields(&self, service: &ServiceKey, address: IpAddr) -> bool {
-        self.yielded.contains(&(service.clone(), address))
+        let is_it = |task: &Task| matches!(task.action, Action::Yield { address: left, .. } if left == address);
+        self.done.iter().any(|(task, _)| task.key == *service && is_it(task))
     }
 
     /// Why `service` would not catch up.
     pub fn failure_to_catch_up(&self, service: &ServiceKey) -> Option<&str> {
-        let mut failures = self.failures.get(service)?.iter();
-        failures.find(|(action, _)| !matches!(action, Action::Report { .. })).map(|(_, cause)| cause.as_str())
+        self.failure(service, |action| !matches!(action, Action::Report { .. }))
     }
 
     /// Why `service` would not leave `address`.
     pub fn failure_to_yield(&self, service: &ServiceKey, address: IpAddr) -> Option<&str> {
-        let mut failures = self.failures.get(service)?.iter();
-        failures.find(|(action, _)| action.disputed_address() == Some(address)).map(|(_, cause)| cause.as_str())
+        self.failure(service, |action| action.disputed_address() == Some(address))
+    }
+
+    fn failure(&self, service: &ServiceKey, is_meant: impl Fn(&Action) -> bool) -> Option<&str> {
+        self.failed.iter().find(|(task, _)| task.key == *service && is_meant(&task.action)).map(|(_, cause)| &**cause)
     }
 }
 

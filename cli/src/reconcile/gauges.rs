@@ -14,7 +14,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
-use vipam::survey::{Gap, Survey};
+use vipam::simulator::{Gap, Simulator};
 
 /// 0.0.0.0 includes IPv6, as it does for the webhook.
 pub async fn listen(address: SocketAddr) -> Result<TcpListener> {
@@ -45,16 +45,17 @@ pub struct Gauges {
 }
 
 impl Gauges {
-    pub fn update(&self, survey: &Survey) {
+    pub fn update(&self, simulator: &Simulator) {
         [&self.size, &self.used, &self.free].into_iter().for_each(Family::clear);
-        for usage in survey.usage() {
+        for usage in simulator.usage() {
             let labels = PoolLabels { pool: usage.pool.to_owned(), family: usage.family.to_string() };
             for (gauge, count) in [(&self.size, usage.size), (&self.used, usage.used), (&self.free, usage.free)] {
                 gauge.get_or_create(&labels).set(count as f64);
             }
         }
-        self.pending.set(survey.served().filter(|service| survey.gap(service) == Some(Gap::Pending)).count() as i64);
-        self.duplicates.set(survey.duplicates().len() as i64);
+        self.pending
+            .set(simulator.served().filter(|service| simulator.gap(service) == Some(Gap::Pending)).count() as i64);
+        self.duplicates.set(simulator.duplicates().len() as i64);
         self.has_figures.store(true, Ordering::Relaxed);
     }
 

@@ -7,36 +7,35 @@ use std::time::SystemTime;
 use anyhow::Result;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 use vipam::{Memory, ServiceKey, Tenure};
 
 use crate::cluster::{Cluster, Kind, call};
 use crate::documents::strings;
-use crate::world::World;
 
 /// Each address in a pool with each of its holders, and when that was created.
 pub type Holdings = BTreeMap<(IpAddr, ServiceKey), SystemTime>;
 
-pub fn holdings(world: &World, survey: &Survey) -> Holdings {
+pub fn holdings(simulator: &Simulator) -> Holdings {
     let mut holdings = Holdings::new();
-    for service in survey.served() {
+    for service in simulator.served() {
         let key = service.key();
         // What another allocator has given is only in the status.
         let adoptable = service.status().iter().copied().filter(|_| service.addresses().next().is_none());
-        let pooled = service.addresses().chain(adoptable).filter(|address| survey.is_pooled(*address));
-        holdings.extend(pooled.map(|address| ((address, key.clone()), created(world, key))));
+        let pooled = service.addresses().chain(adoptable).filter(|address| simulator.is_pooled(*address));
+        holdings.extend(pooled.map(|address| ((address, key.clone()), created(simulator, key))));
     }
     holdings
 }
 
 /// Since when the Service that now has that name is recorded to hold `address`.
-pub fn held_since(memory: &Memory, world: &World, service: &ServiceKey, address: IpAddr) -> Option<SystemTime> {
+pub fn held_since(memory: &Memory, simulator: &Simulator, service: &ServiceKey, address: IpAddr) -> Option<SystemTime> {
     let tenure = memory.tenures().iter().find(|tenure| tenure.address == address && tenure.holder == *service)?;
-    (tenure.until.is_none() && tenure.since >= created(world, service)).then_some(tenure.since)
+    (tenure.until.is_none() && tenure.since >= created(simulator, service)).then_some(tenure.since)
 }
 
-fn created(world: &World, service: &ServiceKey) -> SystemTime {
-    world.age(service).0.and_then(|time| humantime::parse_rfc3339(time).ok()).unwrap_or(SystemTime::UNIX_EPOCH)
+fn created(simulator: &Simulator, service: &ServiceKey) -> SystemTime {
+    simulator.created(service).and_then(|time| humantime::parse_rfc3339(time).ok()).unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 /// Returns the tenures that begin.

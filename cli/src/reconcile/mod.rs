@@ -15,20 +15,17 @@ mod watch;
 
 use anyhow::Result;
 use serde::Serialize;
-use vipam::names;
 
 use self::apply::{Applied, Patcher};
 pub use self::args::{Args, Repairs};
 pub use self::forecast::Forecast;
-use self::forecast::{Prediction, predict};
 use self::observed::Observed;
 pub use self::task::leftover_finalizer;
 use self::task::{MAX_ROUNDS, Task};
 use crate::cluster::Cluster;
 use crate::common::{Common, Outcome};
-use crate::documents::text;
+use crate::load;
 use crate::output::{progress, table};
-use crate::world::World;
 use crate::{installation, probe};
 
 #[derive(Serialize)]
@@ -51,7 +48,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
     if args.watch {
         // A mistake in the flags or the settings ends the run now. Later ones are waited out.
-        tasks::list(&World::load(Some(&cluster), &[], common).await?, &args.repairs, common, &Observed::default())?;
+        tasks::list(&load::simulator(Some(&cluster), &[], common).await?, &args.repairs, common, &Observed::default())?;
         return watch::run(&cluster, args, common).await.map(|()| Outcome::Fine);
     }
     let mut report = Report { services: Vec::new() };
@@ -83,26 +80,14 @@ fn row(task: &Task, done: bool, result: String) -> Row {
 }
 
 async fn preview(cluster: &Cluster, args: &Args, common: &Common, report: &mut Report) -> Result<()> {
-    let mut world = World::load(Some(cluster), &[], common).await?;
-    world.read_namespaces(cluster).await?;
-    for task in tasks::list(&world, &args.repairs, common, &Observed::default())? {
-        let planned = row(&task, false, "planned".into());
-        if !task.action.needs_the_policy() {
-            report.services.push(planned);
-            continue;
-        }
-        match predict(&world, &task) {
-            Prediction::Changes(result) => {
-                // The next Service must see where this one went.
-                world.store(&result)?;
-                report
-                    .services
-                    .push(Row { addresses: text(&result["metadata"]["annotations"][names::ADDRESSES]), ..planned });
-            }
-            Prediction::Fails(cause) => report.services.push(Row { result: cause, ..planned }),
-            Prediction::Needless => {}
-        }
+    let mut simulator = load::simulator(Some(cluster), &[], common).await?;
+    load::namespaces(&mut simulator, cluster).await?;
+    let Forecast { done, failed, .. } = Forecast::new(&simulator, &args.repairs, common)?;
+    for (task, addresses) in done {
+        let addresses = addresses.filter(|_| task.action.needs_the_policy());
+        report.services.push(Row { addresses, ..row(&task, false, "planned".into()) });
     }
+    report.services.extend(failed.into_iter().map(|(task, cause)| row(&task, false, cause)));
     Ok(())
 }
 
@@ -110,14 +95,14 @@ async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Repo
     wait_for_policy(cluster, args, common).await?;
     let mut patcher = Patcher::new(cluster.clone());
     for round in 1..=MAX_ROUNDS {
-        let mut world = World::load(Some(cluster), &[], common).await?;
-        world.read_namespaces(cluster).await?;
-        let tasks = tasks::list(&world, &args.repairs, common, &patcher.observed)?;
+        let mut simulator = load::simulator(Some(cluster), &[], common).await?;
+        load::namespaces(&mut simulator, cluster).await?;
+        let tasks = tasks::list(&simulator, &args.repairs, common, &patcher.observed)?;
         // Only the last round's failures stand: an earlier one may have been in the way of something since mended.
         report.services.retain(|row| row.done);
         let mut again = false;
         for task in progress("Reconciling", Some(tasks.len())).wrap_iter(tasks.iter()) {
-            let applied = patcher.apply(&mut world, task).await?;
+            let applied = patcher.apply(&mut simulator, task).await?;
             again |= matches!(applied, Applied::Done(_) | Applied::Outdated);
             report.services.extend(match applied {
                 Applied::Done(result) => Some(row(task, true, result)),
@@ -136,7 +121,7 @@ async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Repo
 }
 
 async fn wait_for_policy(cluster: &Cluster, args: &Args, common: &Common) -> Result<()> {
-    let settings = installation::settings(Some(cluster), common).await?;
+    let settings = installation::values(Some(cluster), common).await?.parse()?;
     let _progress = progress("Waiting for the policy", None);
     probe::patiently(args.wait, async || probe::policy_answers(cluster, &settings).await).await
 }

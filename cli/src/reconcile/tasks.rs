@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use anyhow::{Result, bail};
-use vipam::survey::{Gap, Survey};
+use vipam::simulator::{Gap, Simulator};
 use vipam::{Service, names};
 
 use super::args::Repairs;
@@ -13,18 +13,17 @@ use super::follow::follow;
 use super::observed::Observed;
 use super::task::{Action, Task, leftover_finalizer};
 use crate::common::Common;
-use crate::handovers;
-use crate::world::World;
+use crate::{handovers, load};
 
 /// Oldest Service first.
-pub fn list(world: &World, repairs: &Repairs, common: &Common, observed: &Observed) -> Result<Vec<Task>> {
-    let survey = world.survey()?;
-    let draining: Vec<_> = survey.usage().iter().filter(|usage| usage.draining).map(|usage| usage.pool).collect();
+pub fn list(simulator: &Simulator, repairs: &Repairs, common: &Common, observed: &Observed) -> Result<Vec<Task>> {
+    load::require_pools(simulator)?;
+    let draining: Vec<_> = simulator.usage().iter().filter(|usage| usage.draining).map(|usage| usage.pool).collect();
     if let Some(pool) = repairs.drain.as_deref().filter(|pool| !draining.contains(pool)) {
         bail!("pool {pool:?} is not draining; check its name, and set draining: true on it first");
     }
-    let mut disputes = disputes(world, &survey, observed);
-    for pair in handovers::overdue(world, &survey) {
+    let mut disputes = disputes(simulator, observed);
+    for pair in handovers::overdue(simulator) {
         let (problem, advice) = handovers::describe(&pair);
         disputes.entry(pair.services[0].key().clone()).or_default().push(Action::Report {
             problem,
@@ -32,30 +31,31 @@ pub fn list(world: &World, repairs: &Repairs, common: &Common, observed: &Observ
             address: None,
         });
     }
-    let mut services: Vec<_> = survey.served().filter(|service| common.selects(service.key())).collect();
-    services.sort_by_key(|service| world.age(service.key()));
+    let mut services: Vec<_> = simulator.served().filter(|service| common.selects(service.key())).collect();
+    services.sort_by_key(|service| (simulator.created(service.key()), service.key()));
 
-    let is_movable = |service: &Service, address| reason_to_stay(service, address, world, &survey, repairs).is_none();
+    let is_movable = |service: &Service, address| reason_to_stay(service, address, simulator, repairs).is_none();
     let mut tasks = Vec::new();
     for service in services {
         let mut actions = disputes.remove(service.key()).unwrap_or_default();
         let disputed = actions.iter().any(|action| matches!(action, Action::Yield { .. }));
         if !service.is_terminating() {
             if !disputed && let Some(pool) = &repairs.drain {
-                actions.extend(drain(&survey, service, pool, &draining));
+                actions.extend(drain(simulator, service, pool, &draining));
             }
             if repairs.follow_settings && actions.is_empty() {
-                actions.extend(follow(service, world, &survey, &is_movable));
+                actions.extend(follow(service, simulator, &is_movable));
             }
-            actions.iter_mut().for_each(|action| hold_back(action, service, world, &survey, repairs));
+            actions.iter_mut().for_each(|action| hold_back(action, service, simulator, repairs));
             // Leaving an address mends the rest as well.
             if actions.iter().all(|action| matches!(action, Action::Report { .. })) {
                 let publish = if repairs.publish_status && !disputed { publish(service) } else { None };
-                let gap = survey.gap(service).filter(|gap| observed.arrivals.is_none() || !is_anothers(*gap, service));
+                let gap =
+                    simulator.gap(service).filter(|gap| observed.arrivals.is_none() || !is_anothers(*gap, service));
                 actions.splice(0..0, gap.map(|gap| catch_up(gap, service)).into_iter().chain(publish));
             }
         }
-        if repairs.remove_finalizers && leftover_finalizer(&world.object(service.key())).is_some() {
+        if repairs.remove_finalizers && leftover_finalizer(&simulator.object(service.key())).is_some() {
             actions.push(Action::RemoveFinalizer);
         }
         tasks.extend(actions.into_iter().map(|action| Task { key: service.key().clone(), action }));
@@ -85,21 +85,21 @@ fn catch_up(gap: Gap, service: &Service) -> Action {
 }
 
 /// An address that a live pool has too can stay.
-fn drain(survey: &Survey, service: &Service, pool: &str, draining: &[&str]) -> Vec<Action> {
+fn drain(simulator: &Simulator, service: &Service, pool: &str, draining: &[&str]) -> Vec<Action> {
     let inside = service.addresses().filter(|address| {
-        let pools = survey.pools_overlapping(*address..=*address);
+        let pools = simulator.pools_overlapping(*address..=*address);
         pools.contains(&pool) && pools.iter().all(|name| draining.contains(name))
     });
     inside.map(|address| Action::Drain { address, pool: pool.to_owned() }).collect()
 }
 
 /// Turns a move into a report where the address is not vipam's to move.
-fn hold_back(action: &mut Action, service: &Service, world: &World, survey: &Survey, repairs: &Repairs) {
+fn hold_back(action: &mut Action, service: &Service, simulator: &Simulator, repairs: &Repairs) {
     let (Action::Yield { address, .. } | Action::Drain { address, .. } | Action::Follow { address, .. }) = *action
     else {
         return;
     };
-    if let Some(advice) = reason_to_stay(service, address, world, survey, repairs) {
+    if let Some(advice) = reason_to_stay(service, address, simulator, repairs) {
         *action = Action::Report { problem: action.to_string(), advice: advice.into(), address: Some(address) };
     }
 }
@@ -107,11 +107,10 @@ fn hold_back(action: &mut Action, service: &Service, world: &World, survey: &Sur
 fn reason_to_stay(
     service: &Service,
     address: IpAddr,
-    world: &World,
-    survey: &Survey,
+    simulator: &Simulator,
     repairs: &Repairs,
 ) -> Option<&'static str> {
-    if survey.is_pinned(&world.object(service.key()).to_string(), address) {
+    if simulator.is_pinned(service, address) {
         Some("not moved, because its manifest names it; change it there")
     } else if !service.was_assigned(address) && !repairs.include_unmarked {
         Some("not moved, because vipam did not assign it; pass --include-unmarked")

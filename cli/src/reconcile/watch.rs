@@ -18,7 +18,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 use vipam::{ServiceKey, Tenure};
 
 use super::apply::{Applied, Patcher};
@@ -34,8 +34,8 @@ use crate::common::Common;
 use crate::documents::text;
 use crate::history::keep_only_history;
 use crate::installation;
+use crate::load;
 use crate::output::safe;
-use crate::world::World;
 
 const RESYNC: Duration = Duration::from_secs(60);
 /// Lets a burst of changes become one pass, and the policy's cache catch up with them.
@@ -145,10 +145,10 @@ impl Controller<'_> {
     /// Reads the settings afresh, and then makes a pass for each change until the next resync.
     async fn period(&self) -> Result<()> {
         let end = Instant::now() + RESYNC;
-        let mut surroundings = World::new(installation::settings(Some(self.cluster), self.common).await?);
-        surroundings.read_surroundings(self.cluster).await?;
-        surroundings.read_namespaces(self.cluster).await?;
-        surroundings.read_memory(self.cluster).await.ok();
+        let mut surroundings = Simulator::new(installation::values(Some(self.cluster), self.common).await?.parse()?);
+        load::surroundings(&mut surroundings, self.cluster).await?;
+        load::namespaces(&mut surroundings, self.cluster).await?;
+        load::memory(&mut surroundings, self.cluster).await.ok();
         let (mut patcher, mut period) = (Patcher::new(self.cluster.clone()), Period::default());
         let mut arrivals = self.arrivals.clone();
         loop {
@@ -156,9 +156,9 @@ impl Controller<'_> {
             arrivals.mark_unchanged();
             let services = self.services.state();
             patcher.observed.arrivals = Some(arrivals.borrow().clone());
-            let mut world = surroundings.clone();
-            world.add(services.iter().map(|service| Kind::SERVICE.document(service)))?;
-            self.pass(world, &mut patcher, &mut period).await?;
+            let mut simulator = surroundings.clone();
+            load::add(&mut simulator, services.iter().map(|service| Kind::SERVICE.document(service)))?;
+            self.pass(simulator, &mut patcher, &mut period).await?;
             if Instant::now() >= end || timeout_at(end, arrivals.changed()).await.is_err() {
                 return Ok(());
             }
@@ -166,36 +166,34 @@ impl Controller<'_> {
         }
     }
 
-    async fn pass(&self, mut world: World, patcher: &mut Patcher, period: &mut Period) -> Result<()> {
-        let survey = world.survey()?;
-        self.gauges.update(&survey);
+    async fn pass(&self, mut simulator: Simulator, patcher: &mut Patcher, period: &mut Period) -> Result<()> {
+        load::require_pools(&simulator)?;
+        self.gauges.update(&simulator);
         if self.args.read_only {
             return Ok(());
         }
-        self.remember(&world, &survey, period).await;
-        let held = survey.held();
+        self.remember(&simulator, period).await;
+        let held = simulator.held();
         if !period.held.is_subset(&held) {
             period.stuck.clear();
         }
         period.held = held;
 
-        for task in tasks::list(&world, &self.args.repairs, self.common, &patcher.observed)? {
-            let attempt = (task.clone(), world.object(&task.key)["metadata"]["resourceVersion"].to_string());
+        for task in tasks::list(&simulator, &self.args.repairs, self.common, &patcher.observed)? {
+            let attempt = (task.clone(), simulator.object(&task.key)["metadata"]["resourceVersion"].to_string());
             if period.stuck.contains(&attempt) {
                 continue;
             }
-            match patcher.apply(&mut world, &task).await? {
+            match patcher.apply(&mut simulator, &task).await? {
                 Applied::Outdated => {}
                 Applied::Needless => _ = period.stuck.insert(attempt),
                 Applied::Done(result) => {
-                    period
-                        .held
-                        .extend(world.snapshot.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
-                    self.announce(&world, &task, true, &result).await;
+                    period.held.extend(simulator.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
+                    self.announce(&simulator, &task, true, &result).await;
                 }
                 Applied::Failed(cause) => {
                     period.stuck.insert(attempt);
-                    self.announce(&world, &task, false, &cause).await;
+                    self.announce(&simulator, &task, false, &cause).await;
                 }
             }
         }
@@ -203,9 +201,9 @@ impl Controller<'_> {
     }
 
     /// A failure is no reason to leave Services unmended. The next pass tries again.
-    async fn remember(&self, world: &World, survey: &Survey<'_>, period: &mut Period) {
-        let Some(config_map) = world.settings.memory() else { return };
-        let holdings = memory::holdings(world, survey);
+    async fn remember(&self, simulator: &Simulator, period: &mut Period) {
+        let Some(config_map) = simulator.settings().memory() else { return };
+        let holdings = memory::holdings(simulator);
         if period.recorded.as_ref() == Some(&holdings) {
             return;
         }
@@ -214,21 +212,21 @@ impl Controller<'_> {
                 period.recorded = Some(holdings);
                 for Tenure { address, holder, .. } in begun {
                     let note = format!("has the address {address}");
-                    self.publish(world, &holder, EventType::Normal, "AddressHeld", &note).await;
+                    self.publish(simulator, &holder, EventType::Normal, "AddressHeld", &note).await;
                 }
             }
             Err(error) => tracing::error!(error = format!("{error:#}"), "cannot keep the memory"),
         }
     }
 
-    async fn announce(&self, world: &World, task: &Task, done: bool, result: &str) {
+    async fn announce(&self, simulator: &Simulator, task: &Task, done: bool, result: &str) {
         tracing::info!(service = %task.key, action = %task.action, done, result, "reconciled");
         let (type_, reason) =
             if done { (EventType::Normal, "Reconciled") } else { (EventType::Warning, "ReconcileFailed") };
-        self.publish(world, &task.key, type_, reason, &format!("{}: {result}", task.action)).await;
+        self.publish(simulator, &task.key, type_, reason, &format!("{}: {result}", task.action)).await;
     }
 
-    async fn publish(&self, world: &World, key: &ServiceKey, type_: EventType, reason: &str, note: &str) {
+    async fn publish(&self, simulator: &Simulator, key: &ServiceKey, type_: EventType, reason: &str, note: &str) {
         let mut note = safe(note);
         note.truncate(note.floor_char_boundary(NOTE_BYTES));
         let event =
@@ -238,7 +236,7 @@ impl Controller<'_> {
             kind: Some("Service".into()),
             namespace: Some(key.namespace.clone()),
             name: Some(key.name.clone()),
-            uid: text(&world.object(key)["metadata"]["uid"]),
+            uid: text(&simulator.object(key)["metadata"]["uid"]),
             ..ObjectReference::default()
         };
         if let Err(error) = call(self.recorder.publish(&event, &service)).await {

@@ -1,10 +1,19 @@
-//! Reads manifests for `plan`, `lock` and `import`. It renders nothing, and names what it cannot resolve.
+//! Reads a Git repository, or any files and folders, for the commands that take manifests.
+//!
+//! Two rules make that safe without knowing every tool:
+//!
+//! 1. Every address that stands in any file counts, whatever the file's syntax (`mentions.rs`).
+//! 2. A Service has a name only if it was rendered: by `kubectl kustomize`, with what Flux and Argo CD add (`render.rs`).
 
-mod gaps;
-mod kustomization;
-mod placement;
+mod kustomize;
+mod mentions;
+pub mod pins;
+mod render;
+mod roots;
+mod syncs;
 mod tree;
 mod validity;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -12,54 +21,76 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::{ServiceKey, names};
+use vipam::names;
+use vipam::simulator::Simulator;
 
-use self::gaps::Gaps;
-use self::placement::Placement;
-use self::tree::Leaf;
+use self::pins::Pin;
+use self::render::{Object, Rendered};
+use self::roots::Locator;
+use self::tree::{File, Found, Tree};
 pub use self::validity::refusal;
+use crate::common::Common;
 use crate::console::Console;
-use crate::documents::{Document, Packed, normalised, pins, some_of, strings};
-use crate::settings::looks_like_settings;
-use crate::world::World;
+use crate::documents::{Document, Packed, helm, normalised, pools, some_of, strings};
+use crate::files::{self, real};
+use crate::load;
+
+const LOAD_BALANCER: &str = r#""LoadBalancer""#;
 
 #[derive(Default)]
 pub struct Repository {
     /// Each with the namespace and name that it will have.
     pub services: Vec<Packed>,
-    /// Those that have a variable where it matters.
-    pub skipped: BTreeSet<ServiceKey>,
+    /// The other objects, and Helm values.
     pub others: Vec<Packed>,
-    /// The documents in kustomizations' patch files.
-    pub patches: Vec<Document>,
-    /// The addresses that are asked for by something other than `services`, each with what that is.
-    pub pins: BTreeMap<IpAddr, String>,
-    /// The files that were found in a folder and have something that is no Kubernetes object.
-    strays: BTreeSet<String>,
+    /// The files and lines where each address stands.
+    pub mentions: BTreeMap<IpAddr, Vec<String>>,
+    /// What something other than `services` will ask for.
+    pub pins: BTreeMap<IpAddr, Vec<Pin>>,
+    /// The LoadBalancers that may get another namespace, name or address than their files show.
+    pub uncertain: Vec<Document>,
+    /// Whether a kustomization did not build, so that any Service may be missing.
+    pub is_incomplete: bool,
+    /// The paths of the command line that gave no object at all.
+    pub empty: Vec<String>,
     /// The LoadBalancers that are in `default` for want of any other word.
     assumed: BTreeSet<String>,
 }
 
 impl Repository {
-    /// `namespace` is for manifests that get none in any other way. `command` is the one that reads.
-    pub fn read(paths: &[PathBuf], namespace: Option<&str>, command: &str, console: &Console) -> Result<Self> {
-        let mut reader =
-            Reader { repository: Self::default(), gaps: Gaps::default(), seen: BTreeMap::new(), namespace, console };
-        tree::read(paths, console)?.into_iter().for_each(|leaf| reader.add(leaf));
-        reader.gaps.report(command, console);
-        Ok(reader.repository)
+    /// `namespace` is for manifests that get none in any other way. The addresses in `own_files` do not count.
+    pub fn read(paths: &[PathBuf], own_files: &[PathBuf], namespace: Option<&str>, common: &Common) -> Result<Self> {
+        let console = &common.console;
+        let mut tree = Tree::read(paths, console)?;
+        let locator = Locator::new(&mut tree, paths)?;
+        let Rendered { objects, used, failures } = render::render(&tree, &locator, roots::find(&tree, &locator, paths));
+        let mut repository = Self { is_incomplete: !failures.is_empty(), ..Self::default() };
+        for (cause, folders) in failures {
+            console
+                .note("warning", &format!("{} did not build, so no name is taken from it: {cause}", some_of(folders)));
+        }
+        let mut latest = BTreeMap::new();
+        objects.into_iter().for_each(|object| repository.add(object, namespace, &mut latest, console));
+
+        let own_files: BTreeSet<_> = own_files.iter().chain(&common.settings).map(|path| real(path)).collect();
+        for file in tree.files.iter().filter(|file| !own_files.contains(&file.path)) {
+            repository.add_text(file, used.contains(file.path.as_path()));
+        }
+        let has_object =
+            |file: &File| file.is_kustomization() || file.documents.iter().any(|it| it.unpack().has_kind());
+        let empty = paths.iter().filter(|path| !tree.below(&real(path)).any(has_object));
+        repository.empty = empty.map(|path| files::origin(path)).collect();
+
+        let unused =
+            tree.files.iter().filter(|file| file.found != Found::Hidden && !used.contains(file.path.as_path()));
+        repository.report(&unused.collect::<Vec<_>>(), console);
+        Ok(repository)
     }
 
     /// Adds the Namespaces, ConfigMaps and whatever else a decision depends on.
-    pub fn furnish(&self, world: &mut World, console: &Console) -> Result<()> {
-        if !self.strays.is_empty() {
-            console.note("warning", &format!("skipped what is no manifest in {}", some_of(&self.strays)));
-        }
-        let documents = self.others.iter().map(Packed::unpack);
-        for document in documents.filter(|document| document.has_kind() || !self.strays.contains(&document.origin)) {
-            world.add_from_file(document, console)?;
-        }
-        world.finish_adding()
+    pub fn furnish(&self, simulator: &mut Simulator, console: &Console) -> Result<()> {
+        let objects = self.others.iter().map(Packed::unpack).filter(Document::has_kind);
+        objects.into_iter().try_for_each(|document| load::add_from_file(simulator, document, console))
     }
 
     /// For commands that write names down: a reservation under the wrong one denies the real Service its address.
@@ -70,126 +101,118 @@ impl Repository {
                 .note("warning", &format!("assumed the namespace \"default\" for {names}; if that is wrong, pass -n"));
         }
     }
-}
 
-struct Reader<'a> {
-    repository: Repository,
-    gaps: Gaps,
-    /// The latest manifest of each LoadBalancer, by its title.
-    seen: BTreeMap<String, Packed>,
-    namespace: Option<&'a str>,
-    console: &'a Console,
-}
-
-impl Reader<'_> {
-    fn add(&mut self, Leaf { file, kustomization, is_patch, is_unlisted, placements }: Leaf) {
-        for packed in file.documents {
-            let document = packed.unpack();
-            if kustomization.is_some() || is_patch {
-                self.find_pins(&document);
-                self.repository.patches.extend(is_patch.then_some(document));
-            } else if file.was_found && is_template(&document) {
-                self.gaps.templates.insert(document.origin);
-            } else if document.is("", "Service") && is_unlisted {
-                self.gaps.unlisted.insert(document.origin);
-            } else if document.is("", "Service") {
-                placements.iter().for_each(|placement| self.add_service(&packed, document.clone(), placement));
-            } else if document.has_kind() || !file.was_found || !looks_like_settings(&document.value) {
-                let has_pins = self.find_pins(&document);
-                self.gaps.look_into(&document, has_pins);
-                self.repository
-                    .strays
-                    .extend((file.was_found && !document.has_kind()).then(|| document.origin.clone()));
-                self.add_other(&packed, &document, &placements);
-            }
+    /// `latest` has the last manifest of each LoadBalancer, by its title.
+    fn add(&mut self, object: Object, default: Option<&str>, latest: &mut BTreeMap<String, Packed>, console: &Console) {
+        let Object { packed, namespace, is_certain } = object;
+        let mut document = packed.unpack();
+        if !document.is("", "Service") {
+            self.add_pins(pins::find(&document, is_certain));
+            let is_placed = document.is("", "ConfigMap") && document.namespace().is_none() && namespace.is_some();
+            self.others.push(if is_placed {
+                packed.with(&normalised(document, &namespace.unwrap_or_default()))
+            } else {
+                packed
+            });
+            return;
         }
-        kustomization.into_iter().for_each(|kustomization| self.gaps.look_at(kustomization));
-    }
-
-    fn add_other(&mut self, packed: &Packed, document: &Document, placements: &BTreeSet<Placement>) {
-        let place = |placement: &Placement| {
-            placement.of_surroundings(document).map_or_else(|| packed.clone(), |placed| packed.with(&placed))
-        };
-        let mut copies: Vec<_> = placements.iter().map(place).collect();
-        copies.dedup_by(|one, other| one.has_same_value(other));
-        self.repository.others.extend(copies);
-    }
-
-    fn add_service(&mut self, packed: &Packed, mut service: Document, placement: &Placement) {
-        let (namespace, name) = (placement.namespace_of(&service), placement.name_of(&service));
-        let unquoted = validity::unquoted(&service.value);
-        if !service.name().is_empty() {
-            service.value["metadata"]["name"] = name.into();
-        }
-        let is_assumed = namespace.is_none() && self.namespace.is_none();
-        let namespace = namespace.as_deref().or(self.namespace).unwrap_or("default");
-        service.value = normalised(service.clone(), namespace);
-        if let Some(Value::Object(metadata)) = service.value.get_mut("metadata") {
-            metadata.insert("namespace".into(), namespace.into());
-        }
-
-        let (title, origin) = (service.title(), &service.origin);
-        let is_load_balancer = service.value["spec"]["type"] == "LoadBalancer";
-        if has_variable(&service) {
-            if is_load_balancer || service.value["spec"]["type"].to_string().contains("${") {
-                self.find_pins(&service);
-                self.gaps.unsubstituted.insert(title);
-                self.repository.skipped.insert(ServiceKey { namespace: namespace.to_owned(), name: service.name() });
+        if !is_certain || is_template(&document) {
+            self.add_pins(pins::find(&document, false));
+            let r#type = &document.value["spec"]["type"];
+            if *r#type == "LoadBalancer" || r#type.is_object() || r#type.to_string().contains('{') {
+                self.uncertain.push(document);
             }
             return;
         }
-        let packed = packed.with(&service.value);
-        if is_load_balancer && !service.name().is_empty() {
-            self.repository.assumed.extend(is_assumed.then(|| service.name()));
-            match self.seen.insert(title.clone(), packed.clone()) {
+
+        let namespace = document.namespace().or(namespace).or(default.map(str::to_owned));
+        let unquoted = validity::unquoted(&document.value);
+        document.value = normalised(document.clone(), namespace.as_deref().unwrap_or("default"));
+        let (title, origin, packed) = (document.title(), &document.origin, packed.with(&document.value));
+        let warn = |text: String| console.note("warning", &text);
+        if document.value["spec"]["type"] == "LoadBalancer" && !document.name().is_empty() {
+            self.assumed.extend(namespace.is_none().then(|| document.name()));
+            match latest.insert(title.clone(), packed.clone()) {
                 Some(earlier) if earlier.has_same_value(&packed) => return,
                 Some(Packed { origin: earlier, .. }) if *earlier != **origin => {
-                    self.warn(format!("{title} differs between {earlier} and {origin}; the later one counts"));
+                    warn(format!("{title} differs between {earlier} and {origin}; the later one counts"));
                 }
                 _ => {}
             }
         }
         // What a cluster has stored needs no proofreading.
-        if service.value["metadata"]["uid"].is_null() {
-            for typo in unquoted.into_iter().chain(validity::typos(&service.value)) {
-                self.warn(format!("{origin}: {title} has {typo}, so kubectl apply refuses it"));
+        if document.value["metadata"]["uid"].is_null() {
+            for typo in unquoted.into_iter().chain(validity::typos(&document.value)) {
+                warn(format!("{origin}: {title} has {typo}, so kubectl apply refuses it"));
             }
         }
-        self.repository.services.push(packed);
+        self.services.push(packed);
     }
 
-    /// Returns whether there are any.
-    fn find_pins(&mut self, document: &Document) -> bool {
-        let found = pins::find(document);
-        for text in &found {
-            match text.parse::<IpAddr>() {
-                Ok(address) => _ = self.repository.pins.entry(address).or_insert_with(|| document.title()),
-                Err(_) if text.contains("${") && !document.is("", "Service") => {
-                    self.gaps.unsubstituted.insert(format!("{text} in {}", document.title()));
-                }
-                Err(_) => {}
-            }
+    fn add_text(&mut self, file: &File, is_used: bool) {
+        for (address, line) in &file.mentions {
+            self.mentions.entry(*address).or_default().push(format!("{}:{line}", file.origin));
         }
-        !found.is_empty()
+        if file.found == Found::Hidden {
+            return;
+        }
+        self.add_pins(file.pins.clone());
+        // Helm can be given values from anywhere, so nothing shows whether they are in use.
+        for values in file
+            .documents
+            .iter()
+            .filter(|each| !is_used && !file.is_kustomization() && !each.mentions(r#""apiVersion":"#))
+        {
+            self.add_pins(pins::find(&values.unpack(), false));
+            self.others.push(values.clone());
+        }
     }
 
-    fn warn(&self, text: String) {
-        self.console.note("warning", &text);
+    fn add_pins(&mut self, pins: Vec<(IpAddr, Pin)>) {
+        pins.into_iter().for_each(|(address, pin)| self.pins.entry(address).or_default().push(pin));
+    }
+
+    /// Says what was left out. `unused` are the files that went into no object.
+    fn report(&self, unused: &[&File], console: &Console) {
+        const HOW: &str = "add --cluster, or pipe in what `helm template` or your tool renders";
+        let warn = |names: Vec<String>, text: &dyn Fn(String) -> String| {
+            if !names.is_empty() {
+                console.note("warning", &text(some_of(names)));
+            }
+        };
+        let origins = |is_meant: &dyn Fn(&File) -> bool| {
+            unused.iter().filter(|file| is_meant(file)).map(|file| file.origin.clone()).collect()
+        };
+        let matters = |packed: &Packed| {
+            let document = packed.unpack();
+            pools::is_pool(&document.value) || (document.is("", "Service") && packed.mentions(LOAD_BALANCER))
+        };
+        warn(origins(&|file| file.is_unreadable), &|files| format!("read only as text, since it is no YAML: {files}"));
+        warn(origins(&|file| file.documents.iter().any(matters)), &|files| {
+            format!("left out, since nothing here applies it: {files}; to count one, name it on the command line")
+        });
+        let uncertain = self.uncertain.iter().map(|service| format!("{} in {}", service.title(), service.origin));
+        warn(uncertain.collect(), &|services| format!("cannot tell what will become of {services}; {HOW}"));
+
+        let mut makers: Vec<_> =
+            self.others.iter().map(|each| (!each.mentions(LOAD_BALANCER), each.unpack())).collect();
+        makers.retain(|(is_silent, each)| {
+            helm::is_release(each) || each.is_gateway() || !(*is_silent || each.has_kind())
+        });
+        makers.sort_by_key(|(is_silent, _)| *is_silent);
+        warn(makers.iter().map(|(_, maker)| maker.title()).collect(), &|makers| {
+            format!("a chart or a controller may make LoadBalancers that no file has, for {makers}; {HOW}")
+        });
     }
 }
 
-/// `{{ .Values.name }}` is valid YAML: a map.
-fn is_template(document: &Document) -> bool {
-    let Document { value, .. } = document;
-    let parts = [&value["metadata"]["name"], &value["metadata"]["namespace"], &value["spec"]["type"]];
-    parts.into_iter().any(|part| part.is_object() || part.as_str().is_some_and(|text| text.contains("{{")))
-}
-
-/// Whether Flux or `envsubst` has yet to fill in something that bears on its address.
-fn has_variable(service: &Document) -> bool {
-    let Document { value, .. } = service;
-    let mut annotations = strings(&value["metadata"]["annotations"]);
+/// Whether something that bears on its name or address has yet to be filled in. `{{ .Values.name }}` is valid YAML: a map.
+fn is_template(service: &Document) -> bool {
+    let (metadata, spec) = (&service.value["metadata"], &service.value["spec"]);
+    let mut annotations = strings(&metadata["annotations"]);
     annotations.retain(|key, _| names::bears_on_addresses(key));
-    let fields = ["type", "loadBalancerIP", "externalIPs", "ports"].map(|field| value["spec"][field].to_string());
-    fields.into_iter().chain(annotations.into_values()).chain([service.title()]).any(|text| text.contains("${"))
+    let scalars = [&metadata["name"], &metadata["namespace"], &spec["type"], &spec["loadBalancerIP"]];
+    let texts = scalars.into_iter().chain([&spec["externalIPs"], &spec["ports"]]).map(Value::to_string);
+    scalars.iter().any(|value| value.is_object())
+        || texts.chain(annotations.into_values()).any(|text| text.contains("${") || text.contains("{{"))
 }

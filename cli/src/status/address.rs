@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 use vipam::Service;
-use vipam::survey::{Standing, Survey, Usage};
+use vipam::simulator::{Simulator, Standing, Usage};
 
 use crate::output::{joined, safe, table};
 
@@ -29,35 +29,35 @@ struct Holder {
     ports: Vec<String>,
 }
 
-pub fn address_row<'a>(survey: &'a Survey, address: IpAddr) -> AddressRow<'a> {
-    row_in(survey, address, survey.pools_overlapping(address..=address).into())
+pub fn address_row<'a>(simulator: &'a Simulator, address: IpAddr) -> AddressRow<'a> {
+    row_in(simulator, address, simulator.pools_overlapping(address..=address).into())
 }
 
 /// For `addresses` in ascending order. Two have the same pools unless a range starts or ends between them.
 pub fn address_rows<'a>(
-    survey: &'a Survey,
+    simulator: &'a Simulator,
     usage: &[Usage],
     addresses: impl Iterator<Item = IpAddr>,
 ) -> Vec<AddressRow<'a>> {
-    let ranges = usage.iter().flat_map(|usage| survey.ranges(usage.pool));
+    let ranges = usage.iter().flat_map(|usage| simulator.ranges(usage.pool));
     let edges: BTreeSet<_> = ranges.flat_map(|range| [*range.start(), *range.end()]).collect();
     let mut rows: Vec<AddressRow> = Vec::new();
     for address in addresses {
         rows.push(match rows.last().filter(|last| edges.range(last.address..=address).next().is_none()) {
-            Some(last) => row_in(survey, address, Rc::clone(&last.pools)),
-            None => address_row(survey, address),
+            Some(last) => row_in(simulator, address, Rc::clone(&last.pools)),
+            None => address_row(simulator, address),
         });
     }
     rows
 }
 
-fn row_in<'a>(survey: &Survey, address: IpAddr, pools: Rc<[&'a str]>) -> AddressRow<'a> {
+fn row_in<'a>(simulator: &Simulator, address: IpAddr, pools: Rc<[&'a str]>) -> AddressRow<'a> {
     let holder = |service: &Service| Holder {
         service: service.key().to_string(),
         ports: service.ports().iter().map(ToString::to_string).collect(),
     };
-    let holders: Vec<_> = survey.holders(address).into_iter().map(holder).collect();
-    let (state, reason) = match survey.standing(address) {
+    let holders: Vec<_> = simulator.holders(address).into_iter().map(holder).collect();
+    let (state, reason) = match simulator.standing(address) {
         Standing::Held => {
             let holders = holders.iter().map(|holder| format!("{} on {}", holder.service, joined(&holder.ports, ",")));
             ("held", format!("is held by {}", joined(holders, " and ")))
@@ -73,7 +73,7 @@ fn row_in<'a>(survey: &Survey, address: IpAddr, pools: Rc<[&'a str]>) -> Address
         Standing::Free => ("free", "is free".into()),
         Standing::Outside => ("outside", "is in no pool".into()),
     };
-    AddressRow { address, duplicate: survey.is_contested(address), state, reason, pools, holders }
+    AddressRow { address, duplicate: simulator.is_contested(address), state, reason, pools, holders }
 }
 
 pub fn sentence(row: &AddressRow) -> String {

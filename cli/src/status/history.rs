@@ -6,12 +6,11 @@ use anyhow::Result;
 use humantime::format_rfc3339_seconds;
 use serde::Serialize;
 use vipam::Tenure;
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 
 use super::address::{AddressRow, address_row, sentence};
 use crate::common::Common;
 use crate::output::table;
-use crate::world::World;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -28,15 +27,16 @@ struct Row {
     until: Option<String>,
 }
 
-pub fn show(address: IpAddr, world: &World, survey: &Survey, common: &Common) -> Result<()> {
+pub fn show(address: IpAddr, simulator: &Simulator, common: &Common) -> Result<()> {
     let time = |time| format_rfc3339_seconds(time).to_string();
     let row = |tenure: &Tenure| Row {
         service: tenure.holder.to_string(),
         since: time(tenure.since),
         until: tenure.until.map(time),
     };
-    let history = world.memory().tenures().iter().rev().filter(|tenure| tenure.address == address).map(row).collect();
-    common.print(&Report { now: address_row(survey, address), history }, |report| {
+    let history =
+        simulator.memory().tenures().iter().rev().filter(|tenure| tenure.address == address).map(row).collect();
+    common.print(&Report { now: address_row(simulator, address), history }, |report| {
         let cells = |row: &Row| [row.service.clone(), row.since.clone(), row.until.clone().unwrap_or_default()];
         match &report.history[..] {
             [] => sentence(&report.now),

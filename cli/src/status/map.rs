@@ -5,26 +5,26 @@ use std::net::IpAddr;
 use anstyle::AnsiColor;
 use ipnet::{IpAddrRange, Ipv4AddrRange, Ipv6AddrRange};
 use vipam::Family;
-use vipam::survey::{Standing, Survey, Usage};
+use vipam::simulator::{Simulator, Standing, Usage};
 
 use crate::output::{joined, paint, safe};
 
 const MAP_COLUMNS: usize = 32;
 const MAP_CELLS: u128 = 1_024;
 
-pub fn map(survey: &Survey, usage: &Usage) -> String {
+pub fn map(simulator: &Simulator, usage: &Usage) -> String {
     let title = format!("{} {}", safe(usage.pool), usage.family);
     if usage.size > MAP_CELLS {
         return format!("{title} is too large to draw\n");
     }
-    let cell = |address: &IpAddr| match survey.standing(*address) {
+    let cell = |address: &IpAddr| match simulator.standing(*address) {
         Standing::Held | Standing::IpAddressObject => paint(AnsiColor::Cyan, '#'),
         Standing::Reserved(_) => paint(AnsiColor::Yellow, 'r'),
         Standing::Free => ".".into(),
         _ => paint(AnsiColor::BrightBlack, 'x'),
     };
     let mut lines = Vec::new();
-    for range in survey.ranges(usage.pool).into_iter().filter(|range| Family::of(*range.start()) == usage.family) {
+    for range in simulator.ranges(usage.pool).into_iter().filter(|range| Family::of(*range.start()) == usage.family) {
         let addresses: IpAddrRange = match range.into_inner() {
             (IpAddr::V4(first), IpAddr::V4(last)) => Ipv4AddrRange::new(first, last).into(),
             (IpAddr::V6(first), IpAddr::V6(last)) => Ipv6AddrRange::new(first, last).into(),

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use anyhow::Result;
 use ipnet::IpNet;
 use vipam::ServiceKey;
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 
 use crate::common::Common;
 use crate::output::{joined, safe};
@@ -13,13 +13,13 @@ use crate::output::{joined, safe};
 /// NetBox's limit.
 const DESCRIPTION_CHARACTERS: usize = 200;
 
-pub fn csv(survey: &Survey, common: &Common) -> Result<String> {
-    let mut addresses = survey.held();
-    addresses.extend(survey.reservations().map(|(address, _)| address));
+pub fn csv(simulator: &Simulator, common: &Common) -> Result<String> {
+    let mut addresses = simulator.held();
+    addresses.extend(simulator.reservations().map(|(address, _)| address));
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(["address", "status", "description"])?;
     for address in addresses {
-        let (status, services) = users(address, survey);
+        let (status, services) = users(address, simulator);
         if services.iter().any(|service| common.selects(service)) {
             // With a word in front, no name can pass for a formula in a spreadsheet.
             let description = safe(&format!("Service {}", joined(services, ", ")));
@@ -30,9 +30,9 @@ pub fn csv(survey: &Survey, common: &Common) -> Result<String> {
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-fn users<'a>(address: IpAddr, survey: &'a Survey) -> (&'static str, Vec<&'a ServiceKey>) {
-    match &survey.holders(address)[..] {
-        [] => ("reserved", survey.owners(address).iter().collect()),
+fn users(address: IpAddr, simulator: &Simulator) -> (&'static str, Vec<&ServiceKey>) {
+    match &simulator.holders(address)[..] {
+        [] => ("reserved", simulator.owners(address).iter().collect()),
         holders => ("active", holders.iter().map(|holder| holder.key()).collect()),
     }
 }

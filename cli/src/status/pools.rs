@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 use vipam::Family;
-use vipam::survey::{QuotaUsage, Usage};
+use vipam::simulator::{QuotaUsage, Usage};
 
 use crate::output::table;
 

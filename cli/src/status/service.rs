@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail};
 use serde::Serialize;
 use vipam::Service;
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 
 use super::address::{AddressRow, address_row, sentence};
 use crate::common::Common;
 use crate::documents::some_of;
 use crate::output::{joined, safe};
-use crate::world::World;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -23,14 +22,14 @@ struct Report<'a> {
 }
 
 /// `name` is `namespace/name`, or a name that only one Service has.
-pub fn show(name: &str, world: &World, survey: &Survey, common: &Common) -> Result<()> {
-    let service = find(name, world, common)?;
+pub fn show(name: &str, simulator: &Simulator, common: &Common) -> Result<()> {
+    let service = find(name, simulator, common)?;
     let own: BTreeSet<_> = service.addresses().chain(service.status().iter().copied()).collect();
     let report = Report {
         service: service.key().to_string(),
-        served: world.settings.serves(service),
+        served: simulator.settings().serves(service),
         assigned: own.iter().filter(|address| service.was_assigned(**address)).map(ToString::to_string).collect(),
-        addresses: own.iter().map(|address| address_row(survey, *address)).collect(),
+        addresses: own.iter().map(|address| address_row(simulator, *address)).collect(),
     };
     common.print(&report, |report| {
         let summary = match &report.assigned[..] {
@@ -46,12 +45,12 @@ pub fn show(name: &str, world: &World, survey: &Survey, common: &Common) -> Resu
     })
 }
 
-fn find<'a>(name: &str, world: &'a World, common: &Common) -> Result<&'a Service> {
+fn find<'a>(name: &str, simulator: &'a Simulator, common: &Common) -> Result<&'a Service> {
     let is_meant = |service: &&Service| match name.split_once('/') {
         Some((namespace, name)) => service.key().namespace == namespace && service.key().name == name,
         None => service.key().name == name && common.selects(service.key()),
     };
-    match world.services().filter(is_meant).collect::<Vec<_>>()[..] {
+    match simulator.services().filter(is_meant).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
         [] => bail!("{name:?} is neither an address nor the name of a Service"),
         ref all => bail!("{name:?} may be {}; add the namespace", some_of(all.iter().map(|service| service.key()))),

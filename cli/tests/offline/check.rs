@@ -62,3 +62,19 @@ fn the_charts_addresses_are_a_pool() {
     let files = folder(&[("a.yaml", "addresses: 192.0.2.1"), ("b.yaml", "settings: {pools: [{name: a}]}")]);
     vipam(&format!("check --settings {0}/a.yaml --settings {0}/b.yaml", files.path().display()), "").has(2, "keep one");
 }
+
+#[test]
+fn values_are_read_as_helm_reads_them() {
+    let pools = "settings:\n  pools: [{name: a, addresses: 192.0.2.1}]\n";
+    vipam("check -", format!("{pools}reservations: {{a/b: 192.0.2.1}}")).has(1, "'reservations' was unexpected");
+    vipam("check -", "{runtime: webhook, cidr-global: 192.0.2.0/28}").has(1, "go under settings");
+    vipam("check -", format!("{pools}webhook: {{replicas: two}}")).has(1, "webhook.replicas");
+    vipam("check -", format!("{pools}  ordr: x\n---\nsettings: {{ordr: null}}")).has(0, "valid");
+    vipam("check -", format!("{pools}---\nsettings: {{order: x}}")).has(1, "order");
+    vipam(
+        "check -",
+        pools.replace(" [", &format!("\n{}    - ", "    # option: false\n".repeat(500))).replace("}]", "}"),
+    )
+    .has(0, "valid");
+    vipam("check -", "pools: [{name: 12e4567, addresses: 192.0.2.0}]").has(0, "pool \"12e4567\" has nothing");
+}

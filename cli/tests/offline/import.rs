@@ -78,7 +78,7 @@ fn a_pin_goes_to_the_services_own_pool_or_is_reported() {
     }
     let spec = json!({"disabled": true, "blocks": [{"cidr": "192.0.2.0/24"}]});
     let disabled = json!({"apiVersion": "cilium.io/v2", "kind": "CiliumLoadBalancerIPPool", "metadata": {"name": "old"}, "spec": spec});
-    import(disabled, "prod").has(0, "prod/web is not pinned to 192.0.2.7, which is in a draining pool");
+    import(disabled, "prod").has(0, "prod/web gets no reservation of 192.0.2.7, which is in a draining pool");
 }
 
 fn settings(import: &Output) -> Value {
@@ -239,7 +239,8 @@ fn a_pin_follows_a_peers_annotation_unless_the_service_has_another_address() {
         "import --pin -o json -",
         [pool("192.0.2.0/28, '2001:db8::/64'"), asking.to_string(), live].join("\n---\n"),
     );
-    let reservations = settings(output.has(0, "a/web asks for 192.0.2.6"))["pools"][0]["reservations"].take();
+    let reservations =
+        settings(output.has(0, "asks for 192.0.2.6, but has another"))["pools"][0]["reservations"].take();
     assert_eq!(reservations, json!({"a/dns": ["192.0.2.7", "2001:db8::7"], "a/web": ["192.0.2.5"]}));
 }
 
@@ -355,4 +356,63 @@ fn a_value_that_the_provider_does_not_understand_stays_off() {
     let found = settings(&import(&[&format!("{{apiVersion: v1, kind: ConfigMap, data: {data}}}")]));
     let values = ["search-order", "skip-end-ips-in-cidr", "allow-share-global", "allow-share-a"].map(|key| &found[key]);
     assert_eq!(values, ["asc", "false", "false", "True"]);
+}
+
+#[test]
+fn calicos_pools_for_load_balancers_are_read_and_those_for_pods_are_not() {
+    let pool = |name, spec: &str| object("projectcalico.org/v3", "IPPool", name, &format!("spec: {{{spec}}}"));
+    let output = import(&[
+        &pool("pods", "cidr: 198.51.100.0/24, allowedUses: [Workload]"),
+        &pool("plain", "cidr: 203.0.113.0/24"),
+        &pool("lan", "cidr: 192.0.2.16/29, allowedUses: [LoadBalancer], blockSize: 29"),
+        &pool("manual", "cidr: 192.0.2.24/29, allowedUses: [LoadBalancer], assignmentMode: Manual, disabled: true"),
+    ]);
+    assert_eq!(pools(&output, &["autoAssign", "draining"]), json!([["lan", null, null], ["manual", false, true]]));
+    assert_eq!(settings(&output)["classes"][1], "calico");
+}
+
+#[test]
+fn ciliums_small_blocks_keep_their_ends_beside_each_other() {
+    let blocks = ["8/32", "9/32", "10/31", "12/30"].map(|end| json!({"cidr": format!("192.0.2.{end}")}));
+    let spec = format!("spec: {}", json!({"allowFirstLastIPs": "No", "blocks": blocks}));
+    let output = import(&[&object("cilium.io/v2", "CiliumLoadBalancerIPPool", "lan", &spec)]);
+    let mut addresses = planned(&output.stdout, (0..7).map(|number| service(&format!("a/s{number}"), 80, json!({}))));
+    addresses.sort();
+    assert_eq!(addresses.join(" ").replace("192.0.2", ""), ".10 .11 .13 .14 .8 .9 denied");
+}
+
+#[test]
+fn the_class_of_metallbs_operator_is_read() {
+    let operator = object("metallb.io/v1beta1", "MetalLB", "metallb", "spec: {loadBalancerClass: example.com/lan}");
+    let found = settings(&import(&[&operator, &pool("192.0.2.0/28")]));
+    assert_eq!((&found["classes"][1], &found["classless"]), (&json!("example.com/lan"), &json!(false)));
+}
+
+#[test]
+fn two_tenants_on_one_address_are_not_both_pinned_to_it() {
+    let aged = |key, port, month| {
+        let mut holder: Value = serde_json::from_str(&holder(key, port, "192.0.2.5", json!({}))).unwrap();
+        holder["metadata"]["creationTimestamp"] = format!("2026-0{month}-01T00:00:00Z").into();
+        holder.to_string()
+    };
+    let input = [pool("192.0.2.0/28"), aged("games/arena", 7777, 5), aged("shop/web", 80, 3)].join("\n---\n");
+    let output = vipam("import --pin -o json -", input);
+    let found = settings(output.has(0, "games/arena gets no reservation"));
+    assert_eq!(found["pools"][0]["reservations"], json!({"shop/web": ["192.0.2.5"]}));
+}
+
+#[test]
+fn vipams_own_keys_become_pools_that_give_the_same_addresses() {
+    let keys = "cidr-global: '192.0.2.0/28,2001:db8::/64', cidr-dev: [198.51.100.0/29], range-qa: 203.0.113.1-203.0.113.9, \
+        cidr-closed: '', cidr-edge: 198.18.0.0/32, allow-share-shop: true, interface-db: eth1, skip-end-ips-in-cidr: true, \
+        reservations: {db/s0: 192.0.2.9}";
+    let services = || {
+        let keys = ["dev", "qa", "closed", "edge", "shop", "db", "other"].map(|ns| (0..3).map(move |n| (ns, n)));
+        keys.into_iter().flatten().map(|(namespace, n)| service(&format!("{namespace}/s{n}"), 80 + n, json!({})))
+    };
+    for order in ["", "search-order: desc,", "search-order: desc, order: ascending,"] {
+        let before = format!("{{{order} {keys}}}");
+        let after = vipam("import --pools -o json --settings -", &before);
+        assert_eq!(planned(&after.has(0, "\"name\": \"cidr-dev\"").stdout, services()), planned(&before, services()));
+    }
 }

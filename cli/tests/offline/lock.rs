@@ -2,17 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::{Output, folder, service, vipam};
+use crate::{Output, folder, service, shell, vipam};
 
-const LAN: &str = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}";
+pub const LAN: &str = "{order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}";
 
-struct Project(tempfile::TempDir);
+pub struct Project(pub tempfile::TempDir);
 
 impl Project {
-    fn new(settings: &str) -> Self {
+    pub fn new(settings: &str) -> Self {
         let project = Self(folder(&[]));
         project.configure(settings);
         project
@@ -22,20 +23,21 @@ impl Project {
         self.write("values.yaml", &format!("settings: {settings}"));
     }
 
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.0.path().join(name), text).unwrap();
+    pub fn write(&self, name: &str, text: &str) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, text)).unwrap();
     }
 
     /// `@` in `arguments` stands for its folder.
-    fn vipam(&self, arguments: &str, manifests: &[Value]) -> Output {
+    pub fn vipam(&self, arguments: &str, manifests: &[Value]) -> Output {
         vipam(&arguments.replace('@', self.0.path().to_str().unwrap()), json!(manifests).to_string())
     }
 
-    fn lock(&self, flags: &str, manifests: &[Value]) -> Output {
+    pub fn lock(&self, flags: &str, manifests: &[Value]) -> Output {
         self.vipam(&format!("lock --settings @/values.yaml --file @/lock.yaml {flags} -"), manifests)
     }
 
-    fn lock_beside(&self, stored: &[Value], manifests: &[Value]) -> Output {
+    pub fn lock_beside(&self, stored: &[Value], manifests: &[Value]) -> Output {
         self.write("stored.json", &json!(stored).to_string());
         self.lock("--services @/stored.json", manifests)
     }
@@ -45,26 +47,26 @@ impl Project {
     }
 
     /// Its entries on one line, without the common start of the addresses.
-    fn entries(&self) -> String {
+    pub fn entries(&self) -> String {
         let text = self.text().replace("192.0.2", "").replace(['[', ']', ':'], "");
-        text.lines().skip(3).map(str::trim).collect::<Vec<_>>().join("; ")
+        text.lines().skip(4).map(str::trim).collect::<Vec<_>>().join("; ")
     }
 }
 
-fn lb(key: &str) -> Value {
+pub fn lb(key: &str) -> Value {
     service(key, 80, json!({}))
 }
 
-fn with(mut service: Value, annotation: &str, value: &str) -> Value {
+pub fn with(mut service: Value, annotation: &str, value: &str) -> Value {
     service["metadata"]["annotations"][annotation] = value.into();
     service
 }
 
-fn pinned(key: &str, last: u8) -> Value {
+pub fn pinned(key: &str, last: u8) -> Value {
     with(lb(key), "kube-vip.io/loadbalancerIPs", &format!("192.0.2.{last}"))
 }
 
-fn assigned(key: &str, last: u8) -> Value {
+pub fn assigned(key: &str, last: u8) -> Value {
     with(pinned(key, last), "vipam.io/assigned", &format!("192.0.2.{last}"))
 }
 
@@ -166,7 +168,7 @@ fn no_lock_makes_strangers_share_or_lets_a_tenant_out_of_its_scope() {
     project.lock("", &[lb("a/web")]);
     let stored = [assigned("c/other", 1), assigned("b/x", 2), assigned("b/y", 2), pinned("c/far", 77)];
     let output = project.lock_beside(&stored, &[]);
-    output.has(0, "is locked for a/web").has(0, "b/y is not locked").has(0, "192.0.2.77, which is in no pool");
+    output.has(0, "is locked for a/web").has(0, "b/y gets no reservation").has(0, "192.0.2.77, which is in no pool");
     assert_eq!(project.entries(), "a/web .1; b/x .2");
 }
 
@@ -230,19 +232,6 @@ fn two_names_on_one_address_need_the_services_own_consent() {
 }
 
 #[test]
-fn an_address_that_a_chart_asks_for_too_is_only_on_request() {
-    let project = Project::new(LAN);
-    project.lock("", &[pinned("a/dns", 5), lb("a/web")]);
-    let values = json!({"tcp": {"loadBalancerIP": "192.0.2.5"}, "other": {"loadBalancerIP": "192.0.2.1"}});
-    let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "spec": {"values": values}});
-    let manifests = [pinned("a/dns", 5), lb("a/web"), release];
-    project.lock("", &manifests).has(0, "192.0.2.1, which is locked for a/web");
-    assert_eq!(project.entries(), "a/web .1; onRequest; - .1; - .5");
-    project.lock("--check", &manifests).has(0, "is up to date");
-    project.lock("", &[lb("a/web")]).has(0, "--prune takes that off");
-}
-
-#[test]
 fn a_reservation_by_hand_takes_the_place_of_an_entry_and_a_variable_does_not() {
     let project = Project::new(LAN);
     project.lock("", &[lb("a/x"), lb("a/y")]);
@@ -269,4 +258,61 @@ fn an_entry_crosses_namespaces_only_by_hand_or_with_its_owners_manifest() {
     let moved = with(lb("b/db"), "vipam.io/replaces", "a/db");
     project.lock_beside(&[assigned("a/db", 2)], &[moved]).has(0, "is locked for b/db").has(0, "b/db replaces a/db");
     assert_eq!(project.entries(), "b/db .2; a/web .7; b/web .1");
+}
+
+#[test]
+fn nothing_is_pruned_on_the_word_of_a_source_that_gave_nothing() {
+    let project = Project::new(LAN);
+    project.lock("", &[lb("a/web"), lb("a/db")]);
+    project.write("empty/README.md", "");
+    project.write("none.json", "[]");
+    project.write("broken/kustomization.yaml", "resources: [missing.yaml]");
+    project.lock("--prune", &[]).has(2, "no manifest was read from standard input");
+    for (source, cause) in
+        [("@/empty", "/empty"), ("--services @/none.json", "no Service was read"), ("@/broken", "did not build")]
+    {
+        project.lock(&format!("--prune {source}"), &[lb("a/web")]).has(2, "nothing is pruned").has(2, cause);
+    }
+    assert_eq!(project.entries(), "a/db .2; a/web .1");
+}
+
+#[test]
+fn values_that_repeat_the_lock_lose_nothing_and_cannot_prune() {
+    let project = Project::new(LAN);
+    let manifests = [lb("a/web"), lb("a/db"), json!({"dns": "192.0.2.9"})];
+    project.lock("", &manifests);
+    project.configure(
+        &LAN.replace("{order", "{reservations: {a/web: 192.0.2.1, a/db: 192.0.2.2}, onRequest: [192.0.2.9], order"),
+    );
+    project.lock("", &manifests).has(0, "is up to date");
+    project.lock("--prune", &[lb("a/web")]).has(2, "helm get values");
+}
+
+#[test]
+fn comments_and_the_mode_stay() {
+    let project = Project::new(LAN);
+    let (path, old) = (
+        project.0.path().join("lock.yaml"),
+        "# Ours.\r\nsettings:\r\n  reservations: # All.\r\n    # Gone.\r\n    a/old: [192.0.2.3]\r\n\
+        \r\n    # Ask first.\r\n    'a/web': # In DNS.\r\n      - 192.0.2.1 # Since May.\r\n  onRequest:\r\n  - 192.0.2.9 # The printer.\r\n# The end.\r\n",
+    );
+    project.write("lock.yaml", old);
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o666)).unwrap();
+    project
+        .lock("--prune", &[lb("a/web"), lb("a/new"), json!({"printer": "192.0.2.9"})])
+        .has(0, "the comments on a/old");
+    let new = "# Ours.\nlock: true\nsettings:\n  reservations: # All.\n    a/new: [192.0.2.2]\n    # Ask first.\n    \
+        a/web: [192.0.2.1] # In DNS. # Since May.\n  onRequest:\n    - 192.0.2.9 # The printer.\n# The end.\n";
+    assert_eq!((project.text().as_str(), path.metadata().unwrap().permissions().mode() & 0o777), (new, 0o666));
+}
+
+#[test]
+fn runs_at_once_lose_no_entry() {
+    let project = Project::new(LAN);
+    (0..8).for_each(|number| project.write(&format!("s{number}.json"), &lb(&format!("a/s{number}")).to_string()));
+    let runs = "for each in s?.json; do vipam lock --settings values.yaml --file lock.yaml $each & done; wait";
+    shell(&format!("cd {}; {runs}", project.0.path().display()), "");
+    let mut addresses: Vec<_> = project.entries().split("; ").map(|entry| entry[5..].to_owned()).collect();
+    addresses.sort();
+    assert_eq!(addresses.concat(), ".1.2.3.4.5.6.7.8");
 }

@@ -5,6 +5,7 @@ mod files;
 mod fixture;
 mod import;
 mod lock;
+mod pins;
 mod plan;
 mod repository;
 mod status;

@@ -78,31 +78,13 @@ fn a_file_that_is_no_manifest_is_skipped_in_a_folder_and_refused_by_name() {
         [("app.yaml", "key: {{ read \"x\" | indent 4 }}\n  a: b"), ("chart/svc.yaml", template), ("web.json", &web)];
     let folder = folder(&files);
     let output = vipam(&format!("{PLAN} {}", folder.path().display()), "");
-    assert_eq!(output.has(0, "app.yaml, which is no manifest").has(0, "chart/svc.yaml").stdout.lines().count(), 2);
+    assert_eq!(output.has(0, "app.yaml").has(0, "chart/svc.yaml").stdout.lines().count(), 2);
     vipam(&format!("{PLAN} {}/app.yaml", folder.path().display()), "").has(2, "app.yaml");
     vipam(&format!("{PLAN} --services {} -", folder.path().display()), &web).has(2, "app.yaml");
 
     std::fs::write(folder.path().join("typo.yaml"), "kind: Service\nspec:\n  type: LoadBalancer\n   ports: []")
         .unwrap();
     vipam(&format!("{PLAN} {}", folder.path().display()), "").has(2, "typo.yaml");
-}
-
-#[test]
-fn a_kustomize_patch_is_not_planned() {
-    let [web, patch] = ["a/web", "a/placeholder"].map(|key| service(key, 80, json!({})).to_string());
-    let folder = folder(&[
-        ("base/kustomization.yaml", "resources: [web.yaml]"),
-        ("base/web.yaml", &web),
-        ("common/old.yaml", &patch),
-        (
-            "live/kustomization.yml",
-            "{resources: [../base], patches: [{path: patch.yaml}], patchesStrategicMerge: [../common/old.yaml]}",
-        ),
-        ("live/patch.yaml", &patch),
-    ]);
-    let output = vipam(&format!("{PLAN} {}", folder.path().display()), "");
-    output.has(0, "a/web").has(0, "/live | vipam plan -`");
-    assert!(!output.stdout.contains("placeholder") && !output.stderr.contains("base"), "{output:?}");
 }
 
 #[test]
@@ -113,12 +95,11 @@ fn plan_says_what_it_cannot_see() {
         )
     };
     vipam(&format!("{PLAN} -"), release("dns", "{service: [{type: LoadBalancer}]}") + &release("edge", "{}"))
-        .has(0, "the Helm values of HelmRelease dns speak of a LoadBalancer")
-        .has(0, "by default, as in HelmRelease edge;");
+        .has(0, "that no file has, for HelmRelease dns, HelmRelease edge;");
     for empty in ["", "{apiVersion: v1, kind: List, items: []}"] {
         vipam(&format!("{PLAN} --services - tests/data/manifests.yaml"), empty).has(0, "standard input is empty");
     }
-    vipam(&format!("{PLAN} -"), service("a/${APP}", 80, json!({})).to_string()).has(0, "filled in: Service a/${APP}");
+    vipam(&format!("{PLAN} -"), service("a/${APP}", 80, json!({})).to_string()).has(0, "become of Service a/${APP}");
     vipam("plan --settings - tests/data/manifests.yaml", "cidr-global: 192.0.2.200/28").has(0, "host bits");
 }
 
@@ -144,4 +125,20 @@ fn plan_points_to_the_lock_until_there_is_one() {
     vipam(plan, "").has(1, "can take it: 192.0.2.228 of ingress/internal").has(1, "depends on the order of creation");
     let locked = vipam(&format!("{plan} --settings ../examples/gitops/vipam.lock.yaml"), "");
     assert!(locked.stderr.is_empty() && !locked.has(0, "reserved").stdout.contains("warning"), "{locked:?}");
+}
+
+#[test]
+fn plan_goes_by_the_charts_memory_unless_the_values_turn_that_off() {
+    let memory = "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: vipam, name: vipam-memory}, \
+        data: {holders: '192.0.2.15 default/plain 2026-03-01T09:00:00Z 2026-04-01T09:00:00Z'}}";
+    let files = folder(&[("memory.yaml", memory)]);
+    let plan = |flags: &str, values: &str| {
+        let values = format!("{{addresses: 192.0.2.10-192.0.2.19, settings: {{order: ascending}}, {values}}}");
+        vipam(&format!("plan --settings - {flags} ../examples/services/plain.yaml"), values)
+    };
+    let services = format!("--services {}", files.path().display());
+    plan(&services, "").has(0, "192.0.2.15");
+    plan(&services, "remember: false").has(0, "192.0.2.10");
+    plan(&services, "reconciler: {enabled: false}").has(0, "192.0.2.10");
+    plan("", "remember: true").has(0, "the memory is left out");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Output, PLAN, folder, vipam};
+use crate::{Output, PLAN, folder, shell, vipam};
 
 const POOL: &str = "{apiVersion: cilium.io/v2, kind: CiliumLoadBalancerIPPool, metadata: {name: lan}, \
     spec: {blocks: [{start: 192.0.2.10, stop: 192.0.2.29}]}}";
@@ -41,24 +41,126 @@ fn the_outermost_namespace_and_every_prefix_count() {
     assert_eq!(owners(&output), ["games/a-b-web-z"]);
 }
 
-#[test]
-fn a_base_outside_the_folder_is_followed_and_a_remote_one_is_named() {
-    let files = folder(&[
-        ("base/kustomization.yaml", "resources: [web.yaml]"),
-        ("base/web.yaml", &pinned("web", 130)),
-        ("live/kustomization.yaml", "{namespace: shop, resources: [../base, 'https://example.com/more']}"),
-    ]);
-    vipam(&format!("{PLAN} {}/live", files.path().display()), "")
-        .has(0, "shop/web")
-        .has(0, "missing: https://example.com/more");
+fn flux(spec: &str) -> String {
+    format!(
+        "{{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {{name: it, namespace: flux}}, spec: {{{spec}}}}}\n"
+    )
+}
+
+fn argo(kind: &str, spec: &str) -> String {
+    format!("{{apiVersion: argoproj.io/v1alpha1, kind: {kind}, metadata: {{name: it}}, spec: {{{spec}}}}}\n")
+}
+
+/// What `import --pin` keeps, on one line.
+fn kept(import: &Output) -> String {
+    let found = settings(import);
+    let text = format!("{} {}", found["pools"][0]["reservations"], found["onRequest"]);
+    text.replace("192.0.2", "").replace(['"', '[', ']', '{', '}'], "").replace("null", "").trim().to_owned()
 }
 
 #[test]
-fn kustomizations_that_are_broken_or_include_each_other_are_refused() {
-    import("", &[("kustomization.yaml", "namespace: a\n resources: []")]).has(2, "kustomization.yaml");
-    let circle =
-        [("a/kustomization.yaml", "{namePrefix: x, resources: [../b]}"), ("b/kustomization.yaml", "resources: [../a]")];
-    import("", &circle).has(2, "included without end");
+fn a_base_outside_the_folder_is_followed_and_patched() {
+    let patch = "[{op: replace, path: /metadata/annotations/lbipam.cilium.io~1ips, value: 192.0.2.16}]";
+    let files = folder(&[
+        ("base/Kustomization", "resources: [web.yaml]"),
+        ("base/web.yaml", &pinned("web", 15)),
+        (
+            "live/kustomization.yaml",
+            "{namespace: shop, resources: [../base], patches: [{path: patch.yaml, target: {name: web}}]}",
+        ),
+        ("live/patch.yaml", &format!("# A list.\n{patch}").replace("[{", "- {").replace("}]", "}")),
+    ]);
+    assert_eq!(
+        kept(&vipam(&format!("import --pin -o json - {}/live", files.path().display()), POOL)),
+        "shop/web:.16 .15"
+    );
+}
+
+#[test]
+fn what_does_not_build_gives_no_name_and_keeps_its_addresses() {
+    let web = pinned("web", 15);
+    let plugin = "{apiVersion: example.com/v1, kind: Run, metadata: {name: it, annotations: \
+        {config.kubernetes.io/function: 'exec: {path: /bin/true}'}}}";
+    for kustomization in [
+        "namespace: a\n resources: []",
+        "resources: [web.yaml, gone.yaml]",
+        "{resources: [web.yaml], generators: [run.yaml]}",
+    ] {
+        let output = import("", &[("kustomization.yaml", kustomization), ("web.yaml", &web), ("run.yaml", plugin)]);
+        assert_eq!(kept(output.has(0, "did not build")), ".15");
+    }
+    let files =
+        folder(&[("kustomization.yaml", "resources: [web.yaml, pool.yaml]"), ("web.yaml", &web), ("pool.yaml", POOL)]);
+    let output = shell(&format!("PATH= vipam import --pin -o json {}", files.path().display()), "");
+    assert_eq!(kept(output.has(0, "cannot run kubectl")), ".15");
+}
+
+#[test]
+fn a_syncs_prefix_takes_the_place_of_the_outermost_one() {
+    let argo =
+        argo("Application", "source: {path: dns/home, kustomize: {namePrefix: live-}}, destination: {namespace: dns}");
+    for sync in [flux("path: ./dns/home, targetNamespace: dns, namePrefix: live-"), argo] {
+        let files = [
+            ("cluster/dns.yaml", sync.as_str()),
+            ("dns/base/kustomization.yaml", "{namePrefix: core-, resources: [dns.yaml]}"),
+            ("dns/base/dns.yaml", &pinned("dns", 15)),
+            ("dns/home/kustomization.yaml", "{namePrefix: home-, resources: [../base]}"),
+        ];
+        assert_eq!(kept(&import("", &files)), "dns/live-core-dns:.15");
+    }
+}
+
+#[test]
+fn syncs_are_rendered_too_and_variables_filled_in() {
+    let variable = |name, value: &str| pinned(name, 0).replace("192.0.2.0", &format!("'{value}'"));
+    let inner = flux(
+        "path: ./apps/net/dns, postBuild: {substitute: {APP: dns}, substituteFrom: [{kind: ConfigMap, name: vars}]}",
+    );
+    let patch = "patches: [{target: {kind: Kustomization}, patch: '[{\"op\": \"add\", \"path\": \"/spec/targetNamespace\", \"value\": \"net\"}]'}]";
+    let output = import(
+        "",
+        &[
+            ("cluster/self.yaml", &flux("path: ./cluster")),
+            ("cluster/more/apps.yaml", &flux(&format!("path: ./apps, {patch}"))),
+            (
+                "cluster/vars.yaml",
+                "{apiVersion: v1, kind: ConfigMap, metadata: {name: vars, namespace: flux}, data: {DNS: 192.0.2.15}}",
+            ),
+            ("apps/net/kustomization.yaml", "resources: [sync.yaml]"),
+            ("apps/net/sync.yaml", &inner),
+            ("apps/net/dns/a.yaml", &variable("'${APP}'", "${DNS}")),
+            ("apps/net/dns/b.yaml", &variable("ntp", "${NTP:=192.0.2.16}")),
+            ("apps/net/dns/c.yaml", &variable("vpn", "${VPN}")),
+            ("archive/dns.yaml", &pinned("dns", 17)),
+        ],
+    );
+    output.has(0, "nothing here applies it").has(0, "archive/dns.yaml").has(0, "become of Service net/vpn");
+    assert_eq!(kept(&output), "net/dns:.15,net/ntp:.16 .17");
+}
+
+#[test]
+fn an_application_set_and_a_chart_give_no_names() {
+    let set = "generators: [{git: {directories: [{path: 'apps/*'}]}}], template: {spec: {source: {path: '{{path}}'}}}";
+    let directory = "source: {path: plain, directory: {exclude: 'old*'}}, destination: {namespace: a}";
+    let output = import(
+        "",
+        &[
+            ("argo/all.yaml", &format!("{}---\n{}", argo("ApplicationSet", set), argo("Application", directory))),
+            ("apps/dns/dns.yaml", &pinned("dns", 15)),
+            ("chart/Chart.yaml", "name: it"),
+            ("chart/templates/web.yaml", &pinned("web", 16)),
+            ("plain/db.yaml", &pinned("db", 17)),
+            ("plain/old.yaml", &pinned("old", 18)),
+            ("plain/deeper/x.yaml", &pinned("x", 19)),
+        ],
+    );
+    assert_eq!(kept(output.has(0, "add --cluster")), "a/db:.17 .15,.16,.18,.19");
+}
+
+#[test]
+fn a_sync_of_another_repository_changes_nothing() {
+    let other = flux("path: ./, targetNamespace: other, sourceRef: {kind: OCIRepository, name: demo}");
+    assert_eq!(kept(&import("-n a", &[("demo.yaml", &other), ("web/web.yaml", &pinned("web", 15))])), "a/web:.15");
 }
 
 #[test]
@@ -87,29 +189,14 @@ fn a_namespace_that_nothing_gives_is_the_flags_or_said_to_be_assumed() {
 }
 
 #[test]
-fn pins_without_a_service_go_on_request() {
-    let hidden = [
-        "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, spec: {values: {a: {annotations: {lbipam.cilium.io/ips: '192.0.2.10, 203.0.113.1'}}}}}",
-        "{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, spec: {addresses: [{value: 192.0.2.11}]}}",
-        "{apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {source: {helm: {values: 'loadBalancerIP: 192.0.2.12', \
-         parameters: [{name: 'a.metallb\\.io/loadBalancerIPs', value: 192.0.2.13}]}}}}",
-        "{service: {externalIPs: [192.0.2.14], loadBalancerIP: '${EDGE}'}, upstream: 192.0.2.20}",
-    ];
-    let patch =
-        "patches: [{patch: '[{op: add, path: /metadata/annotations/lbipam.cilium.io~1ips, value: 192.0.2.15}]'}]";
-    let output = import("", &[("hidden.yaml", &hidden.join("\n---\n")), ("kustomization.yaml", patch)]);
-    output.has(0, "a controller makes a LoadBalancer").has(0, "${EDGE} in");
-    assert_eq!(settings(&output)["onRequest"], Value::from_iter((10..=15).map(|last| format!("192.0.2.{last}"))));
-}
-
-#[test]
 fn two_clusters_are_not_merged() {
     let other = POOL.replace("192.0.2", "198.51.100");
     import("", &[("other.yaml", &other)]).has(2, "differs between standard input and").has(2, "other.yaml");
 
-    let output = import("", &[("dev/kustomization.yaml", "patches: [{path: pool.yaml}]"), ("dev/pool.yaml", &other)]);
-    output.has(0, "dev/pool.yaml to CiliumLoadBalancerIPPool lan of standard input");
-    assert_eq!(settings(&output)["pools"].as_array().unwrap().len(), 1);
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}";
+    let output =
+        import("", &[("kustomization.yaml", "resources: [a.yaml]"), ("a.yaml", namespace), ("former.yaml", &other)]);
+    assert_eq!(settings(output.has(0, "former.yaml"))["pools"].as_array().unwrap().len(), 1);
 
     let output = import("-n a", &[("one.yaml", &pinned("web", 15)), ("two.yaml", &pinned("web", 16))]);
     assert_eq!(settings(output.has(0, "one.yaml and"))["pools"][0]["reservations"], json!({"a/web": ["192.0.2.16"]}));
@@ -134,24 +221,6 @@ fn what_a_service_does_not_have_is_named() {
 fn of_a_key_that_stands_twice_the_last_value_counts() {
     let manifest = "apiVersion: v1\nkind: Service\nmetadata:\n  name: old\n  name: new\nspec: {type: LoadBalancer}";
     vipam(&format!("{PLAN} -"), manifest).has(0, "default/new").has(0, "line 5");
-}
-
-#[test]
-fn only_what_a_kustomization_lists_counts_and_a_synced_base_counts_twice() {
-    let flux = |spec: &str| {
-        format!("{{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, spec: {spec}}}\n---\n")
-    };
-    let syncs = flux("{path: base, targetNamespace: shop}") + &flux("{path: ./, targetNamespace: all}");
-    let files = folder(&[
-        ("syncs.yaml", &syncs),
-        ("base/kustomization.yaml", "resources: [web.yaml]"),
-        ("base/web.yaml", "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer}}"),
-        ("base/old.yaml", &pinned("old", 130)),
-        ("staging/kustomization.yaml", "{namespace: staging, resources: [../base]}"),
-    ]);
-    let output = vipam(&format!("{PLAN} {}", files.path().display()), "");
-    output.has(0, "shop/web").has(0, "staging/web").has(0, "old.yaml, which their").has(0, "namespace for the root");
-    assert!(!output.stdout.contains("/old"));
 }
 
 #[test]

@@ -76,6 +76,9 @@ reconciler:
 # Unless you set it to false, it is on whenever the reconciler runs and may write. If true, it runs the reconciler.
 remember: null
 
+# vipam.lock.yaml sets this to true. Once a release has a lock, an upgrade without it fails, unless you set this to false.
+lock: null
+
 # After the install, waits until the policy answers and reconciles once. That also takes over another allocator's Services.
 bootstrap:
   enabled: false

@@ -93,3 +93,44 @@ fn upgrade_rollback_and_uninstall_change_no_address() {
     lab.helm(&["uninstall", "vipam", "--namespace=vipam"], "").ok();
     assert_eq!(holdings(&lab.api), before);
 }
+
+#[test]
+fn an_upgrade_drops_a_lock_only_when_it_is_told_to() {
+    let plane = ControlPlane::start(1);
+    kubewarden_crds(&plane);
+    plane.api.create_namespace("kubewarden", json!({}));
+    let chart = source("deploy/helm/vipam").display().to_string();
+    let webhook = "runtime: webhook, image: {repository: i}, webhook: {url: 'https://127.0.0.1:1/mutate'}";
+    for (release, runtime) in [("one", "module: m"), ("two", webhook)] {
+        let upgrade = |values: &str| {
+            let values = format!("{{addresses: 192.0.2.1-192.0.2.9, {runtime}, {values}}}");
+            plane.helm(&["upgrade", "--install", release, &chart, "--no-hooks", "--values=-"], &values)
+        };
+        let (entry, own) =
+            ("settings: {reservations: {a/web: [192.0.2.1]}}", "settings: {reservations: {a/db: 192.0.2.2}}");
+        upgrade(entry).ok();
+        upgrade("").says("add -f vipam.lock.yaml").exits(1);
+        upgrade(&format!("lock: true, {entry}")).ok();
+        upgrade(own).says("add -f vipam.lock.yaml").exits(1);
+        upgrade("lock: true").ok();
+        upgrade(&format!("lock: false, {own}")).ok();
+        upgrade(own).ok();
+    }
+}
+
+#[test]
+fn a_lock_of_5000_entries_is_applied_on_the_client_side_or_refused() {
+    let plane = ControlPlane::start(1);
+    kubewarden_crds(&plane);
+    plane.api.create_namespace("kubewarden", json!({}));
+    let render = |name: &str| {
+        let entry =
+            |n: u16| (format!("team-{}/{name}-{n}", n % 50), json!([format!("198.18.{}.{}", n / 250, n % 250 + 1)]));
+        let settings = json!({"reservations": (0..5_000).map(entry).collect::<Value>()});
+        let values =
+            json!({"addresses": "198.18.0.0/16", "module": "m", "image": {"repository": "i"}, "settings": settings});
+        template(&plane, &values.to_string())
+    };
+    plane.kubectl("apply -f -", &render("ingress-gateway").ok()).ok();
+    render("a-much-longer-name-of-a-service").says("has room for 250,000").exits(1);
+}

@@ -85,6 +85,7 @@ fn a_running_cluster_is_locked_and_follows_an_edit_only_when_asked() {
 
     lab.write("values.yaml", &format!("settings: {{{POOL}}}"));
     vipam(&lab, "lock --settings values.yaml --cluster").ok();
+    vipam(&lab, "lock --settings values.yaml --cluster --check").says("is not what the cluster has").exits(1);
     lab.configure(&merged([lab.path("values.yaml"), lab.path("vipam.lock.yaml")]).to_string());
     vipam(&lab, "lock --settings values.yaml --cluster --check").ok();
     let findings = |lab: &Lab| {

@@ -76,7 +76,7 @@ impl<'a> Need<'a> {
         let mut assignable = Vec::new();
         for pool in pools.iter() {
             if self.draws_from(pool, named)? {
-                assignable.push(pool.assignable(self.family).without(&pools.earmarks.on_request));
+                assignable.push(pool.assignable(self.family).without(&pools.on_request));
             }
         }
         partners.retain(|(address, _)| assignable.iter().any(|all| all.contains(*address)));
@@ -180,10 +180,9 @@ impl<'a> Need<'a> {
         if service.replaces.is_empty() {
             return Ok(());
         }
-        for (owner, addresses) in &self.context.view.pools()?.earmarks.reservations {
-            if (service.replaces(owner) || service.names_in_full(owner))
-                && let Some(&address) = addresses.iter().find(|address| self.wants(**address))
-            {
+        let reservations = &self.context.view.pools()?.reservations;
+        for (address, owner) in reservations.iter().filter(|(address, _)| self.wants(*address)) {
+            if (service.replaces(owner) || service.names_in_full(owner)) && reservations.is_top_level(owner, address) {
                 return Err(Denial::LockedForPredecessor { address, predecessor: owner.clone() });
             }
         }
@@ -289,9 +288,8 @@ impl<'a> Need<'a> {
     /// An address that others hold and that has room for the Service's ports.
     fn packed(&self, pool: &Pool, vacancies: &Vacancies, quota: &QuotaUse) -> Option<IpAddr> {
         let pools = vacancies.occupancy.pools;
-        let is_only_locked = |address| {
-            !pools.earmarks.on_request.contains(address) && is_open_to_sharers(self.context, address).unwrap_or(false)
-        };
+        let is_only_locked =
+            |address| !pools.on_request.contains(address) && is_open_to_sharers(self.context, address).unwrap_or(false);
         order::rank_shared(self.context, vacancies).into_iter().find(|&address| {
             (quota.counts(address) || quota.exhausted().is_none())
                 && (!pools.withheld.contains(address) || is_only_locked(address))

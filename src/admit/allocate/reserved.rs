@@ -16,15 +16,18 @@ pub(crate) fn reserved<'a>(
     let pools = context.view.pools()?;
     let service = context.incoming;
     let open = || pools.iter().filter(|pool| !pool.draining && named.is_none_or(|named| named.pool.name == pool.name));
+    let reserved_by = |pool: Option<&'a String>| {
+        let there = pools.reservations.of(&service.key).iter().filter(move |each| each.pool.as_ref() == pool);
+        there.map(|each| each.address).filter(|address| wanted(*address))
+    };
     let mut found = Vec::new();
     for pool in open() {
-        let own = pool.reservations.get(&service.key).into_iter().flatten();
-        found.extend(own.filter(|address| wanted(**address)).map(|address| (*address, pool)));
+        found.extend(reserved_by(Some(&pool.name)).map(|address| (address, pool)));
         if !found.is_empty() {
             return Ok(found);
         }
     }
-    for &address in pools.earmarked_for(&service.key).iter().filter(|address| wanted(**address)) {
+    for address in reserved_by(None) {
         // Where pools overlap, the Service's own has the right interface.
         let containing: Vec<_> = open().filter(|pool| pool.contains(address)).collect();
         let own = containing.iter().find(|pool| context.view.may_use(service, pool).unwrap_or(false));

@@ -145,7 +145,7 @@ fn granting_pool<'a>(
 pub(crate) fn is_open_to_sharers(context: &Context, address: IpAddr) -> Result<bool, Denial> {
     let pools = context.view.pools()?;
     let owners = pools.reserved_for(address);
-    if !owners.iter().any(|owner| pools.earmarked_for(owner).contains(&address)) {
+    if !owners.iter().any(|owner| pools.reservations.is_top_level(owner, address)) {
         return Ok(false);
     }
     let holders: BTreeSet<_> = context.other_holders(address)?.into_iter().map(|holder| &holder.key).collect();

@@ -31,7 +31,6 @@ pub struct Inventory {
     /// Where the crowded Services stand in the list. They are in no index, since a few of them would fill the module's
     /// memory; see [`Self::thin_out`].
     crowded: Vec<Range<usize>>,
-    crowded_in_full: OnceLock<Box<Result<Self, String>>>,
     by_address: Index<IpAddr>,
     by_node_port: Index<i32>,
     by_namespace: Groups,
@@ -120,12 +119,6 @@ impl Inventory {
             thinned.add(service);
         }
         Ok(thinned)
-    }
-
-    /// The crowded Services with all their addresses: for a caller that has the memory.
-    pub(crate) fn crowded_in_full(&self) -> Result<&Self, String> {
-        let crowded = self.crowded_in_full.get_or_init(|| self.thin_out(None, |_| true).into());
-        crowded.as_ref().as_ref().map_err(String::clone)
     }
 
     fn add_unread(&mut self, text: Range<usize>, mentions: &[Mention]) {

@@ -10,6 +10,7 @@ use crate::model::kube_vip::{ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, 
 use crate::model::labels::Labels;
 use crate::model::order::Order;
 use crate::model::pools::Pools;
+use crate::model::reservations::Reservations;
 
 const SEARCH_ORDER: &str = "search-order";
 const SKIP_ENDS: &str = "skip-end-ips-in-cidr";
@@ -84,7 +85,7 @@ pub(super) fn read(map: &Map<String, Value>, reader: &mut Reader) -> Pools {
         }
     }
     rules.mistakes.clone_from(&reader.mistakes);
-    Pools::new(pools, Some(rules))
+    Pools::new(pools, Reservations::default(), Some(rules))
 }
 
 /// Reads a live ConfigMap. Nobody validated it, so its mistakes are kept for the requests that they affect.

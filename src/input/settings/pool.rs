@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
-use crate::model::earmarks::Reservations;
 use crate::model::labels::Selector;
 use crate::model::pools::{Pool, Pools, Scope, Sharing};
 use crate::model::quota::Quota;
+use crate::model::reservations::{AddressesByOwner, Reservation, Reservations};
 use crate::model::text::quoted;
 
 pub(super) const MAX_POOLS: usize = 4_096;
@@ -41,7 +41,7 @@ section! {
         /// Addresses that are never assigned or granted, from any pool.
         "exclude" => exclude: Entries = Entries::default(),
         /// From namespace/name to the addresses in this pool that are kept for that Service.
-        "reservations" => reservations: Reservations = Reservations::new(),
+        "reservations" => reservations: AddressesByOwner = AddressesByOwner::new(),
         /// The namespaces that may use the pool.
         "namespaces" => namespaces: Vec<Name> = Vec::new(),
         /// Namespaces with these labels may use the pool too.
@@ -67,18 +67,23 @@ section! {
     }
 }
 
-impl Setting for Pool {
+/// An item of `pools`.
+struct Entry {
+    pool: Pool,
+    reservations: AddressesByOwner,
+}
+
+impl Setting for Entry {
     fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
         let before = reader.mistakes.len();
         let settings = PoolSettings::read(value, reader)?;
-        let mut pool = Self {
+        let mut pool = Pool {
             excluded: settings.exclude.set(),
             scope: Scope {
                 namespaces: settings.namespaces.into_iter().map(|name| name.0).collect(),
                 namespace_selector: settings.namespace_selector,
                 service_selector: settings.service_selector,
             },
-            reservations: settings.reservations,
             priority: settings.priority,
             auto_assign: settings.auto_assign,
             draining: settings.draining,
@@ -91,9 +96,9 @@ impl Setting for Pool {
         pool.cidrs_with_host_bits.extend(settings.exclude.with_host_bits());
         // With a mistyped address list, every reservation would seem to lie outside it.
         if reader.mistakes[before..].iter().all(|mistake| !mistake.path.contains(".addresses")) {
-            reader.at("reservations", |reader| report_strays(&pool, reader));
+            reader.at("reservations", |reader| report_strays(&pool, &settings.reservations, reader));
         }
-        Some(pool)
+        Some(Self { pool, reservations: settings.reservations })
     }
 
     fn schema() -> Value {
@@ -101,8 +106,8 @@ impl Setting for Pool {
     }
 }
 
-fn report_strays(pool: &Pool, reader: &mut Reader) {
-    for (owner, addresses) in &pool.reservations {
+fn report_strays(pool: &Pool, reservations: &AddressesByOwner, reader: &mut Reader) {
+    for (owner, addresses) in reservations {
         for address in addresses.iter().filter(|address| !pool.addresses.contains(**address)) {
             reader.at(&owner.to_string(), |reader| reader.report(format_args!("{address} is not in this pool")));
         }
@@ -114,19 +119,27 @@ impl Setting for Pools {
         if let Some(count) = value.as_array().map(Vec::len).filter(|count| *count > MAX_POOLS) {
             return reader.refuse(format_args!("{count} pools, but the limit is {MAX_POOLS}"));
         }
-        let list = Vec::<Pool>::read(value, reader)?;
+        let (mut list, mut table) = (Vec::new(), Reservations::default());
+        for Entry { pool, reservations } in Vec::read(value, reader)? {
+            for (owner, addresses) in &reservations {
+                for &address in addresses {
+                    table.add(owner, Reservation { address, pool: Some(pool.name.clone()) });
+                }
+            }
+            list.push(pool);
+        }
         let mut names = BTreeSet::new();
         for pool in list.iter().filter(|pool| !pool.name.is_empty() && !names.insert(&pool.name)) {
             reader.report(format_args!("two pools are named {}", quoted(&pool.name)));
         }
-        let pools = Self::new(list, None);
-        for (address, owner) in pools.reservations().filter(|(address, _)| pools.excluded.contains(*address)) {
+        let pools = Self::new(list, table, None);
+        for (address, owner) in pools.reservations.iter().filter(|(address, _)| pools.excluded.contains(*address)) {
             reader.report(format_args!("{address} is both excluded and reserved for {owner}"));
         }
         Some(pools)
     }
 
     fn schema() -> Value {
-        Vec::<Pool>::schema()
+        Vec::<Entry>::schema()
     }
 }

@@ -8,25 +8,25 @@ use serde_json::{Value, json};
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
 use crate::model::address::MAX_PER_SERVICE;
-use crate::model::earmarks::{Earmarks, Reservations};
+use crate::model::reservations::{AddressesByOwner, TopLevel};
 use crate::model::service::ServiceKey;
 
 section! {
-    struct EarmarkSettings {
+    struct TopLevelSettings {
         /// From namespace/name to the addresses that are kept for that Service, in whichever pool.
-        "reservations" => reservations: Reservations = Reservations::new(),
+        "reservations" => reservations: AddressesByOwner = AddressesByOwner::new(),
         /// Addresses that are never assigned, but may be asked for.
         "onRequest" => on_request: Entries = Entries::default(),
     }
 }
 
-impl From<EarmarkSettings> for Earmarks {
-    fn from(settings: EarmarkSettings) -> Self {
+impl From<TopLevelSettings> for TopLevel {
+    fn from(settings: TopLevelSettings) -> Self {
         Self { reservations: settings.reservations, on_request: settings.on_request.set() }
     }
 }
 
-impl Setting for Reservations {
+impl Setting for AddressesByOwner {
     fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
         // Null is how a later values file takes an entry out.
         let entries = reader.object(value)?.iter().filter(|(_, addresses)| !addresses.is_null());

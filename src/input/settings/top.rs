@@ -8,14 +8,14 @@ use serde_json::{Map, Value, json};
 
 use super::options::{ObjectName, Options, RaceGuard, Recheck, Scan};
 use super::read::{Reader, Setting, property};
-use super::reservations::EarmarkSettings;
+use super::reservations::TopLevelSettings;
 use super::{kube_vip, recheck};
 use crate::model::address::Family;
-use crate::model::earmarks::Earmarks;
 use crate::model::mistakes::Mistakes;
 use crate::model::peer::Peers;
 use crate::model::pools::Pools;
 use crate::model::port::PortRange;
+use crate::model::reservations::TopLevel;
 use crate::model::service::{Coverage, Service, ServiceKey};
 use crate::model::text::{bare, listed};
 
@@ -38,7 +38,7 @@ pub struct Settings {
     /// In the settings of the recheck, the account that runs it.
     pub(crate) recheck_as: Option<ServiceKey>,
     /// Like the pools, these can be long, and few requests need them.
-    earmarks: Vec<(String, Box<RawValue>)>,
+    top_level: Vec<(String, Box<RawValue>)>,
     pools: OnceLock<Result<Pools, Mistakes>>,
 }
 
@@ -63,8 +63,8 @@ impl Settings {
     pub fn schema() -> Value {
         let mut schema = Options::schema();
         schema["properties"][POOLS] = property::<Pools>("The address pools.");
-        for key in EarmarkSettings::KEYS {
-            schema["properties"][key] = EarmarkSettings::schema()["properties"][key].take();
+        for key in TopLevelSettings::KEYS {
+            schema["properties"][key] = TopLevelSettings::schema()["properties"][key].take();
         }
         kube_vip::extend_schema(&mut schema);
         schema["title"] = json!("vipam settings");
@@ -99,11 +99,6 @@ impl Settings {
         self.options.memory.as_ref().map(|ObjectName { namespace, name }| (&*namespace.0, &*name.0))
     }
 
-    /// Takes the memory that `other` has.
-    pub fn share_memory_with(&mut self, other: &Self) {
-        self.options.memory.clone_from(&other.options.memory);
-    }
-
     /// Whether decisions can depend on the labels of Namespaces.
     pub fn reads_namespaces(&self) -> bool {
         self.pools().is_ok_and(|pools| pools.iter().any(|pool| pool.scope.namespace_selector.is_some()))
@@ -136,7 +131,7 @@ impl Settings {
     }
 
     /// Turns the nodePort guard off, and leaves the ClusterIP guard as it is.
-    pub fn drop_node_port_guard(&mut self) {
+    pub(crate) fn drop_node_port_guard(&mut self) {
         self.options.cluster_ip_guard = Some(self.guards_cluster_ips());
         self.options.race_guard = RaceGuard::Off;
     }
@@ -150,24 +145,24 @@ impl Settings {
                 Source::KubeVipKeys(map) => Some(kube_vip::read(map, &mut reader)),
                 Source::ConfigMap { .. } => None,
             };
-            let earmarks = self.read_earmarks(&mut reader);
-            reader.finish(pools.unwrap_or_default().with(earmarks))
+            let top_level = self.read_top_level(&mut reader);
+            reader.finish(pools.unwrap_or_default().with(top_level))
         };
         self.pools.get_or_init(read).as_ref()
     }
 
     /// For pools that come from a ConfigMap.
-    pub(crate) fn earmarks(&self) -> Result<Earmarks, Mistakes> {
+    pub(crate) fn top_level(&self) -> Result<TopLevel, Mistakes> {
         let mut reader = Reader::default();
-        let earmarks = self.read_earmarks(&mut reader);
-        reader.finish(earmarks)
+        let top_level = self.read_top_level(&mut reader);
+        reader.finish(top_level)
     }
 
-    fn read_earmarks(&self, reader: &mut Reader) -> Earmarks {
+    fn read_top_level(&self, reader: &mut Reader) -> TopLevel {
         let value =
             |(key, raw): &(String, Box<_>)| Some((key.clone(), reader.at(key, |reader| to_value(raw, reader))?));
-        let keys = self.earmarks.iter().filter_map(value).collect();
-        EarmarkSettings::read_keys(&keys, reader).into()
+        let keys = self.top_level.iter().filter_map(value).collect();
+        TopLevelSettings::read_keys(&keys, reader).into()
     }
 
     fn read(json: &str, reader: &mut Reader) -> Option<Self> {
@@ -177,10 +172,10 @@ impl Settings {
             .or_else(|| reader.refuse(format_args!("expected a map, found {}", bare(json))))?
             .unwrap_or_default();
         let list = top.remove(POOLS).filter(|raw| !is_null_or_empty_list(raw));
-        let earmarks = EarmarkSettings::KEYS.iter().filter_map(|key| top.remove_entry(*key));
-        let earmarks = earmarks.map(|(key, raw)| (key, raw.to_owned())).collect();
+        let top_level = TopLevelSettings::KEYS.iter().filter_map(|key| top.remove_entry(*key));
+        let top_level = top_level.map(|(key, raw)| (key, raw.to_owned())).collect();
 
-        let known = [Options::KEYS, EarmarkSettings::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
+        let known = [Options::KEYS, TopLevelSettings::KEYS, &[POOLS], kube_vip::SAMPLE_KEYS].concat();
         let mut own = Map::new();
         let mut kube_vip_keys = Map::new();
         for (key, raw) in top {
@@ -213,7 +208,7 @@ impl Settings {
             name: name.0,
         };
         let recheck_as = options.recheck.clone().map(account).or_else(|| recheck::migrate(&mut coverage));
-        Some(Self { options, coverage, source, recheck_as, earmarks, pools: OnceLock::new() })
+        Some(Self { options, coverage, source, recheck_as, top_level, pools: OnceLock::new() })
     }
 }
 

@@ -6,9 +6,9 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::result::{Import, Pool};
+use crate::documents::pools::CILIUM as KIND;
 use crate::documents::{Document, helm, is_true, items, strings, text};
 
-pub const KIND: (&str, &str) = ("cilium.io", "CiliumLoadBalancerIPPool");
 pub const CONFIG_MAP: &str = "cilium-config";
 
 const NAMESPACE: &str = "io.kubernetes.service.namespace";
@@ -69,25 +69,30 @@ fn translate_pool(document: &Document, import: &mut Import) {
     }
     // The releases that had only `cidrs` always kept the ends back.
     if !is_true(&spec["allowFirstLastIPs"]).unwrap_or(spec["cidrs"].is_null()) {
-        pool.set("skipEnds", true);
-        pool.exclude = ends_that_skip_ends_misses(&pool.addresses);
+        keep_back_ends(&mut pool);
     }
     translate_selector(&spec["serviceSelector"], &mut pool, import);
     import.add_pool(pool);
 }
 
-/// Cilium keeps back the ends of each CIDR of either family; `skipEnds` those of IPv4 CIDRs after merging.
-fn ends_that_skip_ends_misses(addresses: &[String]) -> Vec<String> {
+/// Cilium keeps back the ends of each CIDR of four addresses or more. `skipEnds` does that only for IPv4, and it merges
+/// adjacent CIDRs first, so it can miss some ends and invent others.
+fn keep_back_ends(pool: &mut Pool) {
     let ends = |nets: &[IpNet]| -> BTreeSet<_> {
         nets.iter()
             .filter(|net| net.prefix_len() + 1 < net.max_prefix_len())
             .flat_map(|net| [net.network(), net.broadcast()])
             .collect()
     };
-    let nets: Vec<IpNet> = addresses.iter().filter_map(|entry| entry.parse().ok()).collect();
+    let nets: Vec<IpNet> = pool.addresses.iter().filter_map(|entry| entry.parse().ok()).collect();
     let ipv4 = nets.iter().filter_map(|net| if let IpNet::V4(net) = net { Some(*net) } else { None }).collect();
     let merged: Vec<_> = ipnet::Ipv4Net::aggregate(&ipv4).into_iter().map(IpNet::from).collect();
-    ends(&nets).difference(&ends(&merged)).map(ToString::to_string).collect()
+    let (mut wanted, skipped) = (ends(&nets), ends(&merged));
+    if skipped.is_subset(&wanted) {
+        pool.set("skipEnds", true);
+        wanted = &wanted - &skipped;
+    }
+    pool.exclude = wanted.iter().map(ToString::to_string).collect();
 }
 
 /// Cilium selects namespaces and names through two labels that no Service really has.

@@ -7,9 +7,8 @@ use serde_json::Value;
 use vipam::ServiceKey;
 
 use super::result::{Import, Pool};
+use crate::documents::pools::HARVESTER as KIND;
 use crate::documents::{Document, is_true, items, strings, text};
-
-pub const KIND: (&str, &str) = ("loadbalancer.harvesterhci.io", "IPPool");
 
 pub fn translate(documents: &[Document], import: &mut Import) {
     for document in documents.iter().filter(|document| document.is(KIND.0, KIND.1)) {
@@ -23,9 +22,8 @@ pub fn translate(documents: &[Document], import: &mut Import) {
         }
         translate_selector(&spec["selector"], &mut pool, import);
         let status = &document.value["status"];
-        let allocated =
-            strings(&status["allocated"]).into_iter().filter(|(_, owner)| ServiceKey::parse(owner).is_some());
-        import.allocations.extend(allocated.filter_map(|(address, owner)| Some((address.parse().ok()?, owner))));
+        let allocation = |(address, owner): (String, String)| Some((address.parse().ok()?, ServiceKey::parse(&owner)?));
+        import.allocations.extend(strings(&status["allocated"]).into_iter().filter_map(allocation));
         if !strings(&status["allocatedHistory"]).is_empty() {
             import
                 .losses

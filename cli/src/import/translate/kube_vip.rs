@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 use vipam::Labels;
 
 use super::result::{Import, Pool};
 use crate::documents::kube_vip::DEFAULT_CLASS;
 use crate::documents::provider::{Keys, POOL_PREFIXES, Provider, has_pool_keys};
-use crate::documents::{Document, is_true, split};
+use crate::documents::{Document, is_true, split, strings};
 
 const OTHER_PREFIXES: [&str; 2] = ["allow-share-", "interface-"];
 const GLOBAL: &str = "global";
@@ -21,13 +22,8 @@ pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &m
         }
     }
     let mut data = keys.data.clone();
-    let known = |key: &str| {
-        scope(key, &[POOL_PREFIXES, OTHER_PREFIXES].concat()).is_some()
-            || ["search-order", "skip-end-ips-in-cidr"].contains(&key)
-    };
-    import
-        .losses
-        .extend(data.extract_if(.., |key, _| !known(key)).map(|(key, _)| format!("the ConfigMap key {key:?}")));
+    let unknown = data.extract_if(.., |key, _| !is_kube_vips(key));
+    import.losses.extend(unknown.map(|(key, _)| format!("the ConfigMap key {key:?}")));
     let without_effect =
         data.iter_mut().filter_map(|(key, value)| Some((key, as_the_provider_reads(key, value)?, value)));
     for (key, meaning, value) in without_effect {
@@ -43,7 +39,7 @@ pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &m
     }
 
     if as_pools {
-        to_pools(&data, import);
+        to_pools(&data, |_, scope| scope.to_owned(), import);
     } else {
         data.iter().for_each(|(key, value)| import.set(key, value.as_str()));
     }
@@ -51,6 +47,34 @@ pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &m
     import.change(
         "a requested address that another Service holds, or that lies in another namespace's pool, denies the Service",
     );
+}
+
+pub fn is_kube_vips(key: &str) -> bool {
+    scope(key, &[POOL_PREFIXES, OTHER_PREFIXES].concat()).is_some()
+        || ["search-order", "skip-end-ips-in-cidr"].contains(&key)
+}
+
+/// vipam's own `settings`, with pools in the place of kube-vip's keys. They give every Service the same address.
+pub fn own_keys(settings: Value) -> Result<Import> {
+    let entries = settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let (keys, others): (serde_json::Map<_, _>, _) =
+        entries.map(|(key, value)| (key.clone(), value.clone())).partition(|(key, _)| is_kube_vips(key));
+    ensure!(!keys.is_empty(), "these settings have none of kube-vip's keys");
+    let list =
+        |value: &Value| value.as_array().map(|all| all.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","));
+    let mut data = strings(&keys.clone().into());
+    data.extend(keys.iter().filter_map(|(key, value)| Some((key.clone(), list(value)?))));
+
+    let mut import = Import::default();
+    import.settings.keys = others;
+    // Services can name a pool by its key.
+    let name = |key: &str, namespace: &str| match scope(key, &POOL_PREFIXES) {
+        Some(own) if own == namespace => key.to_owned(),
+        _ => format!("{key}-{namespace}"),
+    };
+    to_pools(&data, name, &mut import);
+    import.settings.pools.iter_mut().for_each(|pool| _ = pool.keys.remove("allowZeroAnd255"));
+    Ok(import)
 }
 
 /// What a value means to the provider, where vipam, which minds no letter case, would read the opposite.
@@ -76,7 +100,8 @@ fn pool_key(data: &Labels, namespace: &str) -> Option<String> {
 }
 
 /// One pool for each namespace that has any key of its own, and one for all the others, so that none spills.
-fn to_pools(data: &Labels, import: &mut Import) {
+/// `name` takes the key with the addresses, and the namespace.
+fn to_pools(data: &Labels, name: fn(&str, &str) -> String, import: &mut Import) {
     let prefixes = [POOL_PREFIXES, OTHER_PREFIXES].concat();
     let namespaces: BTreeSet<_> =
         data.keys().filter_map(|key| scope(key, &prefixes)).filter(|scope| *scope != GLOBAL).collect();
@@ -84,7 +109,7 @@ fn to_pools(data: &Labels, import: &mut Import) {
     for scope in namespaces.iter().copied().chain([GLOBAL]) {
         let Some(key) = pool_key(data, scope) else { continue };
         let lookup = |prefix: &str| data.get(&format!("{prefix}{scope}")).or(data.get(&format!("{prefix}{GLOBAL}")));
-        let mut pool = Pool { name: scope.to_owned(), addresses: split(&data[&key]).collect(), ..Pool::default() };
+        let mut pool = Pool { name: name(&key, scope), addresses: split(&data[&key]).collect(), ..Pool::default() };
         pool.set("skipEnds", is_set(data.get("skip-end-ips-in-cidr")));
         pool.set("sharing", is_set(lookup("allow-share-")).map(|_| "ports"));
         pool.set("interface", lookup("interface-").filter(|name| !name.is_empty()).cloned());
@@ -100,7 +125,7 @@ fn to_pools(data: &Labels, import: &mut Import) {
             import.add_pool(pool);
         }
     }
-    if let Some(order) = data.get("search-order") {
+    if let Some(order) = data.get("search-order").filter(|_| !import.settings.keys.contains_key("order")) {
         import.set("order", if order.trim().eq_ignore_ascii_case("desc") { "descending" } else { "ascending" });
     }
 }

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::result::{Import, Pool};
+use crate::documents::pools::{METALLB as KIND, OLD_METALLB as OLD_KIND};
 use crate::documents::workloads::{Container, containers};
 use crate::documents::{Document, helm, is_true, items, split, text};
 
-pub const KIND: (&str, &str) = ("metallb.io", "IPAddressPool");
-/// MetalLB 0.13 reads these as well.
-pub const OLD_KIND: (&str, &str) = ("metallb.io", "AddressPool");
+/// The resource from which MetalLB's operator installs it.
+pub const OPERATOR: (&str, &str) = ("metallb.io", "MetalLB");
 
 /// A pool becomes one copy for each pair of its selectors.
 const MAX_COPIES: usize = 64;
@@ -45,7 +45,9 @@ pub fn translate(documents: &[Document], import: &mut Import) {
     let flags = containers(documents).filter(|each| each.runs("metallb")).flat_map(|each| each.flag("lb-class"));
     let in_values = documents.iter().filter(|each| each.value.to_string().contains("metallb") || !each.has_kind());
     let in_values = in_values.flat_map(helm::values).filter_map(|values| text(&values["loadBalancerClass"]));
-    match flags.chain(in_values).find(|class| !class.is_empty()) {
+    let operators = documents.iter().filter(|each| each.is(OPERATOR.0, OPERATOR.1));
+    let in_operator = operators.filter_map(|each| text(&each.value["spec"]["loadBalancerClass"]));
+    match flags.chain(in_operator).chain(in_values).find(|class| !class.is_empty()) {
         Some(class) => import.leaves_status_allocator(&[&class], false),
         None => import.leaves_status_allocator(&[], true),
     }

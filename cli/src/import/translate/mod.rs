@@ -1,6 +1,6 @@
 //! Turns other allocators' objects into settings. It does no I/O.
 
-mod annotations;
+mod calico;
 mod cilium;
 mod classes;
 mod harvester;
@@ -8,41 +8,31 @@ mod kube_router;
 mod kube_vip;
 mod metallb;
 mod openelb;
-mod protect;
+pub mod protect;
 mod purelb;
-mod reserve;
 mod result;
-mod sources;
-mod twins;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 
-use self::result::Import;
-pub use self::sources::Sources;
-use crate::documents::{Document, helm, pins, provider, some_of};
+pub use self::kube_vip::{is_kube_vips, own_keys};
+pub use self::result::{Import, Pool};
+use crate::documents::pools::{KINDS as POOL_KINDS, is_pool};
+use crate::documents::{Document, helm, provider, some_of};
 
 /// The usual names of MetalLB's and Cilium's ConfigMaps.
 pub const CONFIG_MAPS: [&str; 5] = ["config", "metallb", "metallb-config", "bgp-config", cilium::CONFIG_MAP];
 
-/// The API group and the kind of each allocator's pools.
-const POOL_KINDS: [(&str, &str); 6] =
-    [metallb::KIND, metallb::OLD_KIND, cilium::KIND, purelb::KIND, openelb::KIND, harvester::KIND];
-
-pub fn translate(sources: &Sources, pin: bool) -> Result<Import> {
-    let documents = &sources.documents;
-    let is_pool = |document: &Document| POOL_KINDS.iter().any(|(group, kind)| document.is(group, kind));
-    twins::refuse(documents.iter().filter(|document| is_pool(document)))?;
-    let mut import = pools(documents, pin)?;
+/// Unless `as_pools` is set, kube-vip's keys stay as they are where they are enough.
+pub fn translate(documents: &[Document], as_pools: bool) -> Result<Import> {
+    refuse_twins(documents)?;
+    let mut import = pools(documents, as_pools)?;
     // kube-vip's keys cannot exclude anything.
     if import.settings.pools.is_empty() && protect::is_needed(documents, &import) {
         import = pools(documents, true)?;
     }
     classes::settle(documents, &mut import);
-    reserve::and_exclude(sources, pin, &mut import);
-    twins::report_patches(sources, |patch| is_pool(patch) || reads_config_map(patch), &mut import);
-    annotations::report(sources, &mut import);
     report_unread(documents, &mut import);
 
     import.change("a full pool denies the Service; set whenFull: pending to admit it without an address");
@@ -54,12 +44,32 @@ pub fn translate(sources: &Sources, pin: bool) -> Result<Import> {
     Ok(import)
 }
 
-/// Unless `as_pools` is set, kube-vip's keys stay as they are where they are the only source.
+/// A repository with several clusters has one pool in several forms. Importing both would assign another network's addresses.
+fn refuse_twins(documents: &[Document]) -> Result<()> {
+    let mut seen = BTreeMap::new();
+    for pool in documents.iter().filter(|document| is_pool(&document.value)) {
+        let first = *seen.entry(pool.title()).or_insert(pool);
+        ensure!(
+            first.value["spec"] == pool.value["spec"] || pool.name().is_empty(),
+            "{} differs between {} and {}, and one cluster cannot have both; import each cluster on its own",
+            pool.title(),
+            first.origin,
+            pool.origin
+        );
+    }
+    Ok(())
+}
+
 fn pools(documents: &[Document], as_pools: bool) -> Result<Import> {
     let mut import = Import::default();
-    for translate in
-        [metallb::translate, cilium::translate, purelb::translate, openelb::translate, harvester::translate]
-    {
+    for translate in [
+        metallb::translate,
+        cilium::translate,
+        calico::translate,
+        purelb::translate,
+        openelb::translate,
+        harvester::translate,
+    ] {
         translate(documents, &mut import);
     }
     let mut keys = provider::keys(documents)?;
@@ -76,7 +86,7 @@ fn pools(documents: &[Document], as_pools: bool) -> Result<Import> {
     }
     ensure!(
         keys.is_some() || !import.settings.pools.is_empty(),
-        "found no pools of kube-vip-cloud-provider, MetalLB, Cilium, kube-router, PureLB, OpenELB or Harvester{}",
+        "found no pools of kube-vip-cloud-provider, MetalLB, Cilium, Calico, kube-router, PureLB, OpenELB or Harvester{}",
         import.losses.iter().map(|loss| format!("; not carried over: {loss}")).collect::<String>()
     );
     Ok(import)
@@ -91,11 +101,11 @@ pub fn reads_config_map(document: &Document) -> bool {
 /// A misspelt kind or key must not make a pool vanish in silence.
 fn report_unread(documents: &[Document], import: &mut Import) {
     let is_read = |document: &&Document| {
-        let mut kinds = POOL_KINDS.into_iter().chain([("", "ConfigMap"), ("", "Node"), ("", "Pod")]);
+        let mut kinds = POOL_KINDS.into_iter().chain([("", "ConfigMap"), ("", "Node"), ("", "Pod"), metallb::OPERATOR]);
         let is_values = !document.has_kind() && document.value["apiVersion"].is_null();
         is_values
             || helm::is_release(document)
-            || pins::is_gateway(document)
+            || document.is_gateway()
             || document.value["spec"]["template"].is_object()
             || kinds.any(|(group, kind)| document.is(group, kind))
     };

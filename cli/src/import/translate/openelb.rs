@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::result::{Import, Pool};
+use crate::documents::pools::OPENELB as KIND;
 use crate::documents::{Document, is_true, items, text};
-
-pub const KIND: (&str, &str) = ("network.kubesphere.io", "Eip");
 
 pub fn translate(documents: &[Document], import: &mut Import) {
     let mut pools = Vec::new();

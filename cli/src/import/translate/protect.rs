@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use vipam::Snapshot;
-use vipam::survey::Survey;
+use vipam::simulator::Simulator;
 
 use super::result::Import;
 use crate::documents::Document;
 use crate::documents::kube_vip::KubeVip;
 
+#[derive(Debug, thiserror::Error)]
 pub enum User {
+    #[error("kube-vip announces the API server on it")]
     ControlPlane,
+    #[error("it is the address of node {0}")]
     Node(String),
 }
 
@@ -26,7 +28,6 @@ pub fn addresses(documents: &[Document]) -> BTreeMap<IpAddr, User> {
 }
 
 pub fn is_needed(documents: &[Document], import: &Import) -> bool {
-    let (Some(settings), empty) = (import.parsed(), Snapshot::default()) else { return false };
-    let Ok(survey) = Survey::new(&settings, &empty) else { return false };
-    addresses(documents).into_keys().any(|address| !survey.pools_overlapping(address..=address).is_empty())
+    let simulator = import.parsed().map(Simulator::new);
+    simulator.is_some_and(|simulator| addresses(documents).into_keys().any(|address| simulator.is_pooled(address)))
 }

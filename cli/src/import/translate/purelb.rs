@@ -6,10 +6,9 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use super::result::{Import, Pool};
+use crate::documents::pools::PURELB as KIND;
 use crate::documents::workloads::containers;
 use crate::documents::{Document, helm, is_true, items, text};
-
-pub const KIND: (&str, &str) = ("purelb.io", "ServiceGroup");
 
 /// Each API version, with the class of the releases that have it.
 const CLASSES: [(&str, &str); 2] = [("purelb.io/v1", "purelb.io/purelb"), ("purelb.io/v2", "purelb.io/purelbv2")];

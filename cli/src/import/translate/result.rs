@@ -15,7 +15,7 @@ pub struct Import {
     pub classes: Vec<String>,
     pub classless: bool,
     /// Whom the old allocator says it has given an address to.
-    pub allocations: BTreeMap<IpAddr, String>,
+    pub allocations: BTreeMap<IpAddr, vipam::ServiceKey>,
     /// What will behave differently.
     pub changes: Vec<String>,
     /// What the settings cannot express.

@@ -56,6 +56,10 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- if not $settings }}{{ fail "settings is empty: set addresses, such as 192.0.2.200-192.0.2.250, or settings.pools" }}{{ end -}}
 {{- include "vipam.checkSettings" $settings -}}
 {{- with include "vipam.memory" . | fromYaml }}{{ $_ := set $settings "memory" . }}{{ end -}}
+{{- /* One line for each entry, since a large lock has little room. */ -}}
+{{- range $owner, $addresses := $settings.reservations }}
+{{- if kindIs "slice" $addresses }}{{ $_ := set $settings.reservations $owner (join "," $addresses) }}{{ end }}
+{{- end -}}
 {{ toYaml $settings }}
 {{- end }}
 

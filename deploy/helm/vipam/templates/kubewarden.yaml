@@ -13,9 +13,11 @@ kind: ClusterAdmissionPolicy
 metadata:
   name: {{ quote $name }}
   labels: {{- include "vipam.labels" (list . "policy") | nindent 4 }}
-  {{- if not (include "vipam.rechecks" .) }}
+  {{- $annotations := include "vipam.lockAnnotations" . | fromYaml }}
   {{- /* It tells `vipam doctor` that the second policy is missing on purpose. */}}
-  annotations: {vipam.io/recheck: "false"}
+  {{- if not (include "vipam.rechecks" .) }}{{ $_ := set $annotations "vipam.io/recheck" "false" }}{{ end }}
+  {{- with $annotations }}
+  annotations: {{ toJson . }}
   {{- end }}
 spec:
   {{- include "vipam.policySpec" (list . $server false) | nindent 2 }}

@@ -99,7 +99,7 @@ fn may_share(context: &Context, grant: &Grant) -> Result<bool, Denial> {
         .any(|pool| grant.pool.as_ref() == Some(&pool.name) && pools.packs(pool, context.namespace()));
     let has_several_owners = pools.reserved_for(grant.address).len() > 1;
     // Nobody can join it before it is stored, and tokens without a port never meet within a pool.
-    if !has_several_owners && pools.earmarked_for(&context.incoming.key).contains(&grant.address) {
+    if !has_several_owners && pools.reservations.is_top_level(&context.incoming.key, grant.address) {
         return Ok(false);
     }
     let belongs_with_others = matches!(grant.reason, Reason::Requested | Reason::TakenOverFrom(_))

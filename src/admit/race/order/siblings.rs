@@ -87,7 +87,7 @@ pub(super) fn pick_after(
     obstructed: impl Fn(IpAddr) -> bool,
 ) -> Option<IpAddr> {
     let pools = choices.first()?.occupancy.pools;
-    lower.retain(|key| pools.iter().all(|pool| pools.reserved_in(pool, key).next().is_none()));
+    lower.retain(|key| pools.reservations.of(key).is_empty());
     let mut picks = Vec::new();
     for seed in lower.iter().chain([&context.incoming.key]).map(seed_of_name) {
         let Some(pick) = choices.iter().find_map(|among| spread_steadily(seed, among, &picks, &obstructed)) else {

@@ -1,13 +1,12 @@
 //! The top-level `reservations` and `onRequest`.
 
+use vipam::Settings;
 use vipam::names::*;
-use vipam::survey::Survey;
-use vipam::{Settings, Snapshot};
 
 use crate::support::{World, lb, yaml};
 
 fn surprises(settings: &str) -> Vec<String> {
-    Survey::new(&World::new(settings).settings, &Snapshot::default()).unwrap().surprises()
+    World::new(settings).simulator().surprises()
 }
 
 #[test]

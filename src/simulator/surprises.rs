@@ -1,41 +1,45 @@
 //! What is legal in the settings but probably not meant.
 
-use crate::input::settings::Settings;
+use super::state::Simulator;
 use crate::model::address::{AddressSet, Family};
 use crate::model::pools::{Pool, Pools};
 use crate::model::text::{bare, quoted};
 
-pub(crate) fn surprises(settings: &Settings, pools: &Pools) -> Vec<String> {
-    let mut surprises = Vec::new();
-    if settings.options.order.is_some() && pools.kube_vip.as_ref().is_some_and(|rules| rules.order.is_some()) {
-        surprises.push("search-order has no effect, because order is set".to_owned());
-    }
-    if !settings.options.classless && settings.options.classes.is_empty() {
-        surprises.push("no Service is served: classless is false and classes is empty".to_owned());
-    }
-    for pool in pools.iter() {
-        let name = quoted(&pool.name);
-        surprises.extend(uselessness(pool, pools));
-        for span in pool.excluded.spans().filter(|span| !pools.union.overlaps(*span)) {
-            surprises.push(format!("pool {name} excludes {}, which is in no pool", span.addresses().start()));
+impl Simulator {
+    /// What is legal in the settings but probably not meant.
+    pub fn surprises(&self) -> Vec<String> {
+        let (settings, pools) = (&self.settings, &self.pools);
+        let mut surprises = Vec::new();
+        if settings.options.order.is_some() && pools.kube_vip.as_ref().is_some_and(|rules| rules.order.is_some()) {
+            surprises.push("search-order has no effect, because order is set".to_owned());
         }
-        for cidr in &pool.cidrs_with_host_bits {
-            surprises.push(format!(
-                "pool {name} has {cidr} with host bits, which means {}-{}; write {} or a range",
-                cidr.network(),
-                cidr.broadcast(),
-                cidr.trunc()
-            ));
+        if !settings.options.classless && settings.options.classes.is_empty() {
+            surprises.push("no Service is served: classless is false and classes is empty".to_owned());
         }
+        for pool in pools.iter() {
+            let name = quoted(&pool.name);
+            surprises.extend(uselessness(pool, pools));
+            for span in pool.excluded.spans().filter(|span| !pools.union.overlaps(*span)) {
+                surprises.push(format!("pool {name} excludes {}, which is in no pool", span.addresses().start()));
+            }
+            for cidr in &pool.cidrs_with_host_bits {
+                surprises.push(format!(
+                    "pool {name} has {cidr} with host bits, which means {}-{}; write {} or a range",
+                    cidr.network(),
+                    cidr.broadcast(),
+                    cidr.trunc()
+                ));
+            }
+        }
+        surprises.extend(overlaps(pools));
+        for (owner, address, why) in &pools.stale {
+            surprises.push(format!("the reservation of {address} for {owner} has no effect: {why}"));
+        }
+        for span in pools.on_request.spans().filter(|span| !pools.union.overlaps(*span)) {
+            surprises.push(format!("onRequest has {}, which is in no pool", span.addresses().start()));
+        }
+        surprises
     }
-    surprises.extend(overlaps(pools));
-    for (owner, address, why) in &pools.stale {
-        surprises.push(format!("the reservation of {address} for {owner} has no effect: {why}"));
-    }
-    for span in pools.earmarks.on_request.spans().filter(|span| !pools.union.overlaps(*span)) {
-        surprises.push(format!("onRequest has {}, which is in no pool", span.addresses().start()));
-    }
-    surprises
 }
 
 /// The pools that are meant for some Services only, and whose addresses a pool for everybody assigns too.
@@ -73,12 +77,11 @@ fn uselessness(pool: &Pool, pools: &Pools) -> Option<String> {
         return Some(format!("{} is empty, so the Services that it is for are denied", bare(&pool.name)));
     }
     let assigns = |family| pool.assignable(family).without(&pools.withheld).size() > 0;
-    let is_earmarked = || {
-        pools.earmarks.reservations.values().flatten().any(|address| pool.contains(*address))
-            || pools.earmarks.on_request.spans().any(|span| pool.addresses.overlaps(span))
+    let is_spoken_for = || {
+        pools.reservations.iter().any(|(address, _)| pool.contains(address))
+            || pools.on_request.spans().any(|span| pool.addresses.overlaps(span))
     };
-    if !pool.dhcp.is_empty() || !pool.reservations.is_empty() || Family::BOTH.into_iter().any(assigns) || is_earmarked()
-    {
+    if !pool.dhcp.is_empty() || Family::BOTH.into_iter().any(assigns) || is_spoken_for() {
         return None;
     }
     Some(format!(

@@ -1,0 +1,40 @@
+//! Parts of a decision, for the simulator. Each runs the stages only as far as its answer.
+
+use std::net::IpAddr;
+
+use super::context::Context;
+use super::edit::Edit;
+use super::named_pool::NamedPool;
+use super::{allocate, intent};
+use crate::cluster::View;
+use crate::input::request::Change;
+use crate::model::address::Family;
+use crate::model::applied::Traces;
+
+pub(crate) fn ask<T>(change: &Change, traces: &Traces, view: &View, question: impl FnOnce(&Context) -> T) -> T {
+    question(&Context::new(change, &Edit::of(change, traces, view), view))
+}
+
+/// The addresses that a new Service asks for, in whichever way.
+pub(crate) fn requested(context: &Context) -> Vec<IpAddr> {
+    let intent = intent::read(context).unwrap_or_default();
+    intent.wishes.iter().filter_map(|wish| wish.item.concrete()).chain(intent.external_wishes).collect()
+}
+
+/// The addresses that the manifest behind an update names.
+pub(crate) fn named(context: &Context) -> Vec<IpAddr> {
+    let wishes = intent::read(context).unwrap_or_default().wishes;
+    wishes.iter().filter(|wish| wish.is_named).filter_map(|wish| wish.item.address()).collect()
+}
+
+/// Whether the Service names a pool, and `address` is not in it.
+pub(crate) fn is_outside_named_pool(context: &Context, address: IpAddr) -> bool {
+    NamedPool::of(context).unwrap_or_default().is_some_and(|named| !named.pool.contains(address))
+}
+
+/// The reserved addresses of `family` that the Service gets if it asks for none.
+pub(crate) fn reserved(context: &Context, family: Family) -> Vec<IpAddr> {
+    let pool = NamedPool::of(context).unwrap_or_default();
+    let found = allocate::reserved(context, pool, |address| Family::of(address) == family);
+    found.into_iter().flatten().map(|(address, _)| address).collect()
+}

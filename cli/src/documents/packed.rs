@@ -37,8 +37,8 @@ impl Packed {
     }
 
     /// `edit` takes and returns JSON.
-    pub fn edit(self, edit: impl FnOnce(&str) -> Cow<str>) -> Self {
-        Self { json: edit(&self.json).into(), ..self }
+    pub fn edit(&self, edit: impl FnOnce(&str) -> Cow<str>) -> Self {
+        Self::new(&self.origin, edit(&self.json).into())
     }
 
     pub fn has_same_value(&self, other: &Self) -> bool {

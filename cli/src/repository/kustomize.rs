@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value};
 
 use crate::documents::{Packed, items, parse};
-use crate::output::joined;
+
+const CAUSE_BYTES: usize = 300;
 
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -88,7 +89,8 @@ fn kubectl(folder: &Path, origin: &str) -> Result<Vec<Packed>> {
         .output()
         .context("cannot run kubectl")?;
     let errors = String::from_utf8_lossy(&output.stderr);
-    let cause = errors.lines().filter(|line| !line.starts_with("# Warning"));
-    ensure!(output.status.success(), "{}", joined(cause, " "));
+    // It wraps the cause in a line for each level, and ends with the cause itself.
+    let last = errors.lines().rfind(|line| line.contains(char::is_alphabetic)).unwrap_or_default().trim();
+    ensure!(output.status.success(), "{}", &last[last.ceil_char_boundary(last.len().saturating_sub(CAUSE_BYTES))..]);
     Ok(parse(origin, &output.stdout)?.documents)
 }

@@ -56,6 +56,7 @@ pub fn render<'a>(tree: &'a Tree, locator: &Locator, roots: Vec<Root<'a>>) -> Re
     let mut jobs: Vec<_> =
         roots.into_iter().map(|root| Job::of_file(tree, root.file, &Sync::default(), root.is_certain)).collect();
     let (mut rendered, mut config_maps, mut seen) = (Rendered::default(), ConfigMaps::new(), HashSet::new());
+    let mut built = Vec::new();
     for _ in 0..MAX_LEVELS {
         let results = run_all(&jobs);
         for packed in results.iter().flatten().flatten().filter(|each| each.mentions(r#""kind":"ConfigMap""#)) {
@@ -71,15 +72,18 @@ pub fn render<'a>(tree: &'a Tree, locator: &Locator, roots: Vec<Root<'a>>) -> Re
                 rendered.failures.entry(format!("{error:#}")).or_default().extend(origin);
                 job.manifests()
             });
-            for packed in documents.into_iter().map(|packed| job.sync.post_build.fill(packed, &config_maps)) {
-                for sync in Sync::all_in(&packed).into_iter().filter(|sync| seen.insert((sync.clone(), is_certain))) {
-                    jobs.extend(
-                        locator.folder_of(&sync).into_iter().flat_map(|at| Job::of_sync(tree, &at, &sync, is_certain)),
-                    );
-                }
-                rendered.objects.push(Object { packed, namespace: job.sync.namespace.clone(), is_certain });
+            let syncs = documents.iter().flat_map(|packed| Sync::all_in(&job.sync.post_build.fill(packed, &config_maps)));
+            for sync in syncs.filter(|sync| seen.insert((sync.clone(), is_certain))) {
+                let folder = locator.folder_of(&sync);
+                jobs.extend(folder.into_iter().flat_map(|folder| Job::of_sync(tree, &folder, &sync, is_certain)));
             }
+            built.push((documents, job.sync, is_certain));
         }
+    }
+    // A sync can wait for a ConfigMap that one of a later level brings.
+    for (documents, Sync { namespace, post_build, .. }, is_certain) in built {
+        let filled = documents.iter().map(|packed| post_build.fill(packed, &config_maps));
+        rendered.objects.extend(filled.map(|packed| Object { packed, namespace: namespace.clone(), is_certain }));
     }
     rendered
 }

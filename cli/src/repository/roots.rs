@@ -107,12 +107,17 @@ pub fn find<'a>(tree: &'a Tree, locator: &Locator, given: &[PathBuf]) -> Vec<Roo
             let mut targets = locator.targets(file).filter(|(sync, _)| sync.tool != Tool::Unknown);
             targets.any(|(_, folder)| file.path.starts_with(folder))
         };
+        // An ApplicationSet often lies in a synced folder, and is for the folders below that.
+        let is_synced = || {
+            let nearest = file.path.ancestors().find(|around| synced.contains(*around) || uncertain.contains(*around));
+            nearest.is_some_and(|folder| synced.contains(folder) && (folder == file.folder() || !uncertain.contains(folder)))
+        };
         let is_certain = match file.found {
             Found::OnCommandLine => true,
             Found::Hidden => return None,
             _ if is_in_chart(tree, file) => false,
             _ if applies_itself() => true,
-            _ if included.contains(&file.path) || !is_on_its_own || is_below(&synced) => return None,
+            _ if included.contains(&file.path) || !is_on_its_own || is_synced() => return None,
             _ if is_below(&uncertain) => false,
             Found::InFolder if is_below(&without_syncs) || (synced.is_empty() && uncertain.is_empty()) => true,
             Found::InFolder if leads_to_syncs() => true,

@@ -36,9 +36,9 @@ impl PostBuild {
     }
 
     /// A variable that only the cluster can know, as from a Secret, stays as it is.
-    pub fn fill(&self, document: Packed, config_maps: &ConfigMaps) -> Packed {
+    pub fn fill(&self, document: &Packed, config_maps: &ConfigMaps) -> Packed {
         if *self == Self::default() || document.mentions(r#""kustomize.toolkit.fluxcd.io/substitute":"disabled""#) {
-            return document;
+            return document.clone();
         }
         let sources: Vec<_> =
             self.from.iter().filter_map(|title| config_maps.get(title)).chain([&self.inline]).collect();

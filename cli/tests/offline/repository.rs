@@ -145,7 +145,9 @@ fn an_application_set_and_a_chart_give_no_names() {
     let output = import(
         "",
         &[
-            ("argo/all.yaml", &format!("{}---\n{}", argo("ApplicationSet", set), argo("Application", directory))),
+            ("argo/apps.yaml", &argo("Application", "source: {path: apps}")),
+            ("argo/plain.yaml", &argo("Application", directory)),
+            ("apps/set.yaml", &argo("ApplicationSet", set)),
             ("apps/dns/dns.yaml", &pinned("dns", 15)),
             ("chart/Chart.yaml", "name: it"),
             ("chart/templates/web.yaml", &pinned("web", 16)),
@@ -154,7 +156,7 @@ fn an_application_set_and_a_chart_give_no_names() {
             ("plain/deeper/x.yaml", &pinned("x", 19)),
         ],
     );
-    assert_eq!(kept(output.has(0, "add --cluster")), "a/db:.17 .15,.16,.18,.19");
+    assert_eq!(kept(output.has(0, "become of Service dns")), "a/db:.17 .15,.16,.18,.19");
 }
 
 #[test]

@@ -26,6 +26,7 @@ struct Case {
 pub fn measure() {
     let folder = tempfile::tempdir().unwrap();
     tenfold(folder.path());
+    repository(folder.path());
     at_the_limit(folder.path());
 }
 
@@ -50,6 +51,28 @@ fn tenfold(folder: &Path) {
         vec![name.to_owned(), growth([times[0], times[1]], "ms"), growth(peaks, "MiB")]
     };
     table(&["The CLI, with ten times the input", "Time", "Peak memory"], rows.map(row));
+}
+
+/// One file in ten is a LoadBalancer. There is no kustomization, so none of the time is kustomize's.
+fn repository(folder: &Path) {
+    let folders = [1_000, 10_000].map(|files| {
+        let folder = folder.join(format!("files-{files}"));
+        write_inputs(Case { command: "", manifests: 0, pools: 1, stored: 0 }, &folder);
+        for number in 0..files {
+            let mut object = new_service("default", &format!("s{number}x"));
+            object["spec"]["type"] = if number % 10 == 0 { "LoadBalancer" } else { "ClusterIP" }.into();
+            let app = folder.join(format!("repository/app-{}", number / 10));
+            let text = serde_saphyr::to_string(&object).unwrap();
+            fs::create_dir_all(&app).and_then(|()| fs::write(app.join(format!("{number}.yaml")), text)).unwrap();
+        }
+        folder
+    });
+    let times = medians(2, 5, |index| {
+        fs::remove_file(folders[index].join("vipam.lock.yaml")).ok();
+        timed(|| _ = run(&folders[index], "lock repository", "stored.json"))
+    });
+    let growth = format!("{:.0} to {:.0} ms: {:.1} times", times[0], times[1], times[1] / times[0]);
+    table(&["A first lock", "Time"], [vec!["1,000 to 10,000 files".to_owned(), growth]]);
 }
 
 fn write_inputs(case: Case, folder: &Path) {

@@ -158,7 +158,7 @@ annotations:
     - default: true
       group: Settings
       label: peerAnnotations
-      tooltip: "Honour MetalLB's and Cilium's annotations for addresses, pools and sharing. Default: true."
+      tooltip: "Honour other allocators' annotations for addresses, pools and sharing. Default: true."
       type: boolean
       variable: peerAnnotations
     - group: Settings

@@ -144,7 +144,7 @@ questions:
 - default: true
   group: Settings
   label: peerAnnotations
-  tooltip: "Honour MetalLB's and Cilium's annotations for addresses, pools and sharing. Default: true."
+  tooltip: "Honour other allocators' annotations for addresses, pools and sharing. Default: true."
   type: boolean
   variable: peerAnnotations
 - group: Settings

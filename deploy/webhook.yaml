@@ -126,6 +126,16 @@ rules:
     verbs:
     - get
     - patch
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - vipam-secret-route
+    resources:
+    - mutatingwebhookconfigurations
+    verbs:
+    - get
+    - create
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -275,7 +285,9 @@ rules:
     - secrets
     verbs:
     - get
+    - create
     - update
+    - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -527,6 +539,7 @@ spec:
             - --cert-file=/etc/vipam/tls/tls.crt
             - --key-file=/etc/vipam/tls/tls.key
             - "--self-signed=vipam-webhook"
+            - "--secret-route=vipam-webhook"
           ports:
             - {name: https, containerPort: 8443}
             - {name: health, containerPort: 8080}
@@ -593,7 +606,7 @@ webhooks:
       - name: needs-a-decision
         expression: |-
           oldObject == null ||
-          ["kube-vip.io/loadbalancerIPs","kube-vip.io/ignore","kube-vip.io/leaseName","vipam.io/assigned","vipam.io/written","vipam.io/pool","vipam.io/sharing-key","vipam.io/share-with","vipam.io/replaces","vipam.io/reassign","metallb.io/loadBalancerIPs","metallb.universe.tf/loadBalancerIPs","lbipam.cilium.io/ips","io.cilium/lb-ipam-ips","metallb.io/address-pool","metallb.universe.tf/address-pool","metallb.io/allow-shared-ip","metallb.universe.tf/allow-shared-ip","lbipam.cilium.io/sharing-key","io.cilium/lb-ipam-sharing-key","lbipam.cilium.io/sharing-cross-namespace","io.cilium/lb-ipam-sharing-cross-namespace"].exists(key,
+          ["kube-vip.io/loadbalancerIPs","kube-vip.io/ignore","kube-vip.io/leaseName","vipam.io/assigned","vipam.io/written","vipam.io/pool","vipam.io/sharing-key","vipam.io/share-with","vipam.io/replaces","vipam.io/reassign","metallb.io/loadBalancerIPs","metallb.universe.tf/loadBalancerIPs","lbipam.cilium.io/ips","io.cilium/lb-ipam-ips","projectcalico.org/loadBalancerIPs","eip.openelb.kubesphere.io/v1alpha1","eip.porter.kubesphere.io/v1alpha1","purelb.io/addresses","loxilb.io/staticIP","metallb.io/address-pool","metallb.universe.tf/address-pool","metallb.io/allow-shared-ip","metallb.universe.tf/allow-shared-ip","lbipam.cilium.io/sharing-key","io.cilium/lb-ipam-sharing-key","lbipam.cilium.io/sharing-cross-namespace","io.cilium/lb-ipam-sharing-cross-namespace"].exists(key,
             object.metadata.?annotations[?key] != oldObject.metadata.?annotations[?key]) ||
           object.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] != oldObject.metadata.?labels[?"cluster.x-k8s.io/cluster-name"] ||
           !(request.?subResource.orValue("") == "status") && (
@@ -606,7 +619,7 @@ webhooks:
           object.metadata.?annotations.orValue({}).exists(key, !(key in oldObject.metadata.?annotations.orValue({})) &&
             key.matches("(?i)^vipam|^kube.?vip[^/]*/load.?balancer.?ips?$")) ||
           object.metadata.?labels.orValue({}).exists(key, !(key in oldObject.metadata.?labels.orValue({})) &&
-            key in ["kube-vip.io/loadbalancerIPs","kube-vip.io/ignore","kube-vip.io/leaseName","vipam.io/assigned","vipam.io/pool","vipam.io/sharing-key","vipam.io/share-with","vipam.io/replaces","vipam.io/reassign","metallb.io/loadBalancerIPs","metallb.universe.tf/loadBalancerIPs","lbipam.cilium.io/ips","io.cilium/lb-ipam-ips","metallb.io/address-pool","metallb.universe.tf/address-pool","metallb.io/allow-shared-ip","metallb.universe.tf/allow-shared-ip","lbipam.cilium.io/sharing-key","io.cilium/lb-ipam-sharing-key","lbipam.cilium.io/sharing-cross-namespace","io.cilium/lb-ipam-sharing-cross-namespace","kube-vip.io/serviceInterface"]) ||
+            key in ["kube-vip.io/loadbalancerIPs","kube-vip.io/ignore","kube-vip.io/leaseName","vipam.io/assigned","vipam.io/pool","vipam.io/sharing-key","vipam.io/share-with","vipam.io/replaces","vipam.io/reassign","metallb.io/loadBalancerIPs","metallb.universe.tf/loadBalancerIPs","lbipam.cilium.io/ips","io.cilium/lb-ipam-ips","projectcalico.org/loadBalancerIPs","eip.openelb.kubesphere.io/v1alpha1","eip.porter.kubesphere.io/v1alpha1","purelb.io/addresses","loxilb.io/staticIP","metallb.io/address-pool","metallb.universe.tf/address-pool","metallb.io/allow-shared-ip","metallb.universe.tf/allow-shared-ip","lbipam.cilium.io/sharing-key","io.cilium/lb-ipam-sharing-key","lbipam.cilium.io/sharing-cross-namespace","io.cilium/lb-ipam-sharing-cross-namespace","kube-vip.io/serviceInterface"]) ||
           object.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) != oldObject.spec.?ports.orValue([]).map(p, [p.?port, p.?protocol]) ||
           (object.spec.?externalTrafficPolicy.orValue("") == "Local" && object.spec.?selector != oldObject.spec.?selector) ||
           (!has(oldObject.metadata.deletionTimestamp) &&

@@ -74,17 +74,18 @@ impl Applied {
     pub fn read(json: &str, service: &Service) -> Self {
         let Object { metadata } = serde_json::from_str(json).unwrap_or_default();
         let mut applied = Self::default();
-        if let Some(manifest) = metadata.annotations.and_then(|annotations| annotations.last_applied)
-            && let Ok(manifest) = Service::from_json(&manifest)
+        if let Some(json) = metadata.annotations.and_then(|annotations| annotations.last_applied)
+            && let Ok(manifest) = Service::from_json(&json)
             && !manifest.has_marks_of_vipam()
         {
             applied.add_manifest(&manifest, service);
+            applied.may_blank_field = json.contains(r#""loadBalancerIP":"""#);
         }
         for manager in metadata.managed_fields.iter().flatten() {
             applied.owned_node_ports.get_or_insert_default().extend(manager.ports_with_node_port());
             applied.has_assigned |= manager.has_annotation(&[names::ASSIGNED]);
             applied.has_annotation |= manager.has_annotation(&[names::ADDRESSES]);
-            applied.has_providers_field |= manager.manager == "kube-vip-cloud-provider" && manager.has_field();
+            applied.has_providers_field |= manager.manager == names::PROVIDER && manager.has_field();
             if manager.applies_manifests() && !manager.has_annotation(&[names::ASSIGNED, names::WRITTEN]) {
                 applied.add_manager(manager, service);
             }
@@ -112,8 +113,11 @@ impl Applied {
         if manager.has_annotation(&[names::ADDRESSES]) {
             self.items = service.items().iter().take(MAX_PER_SERVICE).cloned().collect();
         }
-        self.has_field |= manager.has_field();
-        self.has_any_field |= manager.has_field();
+        let has_value = manager.has_field() && service.load_balancer_ip.is_some();
+        self.has_field |= has_value;
+        self.has_any_field |= has_value;
+        self.owns_blank_field |= manager.has_field() && !has_value;
+        self.may_blank_field |= manager.operation != "Apply";
         self.has_external_ips |= manager.fields_v1.spec.external_ips.is_some();
         self.has_peer_addresses |= manager.has_annotation(&names::PEER_ADDRESSES);
         self.has_pool |= manager.has_annotation(&[names::POOL]) || manager.has_annotation(&names::PEER_POOL);

@@ -16,6 +16,10 @@ pub(crate) struct Applied {
     pub has_field: bool,
     /// Whether one has that field, with whichever value.
     pub has_any_field: bool,
+    /// Whether each apply may send that field empty, as a chart with `loadBalancerIP: ""` does. Helm leaves no trace of it.
+    pub may_blank_field: bool,
+    /// Whether a server-side apply owns that field and leaves it empty.
+    pub owns_blank_field: bool,
     /// The entries of `spec.externalIPs` that one is known to have.
     pub external_ips: BTreeSet<IpAddr>,
     /// Whether one has that list, with whichever entries.

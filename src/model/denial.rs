@@ -253,6 +253,10 @@ pub(crate) enum Unavailable {
 
     #[error("pool {} has 0 of {size} left", quoted(pool))]
     Full { pool: String, size: u128 },
+
+    /// The address of a peer's sharing key, which the Service would have taken if it could.
+    #[error("it {0}")]
+    Shared(Box<Denial>),
 }
 
 impl Display for Obstacle {

@@ -26,13 +26,23 @@ pub const REPLACES: &str = "vipam.io/replaces";
 /// The address to leave.
 pub const REASSIGN: &str = "vipam.io/reassign";
 
-// MetalLB's and Cilium's counterparts of four annotations, each in its present spelling and then in its old one.
+/// Those of the above whose change calls for a decision. `make generate` passes them on to the chart's `matchConditions`.
+pub const DECISIVE: [&str; 10] =
+    [ADDRESSES, IGNORE, LEASE, ASSIGNED, WRITTEN, POOL, SHARING_KEY, SHARE_WITH, REPLACES, REASSIGN];
+
+// Other allocators' counterparts of four annotations. The first that a Service has counts, so an old spelling follows its
+// present one. A new entry needs only `make generate`.
 /// Like [`ADDRESSES`].
-pub const PEER_ADDRESSES: [&str; 4] = [
+pub const PEER_ADDRESSES: [&str; 9] = [
     "metallb.io/loadBalancerIPs",
     "metallb.universe.tf/loadBalancerIPs",
     "lbipam.cilium.io/ips",
     "io.cilium/lb-ipam-ips",
+    "projectcalico.org/loadBalancerIPs",
+    "eip.openelb.kubesphere.io/v1alpha1",
+    "eip.porter.kubesphere.io/v1alpha1",
+    "purelb.io/addresses",
+    "loxilb.io/staticIP",
 ];
 /// Like [`POOL`].
 pub const PEER_POOL: [&str; 2] = ["metallb.io/address-pool", "metallb.universe.tf/address-pool"];
@@ -46,17 +56,18 @@ pub(crate) const PEER_SHARING_KEY: [&str; 4] = [
 pub const PEER_SHARE_WITH: [&str; 2] =
     ["lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"];
 
-/// All of MetalLB's and Cilium's annotations that vipam honours.
+/// All the annotations of other allocators that vipam honours.
 pub fn peer_annotations() -> impl Iterator<Item = &'static str> {
     [&PEER_ADDRESSES[..], &PEER_POOL, &PEER_SHARING_KEY, &PEER_SHARE_WITH].into_iter().flatten().copied()
 }
 
-/// Whether the annotation `key` is vipam's, kube-vip's, MetalLB's or Cilium's. No other has a bearing on an address.
+/// Whether the annotation `key` is vipam's, kube-vip's or one of those. No other has a bearing on an address.
 pub fn bears_on_addresses(key: &str) -> bool {
-    const PREFIXES: [&str; 6] =
-        ["kube-vip.io/", "vipam.io/", "metallb.io/", "metallb.universe.tf/", "lbipam.cilium.io/", "io.cilium/lb-ipam-"];
-    PREFIXES.iter().any(|prefix| key.starts_with(prefix))
+    key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/") || peer_annotations().any(|known| known == key)
 }
+
+/// The field manager of kube-vip-cloud-provider.
+pub const PROVIDER: &str = "kube-vip-cloud-provider";
 
 /// How messages name the field that Kubernetes has for an address.
 pub(crate) const FIELD: &str = "spec.loadBalancerIP";

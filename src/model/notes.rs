@@ -23,6 +23,9 @@ pub(crate) struct Notes {
     /// Addresses in a peer's annotation or `spec.externalIPs` that the Service would have, if nothing came first.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub overruled: BTreeSet<IpAddr>,
+    /// A peer's annotation names a pool that the Service would be in, if the address annotation did not come first.
+    #[serde(rename = "overruledPool", skip_serializing_if = "Not::not")]
+    pub overruled_pool: bool,
     /// The user has asked for the Service's address, and no value of the user's shows that now.
     #[serde(skip_serializing_if = "Not::not")]
     pub unpinned: bool,

@@ -1,4 +1,4 @@
-//! What a Service asks for in the annotations of MetalLB and Cilium, vipam's peers.
+//! What a Service asks for in the annotations of other allocators, vipam's peers.
 
 use super::address::{Item, MAX_PER_SERVICE};
 
@@ -19,7 +19,12 @@ pub(crate) struct PeerValue {
 impl PeerValue {
     /// The value as a list of addresses, cut off just past the limit. No peer takes a hostname.
     pub fn items(&self) -> Vec<Item> {
-        let parts = self.text.split(',').filter(|part| !part.trim().is_empty()).take(MAX_PER_SERVICE + 1);
+        // Calico's is a JSON list.
+        let parts = self
+            .text
+            .split(',')
+            .map(|part| part.trim_matches(|letter: char| letter.is_whitespace() || "[]\"".contains(letter)));
+        let parts = parts.filter(|part| !part.trim().is_empty()).take(MAX_PER_SERVICE + 1);
         let item = |part| match Item::parse(part) {
             Item::Hostname(text) => Item::Malformed(text),
             item => item,

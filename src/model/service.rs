@@ -179,7 +179,7 @@ impl Service {
         &self.status
     }
 
-    /// The addresses that it names in MetalLB's or Cilium's annotation.
+    /// The addresses that it names in another allocator's annotation.
     pub fn peer_addresses(&self) -> Vec<IpAddr> {
         self.peer.addresses.iter().flat_map(|value| value.items()).filter_map(|item| item.concrete()).collect()
     }

@@ -31,7 +31,9 @@ pub(crate) fn intended(key: &str, peers: Peers) -> Option<&'static str> {
         let name = letters(name);
         if name.len().abs_diff(typed.len()) > MAX_SLIPS { usize::MAX } else { strsim::osa_distance(&name, &typed) }
     };
-    let nearest = known(peers).min_by_key(|name| slips(name)).filter(|name| slips(name) <= MAX_SLIPS);
+    // OpenELB tells its annotations apart by their last digit.
+    let candidates = known(peers).filter(|name| !name.ends_with(|last: char| last.is_ascii_digit()));
+    let nearest = candidates.min_by_key(|name| slips(name)).filter(|name| slips(name) <= MAX_SLIPS);
     nearest.or_else(|| under_another_prefix(key))
 }
 

@@ -255,7 +255,7 @@ fn a_near_miss_is_warned_of_once() {
 #[test]
 fn the_annotations_of_neighbours_are_no_near_misses() {
     let kube_vip = "hwaddr vipHost egress egress-ipv6 active-endpoint loadbalancerHostname serviceVLAN ddns ignore-service-security";
-    let others = ["metallb.io/ip-allocated-from-pool", "purelb.io/addresses", "example.com/pool", "pool", ""];
+    let others = ["metallb.io/ip-allocated-from-pool", "purelb.io/allocated-by", "example.com/pool", "pool", ""];
     let keys = kube_vip.split(' ').map(|name| format!("kube-vip.io/{name}")).chain(others.map(String::from));
     world("").create(keys.fold(lb("a/web"), |web, key| web.annotate(&key, "x"))).quietly();
 }
@@ -295,4 +295,19 @@ fn an_annotation_among_the_labels_is_warned_of_once() {
         world.create(lb("a/ssh"));
         world.patch("a/ssh", |ssh| ssh.label(name, "x")).untouched().without_lookups().warns(&advice);
     }
+}
+
+#[test]
+fn a_pool_comes_into_force_only_if_it_was_overruled() {
+    let in_dmz = || lb("a/web").annotate(ADDRESS_POOL, "dmz");
+    let mut world = world("");
+    world.create(in_dmz().annotate(ADDRESSES, "192.0.2.15")).gets("192.0.2.15");
+    world.replace(in_dmz().annotate(ADDRESSES, "192.0.2.15")).gets("192.0.2.15");
+    world.replace(in_dmz()).gets("198.51.100.10");
+    from_before(ADDRESS_POOL, "dmz").replace(in_dmz()).gets("192.0.2.15");
+}
+
+#[test]
+fn openelbs_annotation_for_a_pool_is_no_misspelling() {
+    world("").create(lb("a/web").annotate("eip.openelb.kubesphere.io/v1alpha2", "lan")).quietly();
 }

@@ -72,6 +72,18 @@ impl Verdict {
         lists.flat_map(|list| list.split(',')).filter_map(|address| address.parse().ok()).collect()
     }
 
+    /// Names a Service that has only `generateName`, as the API server would. A claim needs the name to learn its outcome.
+    pub fn generate_name(&mut self, request: &Request) {
+        const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+        let Some(prefix) = request.object["metadata"]["generateName"].as_str().filter(|_| request.name.is_empty())
+        else {
+            return;
+        };
+        let suffix = std::iter::repeat_with(|| char::from(LETTERS[fastrand::usize(..LETTERS.len())])).take(5);
+        let name: String = prefix.chars().take(58).chain(suffix).collect();
+        self.mutated_object.get_or_insert_with(|| request.object.clone())["metadata"]["name"] = name.into();
+    }
+
     /// How far it falls short of a plain admission: by its warnings, and most of all by being a denial.
     pub fn shortfall(&self) -> usize {
         if self.accepted { self.warnings.as_ref().map_or(0, Vec::len) } else { usize::MAX }

@@ -26,10 +26,15 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     pub key_file: PathBuf,
 
-    /// Write those two files from the Secret NAME-tls, which is filled if it is empty, and make the
+    /// Write those two files from the Secret NAME-tls, which is filled if it is empty or gone, and make the
     /// MutatingWebhookConfiguration NAME trust them
     #[arg(long, value_name = "NAME")]
     pub self_signed: Option<String>,
+
+    /// Answer only the API server: register a secret path ahead of the MutatingWebhookConfiguration NAME, which must end
+    /// in -webhook, and give no verdict on /mutate
+    #[arg(long, value_name = "NAME")]
+    pub secret_route: Option<String>,
 
     /// Accept only clients with a certificate from this authority
     #[arg(long, value_name = "FILE")]

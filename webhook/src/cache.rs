@@ -30,7 +30,6 @@ pub struct Item {
     is_load_balancer: bool,
     /// The ClusterIPs of a Service that holds nothing else, as most do.
     internal: Option<Box<[IpAddr]>>,
-    generated: Option<Event>,
     /// For an IPAddress, the create that made it.
     mark_of: Option<Event>,
 }
@@ -188,10 +187,9 @@ impl Cache {
         let cluster_ips = spec["clusterIPs"].as_array().into_iter().flatten();
         let internal = is_internal.then(|| cluster_ips.filter_map(|each| each.as_str()?.parse().ok()).collect());
         let mark_of = Event::marked_by(&object);
-        let generated = object["metadata"]["generateName"].is_string().then(|| Event::generated(&key.0, &object));
         self.mask.apply(&mut object);
         slim(&mut object);
-        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, internal, generated, mark_of }
+        Item { key, uid, version, json: object.to_string().into(), is_load_balancer, internal, mark_of }
     }
 
     pub fn replace_all(&self, items: Vec<Item>, version: Version) {
@@ -319,7 +317,6 @@ impl State {
         let mut events = vec![Event::changed(namespace, name)];
         if self.items.get(&item.key).is_none_or(|known| known.uid != item.uid) {
             events.push(Event::created(namespace, name));
-            events.extend(item.generated);
         }
         self.events.extend(events.into_iter().map(|event| (event, (item.version, Instant::now()))));
     }

@@ -5,7 +5,6 @@ use std::hash::Hasher;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use siphasher::sip::SipHasher;
-use vipam::names;
 
 /// A resourceVersion of a Service, or of the list of them. A later one is greater.
 pub type Version = u64;
@@ -41,20 +40,6 @@ impl Event {
     /// No watch shows this.
     pub fn never() -> Self {
         Self::of(["never", "", ""])
-    }
-
-    /// Admission does not learn a generated name, so such a Service is known by what tells it from its siblings.
-    pub fn generated(namespace: &str, service: &Value) -> Self {
-        let metadata = &service["metadata"];
-        let annotations = metadata["annotations"].as_object().into_iter().flatten();
-        let annotations: Vec<_> = annotations.filter(|(key, _)| names::bears_on_addresses(key)).collect();
-        let ports = service["spec"]["ports"].as_array().into_iter().flatten();
-        let ports: Vec<_> = ports.map(|port| [&port["port"], &port["protocol"]]).collect();
-        Self::of([
-            "generated",
-            namespace,
-            &serde_json::json!([metadata["generateName"], annotations, ports]).to_string(),
-        ])
     }
 
     fn of(parts: [&str; 3]) -> Self {

@@ -5,6 +5,9 @@ use std::time::Duration;
 /// Short, because other decisions may be waiting for their turn.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
+/// An API server that has just started refuses for a moment what it will allow. A missing right lasts.
+pub const LASTING: Duration = Duration::from_secs(10);
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Failure {
     /// Asking again will not help. It has the API server's own words, which for RBAC name the user and the verb.

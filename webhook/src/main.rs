@@ -15,9 +15,9 @@ mod metrics;
 mod policy;
 mod query;
 mod recorder;
+mod registration;
 mod reload;
 mod review;
-mod self_signed;
 mod server;
 #[cfg(test)]
 mod simulation;
@@ -37,7 +37,7 @@ use crate::claims::Store;
 use crate::cluster::Cluster;
 use crate::metrics::Metrics;
 use crate::policy::Policy;
-use crate::self_signed::SelfSigned;
+use crate::registration::Keeper;
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -49,9 +49,7 @@ async fn main() -> Result<()> {
     let cluster = Arc::new(Cluster::new(client.clone(), args.max_staleness));
     let metrics = Arc::new(Metrics::new());
     let policy = Arc::new(Policy::load(&args, Arc::clone(&cluster)).await?);
-    if let Some(name) = &args.self_signed {
-        SelfSigned::start(&client, name, &args).await;
-    }
+    let reachability = Keeper::start(&client, &args).await;
     let tls = tls::Files::new(&args);
     let certificates = axum_server::tls_rustls::RustlsConfig::from_config(tls.load()?);
 
@@ -60,5 +58,5 @@ async fn main() -> Result<()> {
     tokio::spawn(reload::certificates(tls, certificates.clone(), Arc::clone(&metrics)));
     let store = Store::new(client, Arc::clone(&cluster), Arc::clone(&metrics));
     let arbiter = Arbiter::start(policy, cluster, store, args.remember);
-    server::run(&args, arbiter, metrics, certificates).await
+    server::run(&args, arbiter, metrics, reachability, certificates).await
 }

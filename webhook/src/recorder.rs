@@ -116,7 +116,7 @@ impl<J: Judge> Recorder<J> {
             return Err(Undecided::Later(cause.into()));
         }
         // What fell short may have done so for a claim that has been swept away since.
-        let run = match &waiter.run {
+        let mut run = match &waiter.run {
             Some(run) if is_current && run.verdict.shortfall() == 0 => run.clone(),
             _ => self.judge.validate_in_turn(&waiter.review, draft.ledger.clone().into()).await?,
         };
@@ -125,6 +125,8 @@ impl<J: Judge> Recorder<J> {
         else {
             return Ok(run);
         };
+
+        run.verdict.generate_name(request);
 
         // An earlier Service of this name may have come and gone unseen. Its creation must not pass for this one's.
         let listed = if request.is_create()

@@ -13,6 +13,7 @@ use crate::admission::{Request, Verdict};
 use crate::arbiter::Arbiter;
 use crate::metrics::Metrics;
 use crate::policy::{Policy, Run};
+use crate::registration::SecretRoute;
 use crate::undecided::Undecided;
 
 #[derive(Deserialize)]
@@ -21,18 +22,34 @@ struct AdmissionReview<'a> {
     request: &'a RawValue,
 }
 
+pub enum Caller {
+    /// There is no secret route, so whoever can connect is trusted.
+    Anybody,
+    ApiServer(SecretRoute),
+    /// It may be the API server, whose call of the secret route has failed.
+    Unproven,
+}
+
 pub struct Answer {
     pub review: Value,
     /// The client is asked to send the request again.
     pub is_deferred: bool,
 }
 
-pub async fn answer(arbiter: &Arbiter<Policy>, metrics: &Metrics, body: &[u8]) -> serde_json::Result<Answer> {
+pub async fn answer(
+    arbiter: &Arbiter<Policy>,
+    metrics: &Metrics,
+    caller: Caller,
+    body: &[u8],
+) -> serde_json::Result<Answer> {
     let started = Instant::now();
     let review = arbiter.judge.review(serde_json::from_slice::<AdmissionReview>(body)?.request.get().to_owned())?;
     let Request { uid, operation, namespace, name, dry_run, user_info, .. } = &review.request;
 
-    let outcome = arbiter.decide(&review).await;
+    let outcome = match caller {
+        Caller::Unproven => Err(Undecided::Later("the request did not come by the webhook's secret route".into())),
+        Caller::Anybody | Caller::ApiServer(_) => arbiter.decide(&review).await,
+    };
     let is_deferred = matches!(outcome, Err(Undecided::Later(_)));
     let (result, mut response) = match outcome {
         Ok(Run { verdict, trace }) => {
@@ -42,7 +59,7 @@ pub async fn answer(arbiter: &Arbiter<Policy>, metrics: &Metrics, body: &[u8]) -
             if !verdict.accepted {
                 metrics.denied(verdict.reason());
             }
-            response(&review.request, verdict)?
+            response(&review.request, verdict, &caller)?
         }
         Err(undecided) => refusal(&undecided, arbiter.retry_after()),
     };
@@ -55,7 +72,7 @@ pub async fn answer(arbiter: &Arbiter<Policy>, metrics: &Metrics, body: &[u8]) -
 }
 
 /// The word for the result, and the response.
-fn response(request: &Request, verdict: Verdict) -> serde_json::Result<(&'static str, Value)> {
+fn response(request: &Request, verdict: Verdict, caller: &Caller) -> serde_json::Result<(&'static str, Value)> {
     let mut response = json!({
         "allowed": verdict.accepted,
         "warnings": verdict.warnings,
@@ -65,11 +82,17 @@ fn response(request: &Request, verdict: Verdict) -> serde_json::Result<(&'static
         response["status"] = json!({"message": verdict.message, "code": verdict.code});
         return Ok(("denied", response));
     }
-    let Some(mutated) = &verdict.mutated_object else { return Ok(("untouched", response)) };
-    let patch = serde_json::to_vec(&json_patch::diff(&request.object, mutated))?;
-    response["patchType"] = "JSONPatch".into();
-    response["patch"] = BASE64_STANDARD.encode(patch).into();
-    Ok(("mutated", response))
+    let result = if verdict.mutated_object.is_some() { "mutated" } else { "untouched" };
+    let mut mutated = verdict.mutated_object;
+    if let Caller::ApiServer(route) = caller {
+        route.mark(request, mutated.get_or_insert_with(|| request.object.clone()));
+    }
+    if let Some(mutated) = mutated {
+        response["patchType"] = "JSONPatch".into();
+        response["patch"] =
+            BASE64_STANDARD.encode(serde_json::to_vec(&json_patch::diff(&request.object, &mutated))?).into();
+    }
+    Ok((result, response))
 }
 
 /// The word for the result, and the response. Clients go by the reason, which the API server passes on.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -18,12 +18,14 @@ use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use hyper_util::rt::TokioTimer;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
 
 use crate::arbiter::Arbiter;
 use crate::args::Args;
 use crate::metrics::Metrics;
 use crate::policy::Policy;
-use crate::review;
+use crate::registration::Reachability;
+use crate::review::{self, Caller};
 
 /// Kubewarden's limit.
 const MAX_BODY: usize = 2 << 20;
@@ -33,15 +35,23 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 struct Server {
     arbiter: Arbiter<Policy>,
     metrics: Arc<Metrics>,
+    reachability: watch::Receiver<Reachability>,
+}
+
+impl Server {
+    fn readiness(&self) -> Result<(), String> {
+        self.reachability.borrow().problem.clone().map_or_else(|| self.arbiter.readiness(), Err)
+    }
 }
 
 pub async fn run(
     args: &Args,
     arbiter: Arbiter<Policy>,
     metrics: Arc<Metrics>,
+    reachability: watch::Receiver<Reachability>,
     certificates: RustlsConfig,
 ) -> Result<()> {
-    let shared = Arc::new(Server { arbiter, metrics });
+    let shared = Arc::new(Server { arbiter, metrics, reachability });
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let draining = Arc::new(AtomicBool::new(false));
@@ -68,7 +78,7 @@ pub async fn run(
     // Longer than the API server keeps an idle connection, so that it is never the one surprised.
     server.http_builder().http1().timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(120));
     tracing::info!(address = %args.listen, "serving");
-    let routes = Router::new().route("/mutate", post(mutate)).with_state(shared);
+    let routes = Router::new().route("/mutate", post(mutate)).route("/mutate/{token}", post(mutate)).with_state(shared);
     server.serve(routes.into_make_service()).await.with_context(|| format!("cannot serve on {}", args.listen))
 }
 
@@ -78,7 +88,13 @@ async fn listen(address: SocketAddr) -> Result<TcpListener> {
     TcpListener::bind(&[wide, address][..]).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
+async fn mutate(State(server): State<Arc<Server>>, token: Option<Path<String>>, body: Body) -> Response {
+    let caller = match (server.reachability.borrow().secret_route.clone(), token) {
+        (None, None) => Caller::Anybody,
+        (Some(_), None) => Caller::Unproven,
+        (Some(route), Some(Path(token))) if route.admits(&token) => Caller::ApiServer(route),
+        (_, Some(_)) => return StatusCode::NOT_FOUND.into_response(),
+    };
     let body = match tokio::time::timeout(READ_TIMEOUT, to_bytes(body, MAX_BODY)).await {
         Ok(Ok(body)) => body,
         Ok(Err(error)) => {
@@ -87,7 +103,7 @@ async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
         }
         Err(_) => return (StatusCode::REQUEST_TIMEOUT, "the review did not arrive in time").into_response(),
     };
-    match review::answer(&server.arbiter, &server.metrics, &body).await {
+    match review::answer(&server.arbiter, &server.metrics, caller, &body).await {
         Ok(review::Answer { review, is_deferred }) => {
             // A Service balances connections, not requests. On a new one, the retry can reach a replica that is well.
             let close = is_deferred.then_some([(header::CONNECTION, "close")]);
@@ -99,14 +115,14 @@ async fn mutate(State(server): State<Arc<Server>>, body: Body) -> Response {
 
 fn health(server: Arc<Server>, draining: Arc<AtomicBool>) -> Router {
     let ready = move |State(server): State<Arc<Server>>| async move {
-        match server.arbiter.readiness() {
+        match server.readiness() {
             _ if draining.load(Ordering::Relaxed) => (StatusCode::SERVICE_UNAVAILABLE, "draining".to_owned()),
             Ok(()) => (StatusCode::OK, "ok".to_owned()),
             Err(cause) => (StatusCode::SERVICE_UNAVAILABLE, cause),
         }
     };
     let metrics = async |State(server): State<Arc<Server>>| {
-        ([(header::CONTENT_TYPE, OPEN_METRICS)], server.metrics.render(server.arbiter.readiness().is_ok()))
+        ([(header::CONTENT_TYPE, OPEN_METRICS)], server.metrics.render(server.readiness().is_ok()))
     };
     let routes = Router::new().route("/healthz", get(async || "ok"));
     routes.route("/readyz", get(ready)).route("/metrics", get(metrics)).with_state(server)

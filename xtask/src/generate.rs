@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use vipam::Settings;
+use vipam::{Settings, names};
 
 use crate::{read, read_yaml};
 
@@ -18,9 +18,11 @@ pub fn files() -> Result<Vec<(&'static str, String)>> {
     // As for `onRequest`, and not as for a pool's, the list may be empty.
     values["properties"]["addresses"] = json!({"anyOf": Settings::schema()["properties"]["onRequest"]["anyOf"]});
     let questions = serde_saphyr::to_string(&questions())?;
+    let annotations = json!({"own": names::DECISIVE, "peers": names::peer_annotations().collect::<Vec<_>>()});
     Ok(vec![
         ("settings.schema.json", schema(Settings::schema())?),
         ("deploy/helm/vipam/values.schema.json", schema(values)?),
+        ("deploy/helm/vipam/annotations.yaml", format!("{NOTICE}{}", serde_saphyr::to_string(&annotations)?)),
         ("questions-ui.yml", format!("{NOTICE}{questions}")),
         ("artifacthub-pkg.yml", format!("{NOTICE}{}", serde_saphyr::to_string(&artifact_hub(&questions)?)?)),
         ("deploy/kubewarden.yaml", manifests("module=registry://registry.example.com/vipam/policy:VERSION")?),

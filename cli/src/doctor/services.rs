@@ -10,13 +10,13 @@ use vipam::{Service, ServiceKey, names};
 use super::report::Report;
 use crate::common::Common;
 use crate::handovers;
-use crate::reconcile::{Forecast, Repairs, leftover_finalizer};
+use crate::reconcile::{Forecast, Repairs, Scope, leftover_finalizer};
 
 const RECONCILE: &str = "run `vipam reconcile`";
 
 /// It sends the user to `reconcile` only for what a forecast of that shows to be mended.
 pub fn examine(simulator: &Simulator, common: &Common, report: &mut Report) -> Result<()> {
-    let forecast = Forecast::new(simulator, &Repairs::default(), common)?;
+    let forecast = Forecast::new(simulator, &Scope::new(&Repairs::default(), common))?;
     let afterwards = &forecast.simulator;
     let duplicated = duplicates(simulator, &forecast, common, report)?;
     for pair in selected(handovers::overdue(simulator), common) {
@@ -88,7 +88,8 @@ fn duplicates<'a>(
     if pairs.is_empty() {
         return Ok(concerned);
     }
-    let with_unmarked = Forecast::new(simulator, &Repairs { include_unmarked: true, ..Repairs::default() }, common)?;
+    let with_unmarked =
+        Forecast::new(simulator, &Scope::new(&Repairs { include_unmarked: true, ..Repairs::default() }, common))?;
     for pair in pairs {
         let (address, keys @ [first, second]) = (pair.address, pair.services.map(Service::key));
         let is_mended_by = |forecast: &Forecast| keys.iter().any(|key| forecast.yields(key, address));

@@ -13,7 +13,7 @@ use super::services::examine;
 use crate::common::Common;
 use crate::documents::Document;
 use crate::documents::kube_vip::KubeVip;
-use crate::reconcile::{Forecast, Repairs};
+use crate::reconcile::{Forecast, Repairs, Scope};
 use vipam::simulator::Simulator;
 
 fn findings(simulator: &Simulator) -> Vec<Finding> {
@@ -25,7 +25,7 @@ fn findings(simulator: &Simulator) -> Vec<Finding> {
 /// The cluster after `reconcile`, once kube-vip has brought each status up to date.
 fn reconciled(simulator: &Simulator, include_unmarked: bool) -> Simulator {
     let repairs = Repairs { include_unmarked, ..Repairs::default() };
-    let mut simulator = Forecast::new(simulator, &repairs, &Common::default()).unwrap().simulator;
+    let mut simulator = Forecast::new(simulator, &Scope::new(&repairs, &Common::default())).unwrap().simulator;
     for mut service in simulator.services().map(|service| simulator.object(service.key())).collect::<Vec<_>>() {
         if !service["metadata"]["annotations"][names::ADDRESSES].is_null() {
             service["status"] = Value::Null;

@@ -19,13 +19,10 @@ const PREFIXES: [&str; 10] = [
 const NOTES: [&str; 6] =
     ["ip-allocated-from-pool", "allocated-by", "allocated-from", "pool-type", "skip-ipv6-dad", "/announcing"];
 
-const COUNTERPARTS: [(&str, &str); 7] = [
-    ("purelb.io/addresses", names::ADDRESSES),
+const COUNTERPARTS: [(&str, &str); 4] = [
     ("purelb.io/service-group", names::POOL),
     ("purelb.io/allow-shared-ip", names::SHARING_KEY),
-    ("eip.openelb.kubesphere.io/v1alpha1", names::ADDRESSES),
     ("eip.openelb.kubesphere.io/v1alpha2", names::POOL),
-    ("eip.porter.kubesphere.io/v1alpha1", names::ADDRESSES),
     ("eip.porter.kubesphere.io/v1alpha2", names::POOL),
 ];
 

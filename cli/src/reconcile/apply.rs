@@ -7,8 +7,8 @@ use kube::api::{Patch, PatchParams};
 use serde_json::Value;
 use vipam::names;
 
-use super::forecast::{Prediction, gained, has, parse, predict};
 use super::observed::Observed;
+use super::predict::{Prediction, gained, has, parse, predict};
 use super::task::{Action, Task};
 use crate::cluster::{Cluster, Kind, call, code};
 use crate::output::joined;
@@ -60,7 +60,12 @@ impl Patcher {
             return Ok(Applied::Failed(advice.clone()));
         }
         let stored = simulator.object(&task.key);
-        let mut patch = task.action.patch(&stored);
+        let mut patch = task.patch(&stored);
+        if task.action == Action::ReleaseFields {
+            // The stored copy has only a part of each entry, and the patch sends them all.
+            let whole = call(self.cluster.api(Kind::SERVICE, Some(&task.key.namespace)).get(&task.key.name)).await?;
+            patch = task.patch(&serde_json::to_value(whole)?);
+        }
         patch["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
 
         if task.action.needs_the_policy()
@@ -110,6 +115,10 @@ impl Patcher {
                 probe::policy_answers(&self.cluster, simulator.settings()).await?;
                 problem =
                     "the policy left it as it was; check that it covers this namespace and has these settings".into();
+            } else if let Action::Accompany { with, .. } = &task.action
+                && !gained(&before, &after).iter().any(|new| simulator.service(with).is_some_and(|it| has(it, *new)))
+            {
+                problem = format!("the policy does not offer it the address of {with}");
             } else if let Some(rival) = simulator.rival(&after, &gained(&before, &after)) {
                 problem =
                     format!("the policy offers an address that {} holds; its list of Services is behind", rival.key());

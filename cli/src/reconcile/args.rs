@@ -1,9 +1,15 @@
 //! The flags of `vipam reconcile`.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Files or folders of manifests, to see which addresses they pin; - for standard input. Without them, a Service that
+    /// Flux or Argo CD applies is moved only to mend a duplicate
+    #[arg(value_name = "MANIFEST", conflicts_with = "watch")]
+    pub manifests: Vec<PathBuf>,
+
     /// Show what would be done
     #[arg(long, conflicts_with = "watch")]
     pub dry_run: bool,

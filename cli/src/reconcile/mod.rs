@@ -9,8 +9,11 @@ mod forecast;
 mod gauges;
 mod memory;
 mod observed;
+mod predict;
+mod scope;
 mod task;
 mod tasks;
+mod together;
 mod watch;
 
 use anyhow::Result;
@@ -20,6 +23,7 @@ use self::apply::{Applied, Patcher};
 pub use self::args::{Args, Repairs};
 pub use self::forecast::Forecast;
 use self::observed::Observed;
+pub use self::scope::Scope;
 pub use self::task::leftover_finalizer;
 use self::task::{MAX_ROUNDS, Task};
 use crate::cluster::Cluster;
@@ -46,16 +50,17 @@ struct Row {
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
+    let scope = &Scope::new(&args.repairs, common).with_manifests(&args.manifests)?;
     if args.watch {
         // A mistake in the flags or the settings ends the run now. Later ones are waited out.
-        tasks::list(&load::simulator(Some(&cluster), &[], common).await?, &args.repairs, common, &Observed::default())?;
+        tasks::list(&load::simulator(Some(&cluster), &[], common).await?, scope, &Observed::default())?;
         return watch::run(&cluster, args, common).await.map(|()| Outcome::Fine);
     }
     let mut report = Report { services: Vec::new() };
     let result = if args.dry_run {
-        preview(&cluster, args, common, &mut report).await
+        preview(&cluster, scope, &mut report).await
     } else {
-        mend(&cluster, args, common, &mut report).await
+        mend(&cluster, args, scope, &mut report).await
     };
     // What was done before a failure must still be shown.
     if result.is_ok() || !report.services.is_empty() {
@@ -79,10 +84,11 @@ fn row(task: &Task, done: bool, result: String) -> Row {
     Row { service: task.key.to_string(), action: task.action.to_string(), done, result, addresses: None }
 }
 
-async fn preview(cluster: &Cluster, args: &Args, common: &Common, report: &mut Report) -> Result<()> {
+async fn preview(cluster: &Cluster, scope: &Scope<'_>, report: &mut Report) -> Result<()> {
+    let common = scope.common;
     let mut simulator = load::simulator(Some(cluster), &[], common).await?;
     load::namespaces(&mut simulator, cluster).await?;
-    let Forecast { done, failed, .. } = Forecast::new(&simulator, &args.repairs, common)?;
+    let Forecast { done, failed, .. } = Forecast::new(&simulator, scope)?;
     for (task, addresses) in done {
         let addresses = addresses.filter(|_| task.action.needs_the_policy());
         report.services.push(Row { addresses, ..row(&task, false, "planned".into()) });
@@ -91,27 +97,35 @@ async fn preview(cluster: &Cluster, args: &Args, common: &Common, report: &mut R
     Ok(())
 }
 
-async fn mend(cluster: &Cluster, args: &Args, common: &Common, report: &mut Report) -> Result<()> {
+async fn mend(cluster: &Cluster, args: &Args, scope: &Scope<'_>, report: &mut Report) -> Result<()> {
+    let common = scope.common;
     wait_for_policy(cluster, args, common).await?;
     let mut patcher = Patcher::new(cluster.clone());
     for round in 1..=MAX_ROUNDS {
         let mut simulator = load::simulator(Some(cluster), &[], common).await?;
         load::namespaces(&mut simulator, cluster).await?;
-        let tasks = tasks::list(&simulator, &args.repairs, common, &patcher.observed)?;
+        let tasks = tasks::list(&simulator, scope, &patcher.observed)?;
         // Only the last round's failures stand: an earlier one may have been in the way of something since mended.
         report.services.retain(|row| row.done);
         let mut again = false;
-        for task in progress("Reconciling", Some(tasks.len())).wrap_iter(tasks.iter()) {
-            let applied = patcher.apply(&mut simulator, task).await?;
-            again |= matches!(applied, Applied::Done(_) | Applied::Outdated);
-            report.services.extend(match applied {
-                Applied::Done(result) => Some(row(task, true, result)),
-                Applied::Failed(cause) => Some(row(task, false, cause)),
-                Applied::Outdated => {
-                    (round == MAX_ROUNDS).then(|| row(task, false, "it keeps changing; try again".into()))
+        for listed in progress("Reconciling", Some(tasks.len())).wrap_iter(tasks.iter()) {
+            for task in &together::steps(&simulator, scope, listed) {
+                let is_first = task.key == listed.key;
+                let applied = patcher.apply(&mut simulator, task).await?;
+                again |= matches!(applied, Applied::Done(_) | Applied::Outdated);
+                let has_stayed = is_first && !matches!(applied, Applied::Done(_));
+                report.services.extend(match applied {
+                    Applied::Done(result) => Some(row(task, true, result)),
+                    Applied::Failed(cause) => Some(row(task, false, cause)),
+                    Applied::Outdated => {
+                        (round == MAX_ROUNDS).then(|| row(task, false, "it keeps changing; try again".into()))
+                    }
+                    Applied::Needless => None,
+                });
+                if has_stayed {
+                    break;
                 }
-                Applied::Needless => None,
-            });
+            }
         }
         if !again {
             break;

@@ -32,6 +32,56 @@ pub fn leftover_finalizer(service: &Value) -> Option<&'static str> {
 pub struct Task {
     pub key: ServiceKey,
     pub action: Action,
+    /// Further addresses that a move must not lead to, since the sharers could not follow there.
+    pub avoid: Vec<IpAddr>,
+}
+
+impl Task {
+    /// The same as a report of why it is not done.
+    pub fn reported(&self, advice: String) -> Self {
+        let action = Action::Report { problem: self.action.to_string(), advice, address: self.action.leaves() };
+        Self { action, ..self.clone() }
+    }
+
+    /// The merge patch for the `stored` Service. An empty one still passes through admission.
+    pub fn patch(&self, stored: &Value) -> Value {
+        let reassign = |value: String| json!({"metadata": {"annotations": {names::REASSIGN: value}}});
+        let without = |list: &str, is_gone: fn(&Value) -> bool| -> Vec<_> {
+            items(&stored["metadata"][list]).iter().filter(|each| !is_gone(each)).cloned().collect()
+        };
+        match &self.action {
+            Action::Migrate | Action::Adopt | Action::Assign | Action::Report { .. } => json!({}),
+            Action::Fill(_) | Action::Tidy | Action::RemoveLease => reassign("none".into()),
+            Action::Yield { .. } | Action::Drain { .. } | Action::Follow { .. } | Action::Accompany { .. } => {
+                let left = self.action.leaves().into_iter().chain(self.action.not_yet());
+                reassign(joined(left.chain(self.avoid.iter().copied()), ","))
+            }
+            // The policy goes by that entry too, so it is made to write down what it knows from it.
+            Action::ReleaseFields => {
+                let mut patch = reassign("none".into());
+                let others = without("managedFields", is_providers);
+                // An empty list would leave them as they are.
+                patch["metadata"]["managedFields"] = if others.is_empty() { json!([{}]) } else { others.into() };
+                patch
+            }
+            Action::RemoveFinalizer => {
+                json!({"metadata": {"finalizers": without("finalizers", |each| allocator_of(each).is_some())}})
+            }
+            Action::Publish(addresses) => {
+                let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
+                json!({"status": {"loadBalancer": {"ingress": ingress}}})
+            }
+        }
+    }
+}
+
+fn is_providers(entry: &Value) -> bool {
+    entry["manager"] == names::PROVIDER
+}
+
+/// Whether kube-vip-cloud-provider still owns fields of `service`. A server-side apply that sets one gets a conflict.
+pub fn has_providers_fields(service: &Value) -> bool {
+    items(&service["metadata"]["managedFields"]).iter().any(is_providers)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +109,13 @@ pub enum Action {
         /// Its reservation, if it must wait elsewhere for that because the Services are to trade places.
         not_yet: Option<IpAddr>,
     },
+    /// Leave an address for the one that a sharer has just moved to.
+    Accompany {
+        address: IpAddr,
+        with: ServiceKey,
+    },
+    /// Take kube-vip-cloud-provider out of `managedFields`.
+    ReleaseFields,
     RemoveFinalizer,
     Publish(Vec<IpAddr>),
     /// Something that only a person can settle.
@@ -71,26 +128,19 @@ pub enum Action {
 }
 
 impl Action {
-    /// The merge patch for the `stored` Service. An empty one still passes through admission.
-    pub fn patch(&self, stored: &Value) -> Value {
-        let reassign = |value: String| json!({"metadata": {"annotations": {names::REASSIGN: value}}});
+    /// The address that it moves a Service off.
+    pub fn leaves(&self) -> Option<IpAddr> {
         match self {
-            Self::Migrate | Self::Adopt | Self::Assign | Self::Report { .. } => json!({}),
-            Self::Fill(_) | Self::Tidy | Self::RemoveLease => reassign("none".into()),
-            Self::Yield { address, .. } | Self::Drain { address, .. } => reassign(address.to_string()),
-            Self::Follow { address, not_yet, .. } => reassign(joined([address].into_iter().chain(not_yet), ",")),
-            Self::RemoveFinalizer => {
-                let others: Vec<_> = items(&stored["metadata"]["finalizers"])
-                    .iter()
-                    .filter(|each| allocator_of(each).is_none())
-                    .collect();
-                json!({"metadata": {"finalizers": others}})
-            }
-            Self::Publish(addresses) => {
-                let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
-                json!({"status": {"loadBalancer": {"ingress": ingress}}})
-            }
+            Self::Yield { address, .. }
+            | Self::Drain { address, .. }
+            | Self::Follow { address, .. }
+            | Self::Accompany { address, .. } => Some(*address),
+            _ => None,
         }
+    }
+
+    pub fn not_yet(&self) -> Option<IpAddr> {
+        if let Self::Follow { not_yet, .. } = self { *not_yet } else { None }
     }
 
     pub fn disputed_address(&self) -> Option<IpAddr> {
@@ -109,6 +159,9 @@ impl Action {
     /// Whether the policy has done any of this, in turning the `stored` Service into `result`.
     pub fn has_effect(&self, stored: &Value, result: &Value) -> bool {
         let differs = |part: &str| result.pointer(part) != stored.pointer(part);
+        if *self == Self::ReleaseFields {
+            return !has_providers_fields(result);
+        }
         differs("/metadata/annotations") || differs("/spec") || (*self == Self::Tidy && differs("/metadata/labels"))
     }
 }
@@ -125,6 +178,8 @@ impl Display for Action {
             Self::Yield { address, winner } => write!(f, "leave {address} to {winner}"),
             Self::Drain { address, pool } => write!(f, "leave {address}, whose pool {pool} is draining"),
             Self::Follow { address, why, .. } => write!(f, "leave {address}, which {why}"),
+            Self::Accompany { address, with } => write!(f, "leave {address} with {with}"),
+            Self::ReleaseFields => write!(f, "release the fields of {}", names::PROVIDER),
             Self::RemoveFinalizer => f.write_str("remove the finalizer"),
             Self::Publish(_) => f.write_str("publish the status"),
             Self::Report { problem, .. } => f.write_str(problem),

@@ -1,23 +1,22 @@
 //! Works out what each stored Service needs. It does no I/O.
 
 use std::collections::BTreeSet;
-use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 use vipam::simulator::{Gap, Simulator};
 use vipam::{Service, names};
 
-use super::args::Repairs;
 use super::disputes::disputes;
 use super::follow::follow;
 use super::observed::Observed;
-use super::task::{Action, Task, leftover_finalizer};
-use crate::common::Common;
+use super::scope::Scope;
+use super::task::{Action, Task, has_providers_fields, leftover_finalizer};
 use crate::{handovers, load};
 
 /// Oldest Service first.
-pub fn list(simulator: &Simulator, repairs: &Repairs, common: &Common, observed: &Observed) -> Result<Vec<Task>> {
+pub fn list(simulator: &Simulator, scope: &Scope, observed: &Observed) -> Result<Vec<Task>> {
     load::require_pools(simulator)?;
+    let Scope { repairs, common, .. } = scope;
     let draining: Vec<_> = simulator.usage().iter().filter(|usage| usage.draining).map(|usage| usage.pool).collect();
     if let Some(pool) = repairs.drain.as_deref().filter(|pool| !draining.contains(pool)) {
         bail!("pool {pool:?} is not draining; check its name, and set draining: true on it first");
@@ -34,9 +33,10 @@ pub fn list(simulator: &Simulator, repairs: &Repairs, common: &Common, observed:
     let mut services: Vec<_> = simulator.served().filter(|service| common.selects(service.key())).collect();
     services.sort_by_key(|service| (simulator.created(service.key()), service.key()));
 
-    let is_movable = |service: &Service, address| reason_to_stay(service, address, simulator, repairs).is_none();
+    let is_movable = |service: &Service, address| scope.reason_to_stay(simulator, service, address, false).is_none();
     let mut tasks = Vec::new();
     for service in services {
+        let task = |action| Task { key: service.key().clone(), action, avoid: Vec::new() };
         let mut actions = disputes.remove(service.key()).unwrap_or_default();
         let disputed = actions.iter().any(|action| matches!(action, Action::Yield { .. }));
         if !service.is_terminating() {
@@ -46,7 +46,8 @@ pub fn list(simulator: &Simulator, repairs: &Repairs, common: &Common, observed:
             if repairs.follow_settings && actions.is_empty() {
                 actions.extend(follow(service, simulator, &is_movable));
             }
-            actions.iter_mut().for_each(|action| hold_back(action, service, simulator, repairs));
+            actions =
+                actions.into_iter().map(|action| held_back(task(action), service, simulator, scope).action).collect();
             // Leaving an address mends the rest as well.
             if actions.iter().all(|action| matches!(action, Action::Report { .. })) {
                 let publish = if repairs.publish_status && !disputed { publish(service) } else { None };
@@ -55,10 +56,19 @@ pub fn list(simulator: &Simulator, repairs: &Repairs, common: &Common, observed:
                 actions.splice(0..0, gap.map(|gap| catch_up(gap, service)).into_iter().chain(publish));
             }
         }
-        if repairs.remove_finalizers && leftover_finalizer(&simulator.object(service.key())).is_some() {
+        let object = simulator.object(service.key());
+        // A controller leaves them, since the provider may still run. Anything else that the Service needs comes first.
+        if observed.arrivals.is_none()
+            && actions.is_empty()
+            && !service.is_terminating()
+            && has_providers_fields(&object)
+        {
+            actions.push(Action::ReleaseFields);
+        }
+        if repairs.remove_finalizers && leftover_finalizer(&object).is_some() {
             actions.push(Action::RemoveFinalizer);
         }
-        tasks.extend(actions.into_iter().map(|action| Task { key: service.key().clone(), action }));
+        tasks.extend(actions.into_iter().map(task));
     }
     Ok(tasks)
 }
@@ -94,28 +104,11 @@ fn drain(simulator: &Simulator, service: &Service, pool: &str, draining: &[&str]
 }
 
 /// Turns a move into a report where the address is not vipam's to move.
-fn hold_back(action: &mut Action, service: &Service, simulator: &Simulator, repairs: &Repairs) {
-    let (Action::Yield { address, .. } | Action::Drain { address, .. } | Action::Follow { address, .. }) = *action
-    else {
-        return;
-    };
-    if let Some(advice) = reason_to_stay(service, address, simulator, repairs) {
-        *action = Action::Report { problem: action.to_string(), advice: advice.into(), address: Some(address) };
-    }
-}
-
-fn reason_to_stay(
-    service: &Service,
-    address: IpAddr,
-    simulator: &Simulator,
-    repairs: &Repairs,
-) -> Option<&'static str> {
-    if simulator.is_pinned(service, address) {
-        Some("not moved, because its manifest names it; change it there")
-    } else if !service.was_assigned(address) && !repairs.include_unmarked {
-        Some("not moved, because vipam did not assign it; pass --include-unmarked")
-    } else {
-        None
+fn held_back(task: Task, service: &Service, simulator: &Simulator, scope: &Scope) -> Task {
+    let is_duplicate = matches!(task.action, Action::Yield { .. });
+    match task.action.leaves().and_then(|address| scope.reason_to_stay(simulator, service, address, is_duplicate)) {
+        Some(reason) => task.reported(format!("not moved, because {reason}")),
+        None => task,
     }
 }
 

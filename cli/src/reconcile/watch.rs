@@ -27,8 +27,9 @@ use super::election::Election;
 use super::gauges::{self, Gauges};
 use super::memory::{self, Holdings};
 use super::observed::Arrivals;
+use super::scope::Scope;
 use super::task::Task;
-use super::tasks;
+use super::{tasks, together};
 use crate::cluster::{Cluster, Kind, call};
 use crate::common::Common;
 use crate::documents::text;
@@ -179,21 +180,31 @@ impl Controller<'_> {
         }
         period.held = held;
 
-        for task in tasks::list(&simulator, &self.args.repairs, self.common, &patcher.observed)? {
-            let attempt = (task.clone(), simulator.object(&task.key)["metadata"]["resourceVersion"].to_string());
+        let scope = &Scope::new(&self.args.repairs, self.common);
+        for listed in tasks::list(&simulator, scope, &patcher.observed)? {
+            let attempt = (listed.clone(), simulator.object(&listed.key)["metadata"]["resourceVersion"].to_string());
             if period.stuck.contains(&attempt) {
                 continue;
             }
-            match patcher.apply(&mut simulator, &task).await? {
-                Applied::Outdated => {}
-                Applied::Needless => _ = period.stuck.insert(attempt),
-                Applied::Done(result) => {
-                    period.held.extend(simulator.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
-                    self.announce(&simulator, &task, true, &result).await;
+            for task in together::steps(&simulator, scope, &listed) {
+                match patcher.apply(&mut simulator, &task).await? {
+                    Applied::Done(result) => {
+                        period
+                            .held
+                            .extend(simulator.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
+                        self.announce(&simulator, &task, true, &result).await;
+                        continue;
+                    }
+                    Applied::Outdated => {}
+                    Applied::Needless => _ = period.stuck.insert(attempt.clone()),
+                    Applied::Failed(cause) => {
+                        period.stuck.insert(attempt.clone());
+                        self.announce(&simulator, &task, false, &cause).await;
+                    }
                 }
-                Applied::Failed(cause) => {
-                    period.stuck.insert(attempt);
-                    self.announce(&simulator, &task, false, &cause).await;
+                // Its sharers stay with it.
+                if task.key == listed.key {
+                    break;
                 }
             }
         }

@@ -72,7 +72,8 @@ pub fn render<'a>(tree: &'a Tree, locator: &Locator, roots: Vec<Root<'a>>) -> Re
                 rendered.failures.entry(format!("{error:#}")).or_default().extend(origin);
                 job.manifests()
             });
-            let syncs = documents.iter().flat_map(|packed| Sync::all_in(&job.sync.post_build.fill(packed, &config_maps)));
+            let syncs =
+                documents.iter().flat_map(|packed| Sync::all_in(&job.sync.post_build.fill(packed, &config_maps)));
             for sync in syncs.filter(|sync| seen.insert((sync.clone(), is_certain))) {
                 let folder = locator.folder_of(&sync);
                 jobs.extend(folder.into_iter().flat_map(|folder| Job::of_sync(tree, &folder, &sync, is_certain)));

@@ -110,7 +110,9 @@ pub fn find<'a>(tree: &'a Tree, locator: &Locator, given: &[PathBuf]) -> Vec<Roo
         // An ApplicationSet often lies in a synced folder, and is for the folders below that.
         let is_synced = || {
             let nearest = file.path.ancestors().find(|around| synced.contains(*around) || uncertain.contains(*around));
-            nearest.is_some_and(|folder| synced.contains(folder) && (folder == file.folder() || !uncertain.contains(folder)))
+            nearest.is_some_and(|folder| {
+                synced.contains(folder) && (folder == file.folder() || !uncertain.contains(folder))
+            })
         };
         let is_certain = match file.found {
             Found::OnCommandLine => true,

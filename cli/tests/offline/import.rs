@@ -160,7 +160,7 @@ fn metallbs_legacy_format_is_read_wherever_it_is() {
 #[test]
 fn purelb_openelb_and_harvester_keep_their_pools() {
     let output = vipam("import -o json tests/data/others.yaml", "");
-    output.has(0, "a/web: purelb.io/addresses is not read; write its value to kube-vip.io/loadbalancerIPs");
+    assert!(!output.stderr.contains("purelb.io/addresses"), "it is followed");
     let expected = json!([
         {"name": "default", "addresses": ["192.0.2.0/29", "2001:db8::/126"]},
         {"name": "spare", "addresses": ["192.0.2.8-192.0.2.9"], "autoAssign": false},

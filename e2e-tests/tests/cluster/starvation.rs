@@ -79,3 +79,21 @@ fn creating_a_name_that_exists_claims_nothing() {
     }
     ["a", "b", "c"].iter().for_each(|name| _ = lab.api.create(&load_balancer(&format!("default/{name}"), "")).ok());
 }
+
+#[test]
+fn a_loop_of_invalid_creates_under_generate_name_keeps_nobody_waiting() {
+    let generated = |patch: &str| {
+        let mut service = load_balancer("greedy/", patch);
+        service["metadata"]["generateName"] = "job-".into();
+        service
+    };
+    let lab = Lab::install(ControlPlane::start(1), HostKind::webhook(""), "{cidr-global: 192.0.2.16/28}");
+    lab.api.create_namespace("greedy", json!({}));
+    let name = lab.api.create(&generated("")).ok()["metadata"]["name"].take();
+    assert!(name.as_str().is_some_and(|name| name.starts_with("job-") && name.len() == 9), "{name}");
+
+    // The first kind gets as far as an IPAddress, and the second does not.
+    (0..40).for_each(|_| lab.api.create(&generated("spec: {sessionAffinity: Sometimes}")).fails("Unsupported value"));
+    (0..20).for_each(|_| assert!(!lab.api.create(&generated("spec: {clusterIP: Sometimes}")).succeeded()));
+    (0..11).for_each(|number| _ = lab.api.create(&load_balancer(&format!("default/s{number}x"), "")).ok());
+}

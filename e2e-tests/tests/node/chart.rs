@@ -28,6 +28,7 @@ fn runs_on(network: Network) {
     eventually("the Pod is reached", || (Network::probe(&address, 80).stdout == "web").then_some(()));
     node.vipam("doctor", "").exits(0);
     serves_what_the_alerts_read(&node);
+    tells_a_pod_nothing(&node, &address);
 
     let before = holdings(&node.api);
     let mut changed = settings(&node);
@@ -44,6 +45,34 @@ fn runs_on(network: Network) {
     node.helm(&["uninstall", "vipam", "-n", "vipam", "--wait"], "").ok();
     assert_eq!(holdings(&node.api), before);
     eventually("no Lease is left", || node.kubectl("get leases -n vipam -o name", "").ok().is_empty().then_some(()));
+}
+
+/// The Pod of the backend `web` asks for the address that a Service holds, and then for any.
+fn tells_a_pod_nothing(node: &Node, held: &str) {
+    let processes = std::fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().path());
+    let mut pods =
+        processes.filter(|path| std::fs::read(path.join("cmdline")).is_ok_and(|line| line.ends_with(b"serve\0web\0")));
+    let network = format!("--net={}", pods.next().unwrap().join("ns/net").display());
+    let webhook = node.api.service("vipam/vipam-webhook").ok()["spec"]["clusterIP"].as_str().unwrap().parse().unwrap();
+    let server = format!("--server=https://{}", std::net::SocketAddr::new(webhook, 443));
+    for patch in [format!("spec: {{loadBalancerIP: '{held}'}}"), String::new()] {
+        let request = json!({"uid": "1", "operation": "CREATE", "namespace": "a", "name": "x", "object": load_balancer("a/x", &patch)});
+        let mut command = node.command("nsenter");
+        command.args([
+            &network,
+            "kubectl",
+            "--kubeconfig=/dev/null",
+            &server,
+            "--insecure-skip-tls-verify",
+            "--token=none",
+        ]);
+        let answer = vipam_e2e::run(
+            command.args(["create", "--raw=/mutate", "-f", "-"]),
+            &json!({"request": request}).to_string(),
+        )
+        .ok();
+        assert!(answer.contains("secret route") && !answer.contains("late") && !answer.contains("patch"), "{answer}");
+    }
 }
 
 fn serves_what_the_alerts_read(node: &Node) {

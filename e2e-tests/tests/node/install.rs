@@ -1,5 +1,7 @@
 //! From `make publish` to an address, on the webhook.
 
+use std::time::Instant;
+
 use vipam_e2e::{Network, Node, addresses, eventually, isolated, load_balancer};
 
 use crate::registry::{Registry, from_readme};
@@ -57,16 +59,29 @@ fn as_a_template(node: &Node, registry: &Registry) {
     node.kubectl("apply --server-side --force-conflicts -f -", &manifests).ok();
     assert_eq!(certificate(), first);
 
-    // That empties the Secret and the registration's authority, and fails for the Job.
-    node.kubectl("replace -f -", &manifests);
-    answers();
-    assert_ne!(certificate(), first);
+    let blank = r#"[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]"#;
+    let faults: [&dyn Fn(); 3] = [
+        // That empties the Secret and the registration's authority, and fails for the Job.
+        &|| _ = node.kubectl("replace -f -", &manifests),
+        &|| _ = node.kubectl("delete secret -n vipam 1.lb-webhook-tls", "").ok(),
+        &|| (),
+    ];
+    for fault in faults {
+        fault();
+        node.kubectl(&format!("patch mutatingwebhookconfiguration 1.lb-webhook --type=json -p {blank}"), "");
+        let broken = Instant::now();
+        let has_authority =
+            || node.kubectl("get mutatingwebhookconfiguration 1.lb-webhook -o json", "").ok().contains("caBundle");
+        eventually("it is mended", || has_authority().then_some(()));
+        answers();
+        println!("seen: mended in {:?}", broken.elapsed());
+        assert_eq!(certificate(), first);
+    }
 
-    let second = certificate();
     let adopt = "--take-ownership --force-conflicts --wait --set runtime=webhook,addresses=198.51.100.0/25";
     registry.run(&format!("helm install 1.lb {CHART} -n vipam {adopt}")).ok();
     answers();
-    assert_eq!(certificate(), second);
+    assert_eq!(certificate(), first);
 }
 
 #[test]

@@ -52,9 +52,14 @@ impl<'a> Need<'a> {
             return Ok(vec![allotment]);
         }
         self.wait_for_predecessors_entry()?;
-        if let Some(allotment) = self.shared(named)? {
-            return Ok(vec![allotment]);
-        }
+        // vipam's own key demands the address of the key. A peer's only permits sharing, and many people put one key on
+        // every Service.
+        let unshared = match self.shared(named) {
+            Ok(Some(allotment)) => return Ok(vec![allotment]),
+            Ok(None) => None,
+            Err(denial) if denial.is_conflict() && self.context.incoming.sharing_key.is_none() => Some(denial),
+            Err(denial) => return Err(denial),
+        };
         let external = self.external(named)?;
         if !external.is_empty() {
             return Ok(external);
@@ -62,11 +67,16 @@ impl<'a> Need<'a> {
         if let Some(allotment) = self.remembered(named)? {
             return Ok(vec![allotment]);
         }
-        Ok(vec![self.first_offer(named)?])
+        match self.first_offer(named) {
+            Err(Denial::Exhausted { family, mut pools }) => {
+                pools.extend(unshared.map(|denial| Unavailable::Shared(denial.into())));
+                Err(Denial::Exhausted { family, pools })
+            }
+            offer => Ok(vec![offer?]),
+        }
     }
 
-    /// vipam's own key demands the address of the key. MetalLB's and Cilium's only permit sharing, and many people put
-    /// one key on every Service. So with those, it joins only on an address that it could be assigned, if it can.
+    /// With a peer's key, it joins only on an address that it could be assigned.
     fn shared(&self, named: Option<NamedPool<'a>>) -> Result<Option<Allotment>, Denial> {
         let mut partners = self.context.key_addresses(self.family)?;
         if self.context.incoming.sharing_key.is_some() || partners.is_empty() {
@@ -80,10 +90,7 @@ impl<'a> Need<'a> {
             }
         }
         partners.retain(|(address, _)| assignable.iter().any(|all| all.contains(*address)));
-        match self.join(partners, named, Reason::SharedWith) {
-            Err(denial) if denial.is_conflict() => Ok(None),
-            result => result,
-        }
+        self.join(partners, named, Reason::SharedWith)
     }
 
     fn wants(&self, address: IpAddr) -> bool {

@@ -52,7 +52,8 @@ pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(
     let was_held = |field| context.stored.is_some_and(|stored| stored.has_item(field));
     let stored = context.stored.and_then(|stored| stored.load_balancer_ip.as_ref()).filter(|field| outcome.has(field));
     let first = outcome.allotments.first().filter(|first| first.origin == Origin::Assigned);
-    let first = first.filter(|_| context.view.options().write_load_balancer_ip);
+    // A value in a field that an applier owns would pass for its pin, and its next apply would blank that.
+    let first = first.filter(|_| context.view.options().write_load_balancer_ip && !edit.applied().owns_blank_field);
     let is_new = |allotment: &&Allotment| allotment.grant().is_some_and(|grant| grant.reason != Reason::Restored);
     let new_first = first.filter(is_new).map(|first| &first.item);
 

@@ -1,11 +1,12 @@
 //! What the next request needs to know of this one.
 
-use crate::admit::allotment::Origin;
+use crate::admit::allotment::{Origin, concrete_addresses};
 use crate::admit::context::Context;
 use crate::admit::edit::{Field, Traffic};
 use crate::admit::outcome::Outcome;
 use crate::model::address::{AddressList, Item};
 use crate::model::notes::Notes;
+use crate::model::peer::PeerValue;
 use crate::model::warning::Warning;
 
 /// `is_requested` says whether the Service, as it is to be stored, names one of its addresses.
@@ -35,8 +36,20 @@ pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) ->
             .copied()
             .filter(|address| !outcome.has(&Item::Address(*address)))
             .collect(),
+        overruled_pool: overrules_pool(context, outcome),
         unpinned: has_copy && !is_requested && (is_named || edit.was_requested()),
     }
+}
+
+/// A pool that was named all along, and never followed or overruled, asks for nothing.
+fn overrules_pool(context: &Context, outcome: &Outcome) -> bool {
+    let edit = context.edit;
+    let is_elsewhere = |value: &PeerValue| {
+        let pool = context.view.pools().ok().and_then(|pools| pools.named(&value.text));
+        pool.is_some_and(|pool| concrete_addresses(outcome.allotments).any(|address| !pool.contains(address)))
+    };
+    let is_noted = edit.notes().overruled_pool && !context.peer().pools.is_empty();
+    edit.annotation.users().is_some() && (is_noted || edit.new_peer_pools.iter().copied().any(is_elsewhere))
 }
 
 fn extended(context: &Context, outcome: &Outcome) -> Option<String> {

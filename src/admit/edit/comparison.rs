@@ -19,6 +19,8 @@ pub(super) struct Comparison<'a> {
     pub peers: Peers,
     pub applied: &'a Applied,
     keeps_annotation: bool,
+    /// Whether the manifest before this one had `spec.loadBalancerIP`.
+    had_field: bool,
     pub ours_on_stored: Written,
     /// What the request shows vipam to have written, if it is an export. Empty for a manifest that a person wrote.
     ours_on_incoming: Written,
@@ -49,6 +51,7 @@ impl<'a> Comparison<'a> {
             peers,
             applied: &traces.incoming,
             keeps_annotation,
+            had_field: traces.stored.has_field,
             our_items_on_stored: ours_on_stored.addresses.iter().cloned().collect(),
             our_items_on_incoming: ours_on_incoming.addresses.iter().cloned().collect(),
             ours_on_stored,
@@ -155,7 +158,15 @@ impl<'a> Comparison<'a> {
 
     pub fn load_balancer_ip(&self) -> Field<&'a Item> {
         let before = self.stored.and_then(|stored| stored.load_balancer_ip.as_ref());
-        let Some(sent) = &self.incoming.load_balancer_ip else { return missing(before.is_some()) };
+        let Some(sent) = &self.incoming.load_balancer_ip else {
+            // A manifest whose field is empty says nothing about vipam's value there.
+            let is_ours = |before: &&Item| {
+                self.stored.is_some_and(|stored| stored.has_assigned(before))
+                    && self.ours_on_stored.load_balancer_ip.is_some()
+            };
+            let blanked = before.filter(is_ours).filter(|_| self.applied.may_blank_field && !self.had_field);
+            return blanked.map_or(missing(before.is_some()), Field::Carried);
+        };
         if before == Some(sent) {
             let is_in_manifest = self.kind == Kind::Replace || self.applied.has_field;
             let is_ours = self.ours_on_stored.load_balancer_ip.is_some() && !is_in_manifest;

@@ -29,6 +29,8 @@ pub(crate) struct Edit<'a> {
     pub new_peer_addresses: Vec<&'a PeerValue>,
     /// The same for their names of pools.
     pub new_peer_pools: Vec<&'a PeerValue>,
+    /// Whether the Service has no address, or only ones in its status that it is leaving.
+    pub starts_afresh: bool,
     /// The trace of the manifest before this one.
     applied_before: &'a Applied,
     comparison: Comparison<'a>,
@@ -41,23 +43,31 @@ impl<'a> Edit<'a> {
         let peers = view.settings.coverage.peers;
         let comparison = Comparison::new(incoming, stored, traces, peers, view);
 
-        let settled = stored.filter(|stored| !stored.is_pending()).map_or(PeerAnnotations::NONE, |stored| &stored.peer);
-        // `vipam.io/pool` has kept the peers' pools from counting.
-        let drops_our_pool = incoming.pool.is_none() && stored.is_some_and(|stored| stored.pool.is_some());
+        // One that leaves the addresses which another allocator put in its status asks for what a new one would.
+        let leaves_status = |stored: &Service| {
+            stored.items().is_empty() && incoming.reassign.iter().flatten().any(|left| stored.status.contains(left))
+        };
+        let settled = stored.filter(|stored| !stored.is_pending() && !leaves_status(stored));
+        let settled_peer = settled.map_or(PeerAnnotations::NONE, |stored| &stored.peer);
+        // `vipam.io/pool` and the user's address annotation each keep the peers' pools from counting, until they go.
+        let annotation = comparison.annotation();
+        let frees_peer_pool = (incoming.pool.is_none() && stored.is_some_and(|stored| stored.pool.is_some()))
+            || (comparison.notes().overruled_pool && annotation == Field::Dropped);
         Self {
             kind: comparison.kind,
-            annotation: comparison.annotation(),
+            annotation,
             load_balancer_ip: comparison.load_balancer_ip(),
             external_ips: comparison.external_ips(),
             lease: comparison.lease(),
             interface: comparison.interface(),
             traffic: comparison.traffic(),
-            new_peer_addresses: incoming.peer(peers).new_addresses(settled),
-            new_peer_pools: incoming.peer(peers).new_pools(if drops_our_pool {
+            new_peer_addresses: incoming.peer(peers).new_addresses(settled_peer),
+            new_peer_pools: incoming.peer(peers).new_pools(if frees_peer_pool {
                 PeerAnnotations::NONE
             } else {
-                settled
+                settled_peer
             }),
+            starts_afresh: settled.is_none(),
             applied_before: &traces.stored,
             comparison,
         }

@@ -141,7 +141,7 @@ impl Naming<'_> {
         let entries = &edit.external_ips;
         let was_overruled = |entry: &IpAddr| edit.notes().overruled.contains(entry);
         let is_held = |entry: &IpAddr| self.held.contains(&Item::Address(*entry));
-        let has_no_address = self.context.stored.is_none_or(Service::is_pending);
+        let has_no_address = edit.starts_afresh;
         let mut live: Vec<_> = entries.users.iter().copied().collect();
         live.retain(|entry| has_no_address || entries.new.contains(entry) || was_overruled(entry) || is_held(entry));
         if live.iter().any(|entry| !is_held(entry) && !was_overruled(entry)) {

@@ -79,7 +79,7 @@ section! {
         "classes" => classes: Vec<Name> = vec![Name("kube-vip.io/kube-vip-class".into())],
         /// Serve Services that have no class. Default: true.
         "classless" => classless: bool = true,
-        /// Honour MetalLB's and Cilium's annotations for addresses, pools and sharing. Default: true.
+        /// Honour other allocators' annotations for addresses, pools and sharing. Default: true.
         "peerAnnotations" => peer_annotations: bool = true,
         /// The cluster's IP families, primary first. Default: inferred.
         "clusterIPFamilies" => cluster_families: Vec<Family> = Vec::new(),

@@ -20,7 +20,6 @@ const MAX_ADDRESSES: usize = 32;
 pub struct Claim {
     pub id: u64,
     pub namespace: String,
-    /// Empty under `generateName`.
     pub name: String,
     /// The request has ended once this event comes with a version later than `after`.
     pub awaits: Event,
@@ -30,6 +29,10 @@ pub struct Claim {
     pub service: Box<RawValue>,
     /// The Service was too large, so `service` has only its addresses.
     pub is_outline: bool,
+    /// A create that has a ClusterIP of its own can be refused before it leaves an IPAddress, and a loop under
+    /// `generateName` makes a new claim with each try. Either could otherwise tie up a whole pool.
+    #[serde(default)]
+    pub is_doubtful: bool,
     /// How many requests it stands for. A replica that does not count them leaves 0.
     #[serde(default)]
     pub tries: usize,
@@ -41,12 +44,11 @@ pub struct Claim {
 impl Claim {
     /// `listed` is the version of the list that the verdict was reached on.
     pub fn new(request: &Request, verdict: &Verdict, cache: &Cache, listed: Version) -> serde_json::Result<Self> {
-        let Request { namespace, name, .. } = request;
         let admitted = verdict.mutated_object.as_ref().unwrap_or(&request.object);
+        let (namespace, name) = (&request.namespace, admitted["metadata"]["name"].as_str().unwrap_or(&request.name));
         let (awaits, after) = match event::version(&request.old_object) {
             // The API server stores an update only on top of the version that admission saw.
             Some(stored) => (Event::changed(namespace, name), stored),
-            None if name.is_empty() => (Event::generated(namespace, admitted), listed),
             None => (Event::created(namespace, name), listed),
         };
 
@@ -62,11 +64,13 @@ impl Claim {
         Ok(Self {
             id: fastrand::u64(..),
             namespace: namespace.clone(),
-            name: name.clone(),
+            name: name.to_owned(),
             awaits,
             after,
             service: RawValue::from_string(service)?,
             is_outline,
+            is_doubtful: request.is_create()
+                && (request.name.is_empty() || request.object["spec"]["clusterIP"].is_string()),
             tries: 1,
             marks_after: (awaits == Event::created(namespace, name)).then_some(after),
         })
@@ -82,6 +86,7 @@ impl Claim {
             after: 0,
             service: to_raw_value(&json!({"metadata": {}})).unwrap_or_default(),
             is_outline: true,
+            is_doubtful: false,
             tries: 0,
             marks_after: None,
         }
@@ -113,7 +118,7 @@ impl Claim {
 
     /// What it takes in the Lease.
     pub fn bytes(&self) -> usize {
-        const FIXED: usize = 210;
+        const FIXED: usize = 230;
         FIXED + json!([self.namespace, self.name]).to_string().len() + self.service.get().len()
     }
 }
@@ -126,5 +131,5 @@ fn outline(request: &Request, admitted: &Value, verdict: &Verdict) -> Value {
         list.split(',').filter_map(|item| item.trim().parse().ok()).take(MAX_ADDRESSES).collect()
     };
     let addresses: Vec<_> = annotated.into_iter().chain(external).flat_map(addresses).collect();
-    json!({"metadata": {"namespace": request.namespace, "name": request.name}, "spec": {"externalIPs": addresses}})
+    json!({"metadata": {"namespace": request.namespace, "name": admitted["metadata"]["name"].as_str().unwrap_or(&request.name)}, "spec": {"externalIPs": addresses}})
 }

@@ -4,10 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::failure::Failure;
-
-/// An API server that has just started refuses for a moment what it will allow. A missing right lasts.
-const LASTING: Duration = Duration::from_secs(10);
+use crate::failure::{Failure, LASTING};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Standing {

@@ -122,7 +122,7 @@ impl Import {
         self.change("vipam writes an annotation and kube-vip writes the status; without kube-vip, run `vipam reconcile --watch --publish-status`");
         self.change("a requested address that is taken denies the Service, where it used to stay pending");
         self.change(
-            "an address in no pool denies the Service too, but one in MetalLB's or Cilium's annotation is passed over with a warning",
+            "an address in no pool denies the Service too, but one in the old allocator's annotation is passed over with a warning",
         );
         self.change(
             "a Service may share an address that it asks for with a Service in its own namespace, with no sharing key",

@@ -38,13 +38,10 @@ These must let through all that `is_routine` in src/input/request.rs does not; e
 {{- /* The API server discards the spec that a write to the status carries, so the stored one counts. */ -}}
 {{- $isStatus := `request.?subResource.orValue("") == "status"` -}}
 {{- $kept := printf "(%s ? oldObject : object)" $isStatus -}}
-{{- $read := list "kube-vip.io/loadbalancerIPs" "kube-vip.io/ignore" "kube-vip.io/leaseName" "vipam.io/assigned" "vipam.io/written"
-  "vipam.io/pool" "vipam.io/sharing-key" "vipam.io/share-with" "vipam.io/replaces" "vipam.io/reassign" -}}
+{{- $annotations := .Files.Get "annotations.yaml" | fromYaml -}}
+{{- $read := $annotations.own -}}
 {{- if or (kindIs "invalid" .Values.settings.peerAnnotations) (include "vipam.isTrue" .Values.settings.peerAnnotations) }}
-{{- $read = concat $read (list "metallb.io/loadBalancerIPs" "metallb.universe.tf/loadBalancerIPs" "lbipam.cilium.io/ips"
-  "io.cilium/lb-ipam-ips" "metallb.io/address-pool" "metallb.universe.tf/address-pool" "metallb.io/allow-shared-ip"
-  "metallb.universe.tf/allow-shared-ip" "lbipam.cilium.io/sharing-key" "io.cilium/lb-ipam-sharing-key"
-  "lbipam.cilium.io/sharing-cross-namespace" "io.cilium/lb-ipam-sharing-cross-namespace") }}
+{{- $read = concat $read $annotations.peers }}
 {{- end -}}
 - name: served
   expression: |-

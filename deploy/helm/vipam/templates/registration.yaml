@@ -5,6 +5,7 @@
 {{- $host := printf "%s.%s.svc" $service .Release.Namespace }}
 {{- $metadata := include "vipam.metadata" (list . "webhook" .Release.Namespace) }}
 {{- $caBundle := .Values.webhook.caBundle }}
+{{- $grant := dict "root" . "component" "webhook" "namespace" .Release.Namespace "account" $name }}
 {{- if .Values.webhook.certManager.enabled }}
 apiVersion: cert-manager.io/v1
 kind: Issuer
@@ -26,11 +27,8 @@ spec:
 apiVersion: v1
 kind: Secret
 metadata: {{- include "vipam.metadata" (list . "webhook-tls" .Release.Namespace) | nindent 2 }}
-{{- $grant := dict "root" . "component" "webhook" "namespace" .Release.Namespace "account" $name }}
-{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-tls" $name)) "verbs" (list "get" "update") }}
-{{- $registration := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") "resourceNames" (list $name) "verbs" (list "get" "patch") }}
+{{- $secret := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "%s-tls" $name)) "verbs" (list "get" "create" "update" "patch") }}
 {{ include "vipam.grant" (merge (dict "suffix" "certificate" "within" .Release.Namespace "rules" (list $secret)) $grant) }}
-{{ include "vipam.grant" (merge (dict "suffix" "registration" "rules" (list $registration)) $grant) }}
 {{- else }}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace $name).data }}
 {{- if not $data }}
@@ -44,6 +42,12 @@ kind: Secret
 metadata: {{- $metadata | nindent 2 }}
 type: kubernetes.io/tls
 data: {{- toYaml $data | nindent 2 }}
+{{- end }}
+{{- if or (include "vipam.signsItself" .) (not .Values.webhook.clientCASecret) }}
+{{- $kind := dict "apiGroups" (list "admissionregistration.k8s.io") "resources" (list "mutatingwebhookconfigurations") }}
+{{- $own := merge (dict "resourceNames" (list $name) "verbs" (list "get" "patch")) $kind }}
+{{- $route := merge (dict "resourceNames" (list (printf "%s-secret-route" (include "vipam.name" .))) "verbs" (list "get" "create" "patch")) $kind }}
+{{ include "vipam.grant" (merge (dict "suffix" "registration" "rules" (list $own $route)) $grant) }}
 {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

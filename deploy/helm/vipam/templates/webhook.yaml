@@ -54,6 +54,8 @@ spec:
             {{- end }}
             {{- if .Values.webhook.clientCASecret }}
             - --client-ca-file=/etc/vipam/clients/ca.crt
+            {{- else }}
+            - {{ printf "--secret-route=%s" $name | quote }}
             {{- end }}
             {{- range .Values.webhook.extraArgs }}
             - {{ quote . }}

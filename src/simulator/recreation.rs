@@ -8,6 +8,7 @@ use crate::model::peer::Peers;
 use crate::model::service::{Service, ServiceType};
 use crate::model::text::quoted;
 use crate::model::verdict::{Grant, Reason};
+use crate::model::warning::Warning;
 
 impl Simulator {
     /// `None` if its manifest cannot be told from what vipam added.
@@ -17,7 +18,11 @@ impl Simulator {
         let left = review(Service { r#type: ServiceType::ClusterIp, ..service.clone() }, Some(service.clone()));
         let manifest =
             Service { r#type: ServiceType::LoadBalancer, uid: None, status: Vec::new(), ..left.ok()?.service? };
-        Some(review(manifest, None).map(|decision| decision.grants))
+        // The stored Service still has the name, so the engine turns a denial into a warning.
+        Some(review(manifest, None).and_then(|decision| match &decision.warnings[..] {
+            [Warning::NameTaken(denial)] => Err(denial.clone()),
+            _ => Ok(decision.grants),
+        }))
     }
 
     /// The served Services that would be assigned another address if they were the first in a rebuilt cluster.

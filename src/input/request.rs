@@ -32,8 +32,10 @@ pub(crate) struct Objects<'a> {
 impl Objects<'_> {
     pub fn traces(&self, change: &Change) -> Traces {
         let stored = self.old.zip(change.previous.as_ref()).map(|(old, previous)| Applied::read(old.get(), previous));
-        // On a create, they tell something only if it has the annotation already.
-        let matters = stored.is_some() || change.incoming.annotation.is_some();
+        // On a create, they tell something only if it has the annotation already, or a manager owns an empty field.
+        let owns_blank_field =
+            || change.incoming.load_balancer_ip.is_none() && self.new.get().contains(r#""f:loadBalancerIP""#);
+        let matters = stored.is_some() || change.incoming.annotation.is_some() || owns_blank_field();
         let incoming = matters.then(|| Applied::read(self.new.get(), &change.incoming));
         Traces { stored: stored.unwrap_or_default(), incoming: incoming.unwrap_or_default() }
     }

@@ -1,5 +1,6 @@
 //! Works out what each stored Service needs. It does no I/O.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
@@ -56,7 +57,7 @@ pub fn list(simulator: &Simulator, scope: &Scope, observed: &Observed) -> Result
                 actions.splice(0..0, gap.map(|gap| catch_up(gap, service)).into_iter().chain(publish));
             }
         }
-        let object = simulator.object(service.key());
+        let object = LazyCell::new(|| simulator.object(service.key()));
         // A controller leaves them, since the provider may still run. Anything else that the Service needs comes first.
         if observed.arrivals.is_none()
             && actions.is_empty()

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use serde_json::Value;
+use vipam::Service;
 
 /// One object, and the file that it came from.
 #[derive(Clone, Debug)]
@@ -131,6 +132,11 @@ pub fn normalised(document: Document, default_namespace: &str) -> Value {
         }
     }
     service
+}
+
+/// The engine's reading of a Service object.
+pub fn parse_service(object: &Value) -> serde_json::Result<Service> {
+    Service::from_json(&object.to_string())
 }
 
 /// The first few of some names and the number of the others, for a message.

@@ -9,6 +9,6 @@ pub mod pools;
 pub mod provider;
 pub mod workloads;
 
-pub use self::document::{Document, is_true, items, normalised, regex, some_of, split, strings, text};
+pub use self::document::{Document, is_true, items, normalised, parse_service, regex, some_of, split, strings, text};
 pub use self::packed::Packed;
 pub use self::parse::parse;

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
+use vipam::ServiceKey;
 use vipam::simulator::{Simulator, Standing};
-use vipam::{Service, ServiceKey};
 
 use super::annotations;
 use super::translate::protect::{self, User};
 use super::translate::{Import, Pool};
-use crate::documents::{Document, Packed, items, some_of, strings};
+use crate::documents::{Document, Packed, items, parse_service, some_of, strings};
 use crate::output::joined;
 use crate::repository::Repository;
 use crate::resolver::{Inputs, Lock, Purpose, full_name, held, resolve};
@@ -117,7 +117,7 @@ fn read_services(all: &[Packed], running: &mut Simulator, import: &mut Import) -
     let mut services = Services::default();
     for document in all.iter().map(Packed::unpack).filter(|each| each.value["spec"]["type"] == "LoadBalancer") {
         let (metadata, context) = (&document.value["metadata"], format!("{}: {}", document.origin, document.title()));
-        let service = Service::from_json(&document.value.to_string()).context(context)?;
+        let service = parse_service(&document.value).context(context)?;
         let (key, has, annotations) = (service.key(), held(&service), strings(&metadata["annotations"]));
         import.losses.extend(annotations::losses(key, &annotations));
         if !running.settings().serves(&service) || service.is_terminating() {

@@ -15,6 +15,7 @@ use self::races::Races;
 use crate::advice;
 use crate::cluster::{Cluster, Kind, code};
 use crate::common::{Common, Outcome};
+use crate::documents::parse_service;
 use crate::load;
 use crate::output::{joined, labelled, progress, table};
 use crate::repository::{Repository, refusal};
@@ -111,7 +112,7 @@ impl Planner {
     /// Returns no row for a Service that is not a LoadBalancer.
     fn plan(&mut self, object: &Value) -> Result<Option<Row>> {
         let is_load_balancer = object["spec"]["type"] == "LoadBalancer";
-        let service = Service::from_json(&object.to_string())?;
+        let service = parse_service(object)?;
         let generated = object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty());
         let mut row = Row { service: service.key().to_string() + generated.unwrap_or_default(), ..Row::default() };
         if let Some(reason) = refusal(object) {

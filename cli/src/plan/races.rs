@@ -6,9 +6,9 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::{Admission, Reason, Service};
+use vipam::{Admission, Reason};
 
-use crate::documents::items;
+use crate::documents::{items, parse_service};
 use vipam::simulator::Simulator;
 
 /// A value that the API server gives to only one Service.
@@ -20,7 +20,7 @@ enum Allocation {
 
 impl Allocation {
     fn all_of(service: &Value) -> Result<BTreeSet<Self>> {
-        let node_ports: Vec<_> = Service::from_json(&service.to_string())?.node_ports().map(Self::NodePort).collect();
+        let node_ports: Vec<_> = parse_service(service)?.node_ports().map(Self::NodePort).collect();
         let spec = &service["spec"];
         let cluster_ips = items(&spec["clusterIPs"]).iter().chain([&spec["clusterIP"]]).filter_map(Value::as_str);
         Ok(cluster_ips

@@ -8,9 +8,10 @@ use serde_json::Value;
 use vipam::names;
 
 use super::observed::Observed;
-use super::predict::{Prediction, gained, has, parse, predict};
+use super::predict::{Prediction, gained, has, predict};
 use super::task::{Action, Task};
 use crate::cluster::{Cluster, Kind, call, code};
+use crate::documents::parse_service;
 use crate::output::joined;
 use crate::probe;
 use vipam::simulator::Simulator;
@@ -77,7 +78,7 @@ impl Patcher {
             return Ok(Applied::Outdated);
         }
         let result = self.send(task, &patch, PatchParams::default()).await?;
-        let (before, after) = (parse(&stored)?, parse(&result)?);
+        let (before, after) = (parse_service(&stored)?, parse_service(&result)?);
         let addresses = result["metadata"]["annotations"][names::ADDRESSES].as_str().unwrap_or_default().to_owned();
         // If a create took the same address meanwhile, the next round moves this Service again and not that one.
         let granted = gained(&before, &after).into_iter().map(|address| (task.key.clone(), address));
@@ -95,11 +96,11 @@ impl Patcher {
     /// Not every update has a guard, so each is tried as a dry run first. Returns why it should not be sent.
     async fn rehearse(&self, simulator: &Simulator, task: &Task, patch: &Value) -> Result<Option<Applied>> {
         let stored = &simulator.object(&task.key);
-        let before = parse(stored)?;
+        let before = parse_service(stored)?;
         let mut problem = String::new();
         for attempt in 0..REHEARSALS {
             let result = self.send(task, patch, PatchParams::default().dry_run()).await?;
-            let after = parse(&result)?;
+            let after = parse_service(&result)?;
             let unseen = result["metadata"]["annotations"].get(names::REASSIGN).is_some();
             let idle = !task.action.has_effect(stored, &result);
 
@@ -136,7 +137,7 @@ impl Patcher {
         let Some(found) = self.cluster.get(Kind::SERVICE, Some(&winner.namespace), &winner.name).await? else {
             return Ok(false);
         };
-        let winner = parse(&found.value)?;
+        let winner = parse_service(&found.value)?;
         Ok(found.value["spec"]["type"] == "LoadBalancer" && !winner.is_terminating() && has(&winner, *address))
     }
 

@@ -6,11 +6,11 @@ use anyhow::Result;
 use vipam::{ServiceKey, names};
 
 use super::observed::Observed;
-use super::predict::{Prediction, gained, parse, predict};
+use super::predict::{Prediction, gained, predict};
 use super::scope::Scope;
 use super::task::{Action, MAX_ROUNDS, Task};
 use super::{tasks, together};
-use crate::documents::text;
+use crate::documents::{parse_service, text};
 use vipam::simulator::Simulator;
 
 /// A whole run.
@@ -34,7 +34,7 @@ impl Forecast {
                 for task in together::steps(&simulator, scope, &listed) {
                     match predict(&simulator, &task) {
                         Prediction::Changes(result) => {
-                            let new = gained(&parse(&simulator.object(&task.key))?, &parse(&result)?);
+                            let new = gained(&parse_service(&simulator.object(&task.key))?, &parse_service(&result)?);
                             observed.granted.extend(new.into_iter().map(|address| (task.key.clone(), address)));
                             simulator.store(&result)?;
                             done.push((task, text(&result["metadata"]["annotations"][names::ADDRESSES])));

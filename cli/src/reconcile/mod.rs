@@ -18,6 +18,7 @@ mod watch;
 
 use anyhow::Result;
 use serde::Serialize;
+use vipam::simulator::Simulator;
 
 use self::apply::{Applied, Patcher};
 pub use self::args::{Args, Repairs};
@@ -84,11 +85,15 @@ fn row(task: &Task, done: bool, result: String) -> Row {
     Row { service: task.key.to_string(), action: task.action.to_string(), done, result, addresses: None }
 }
 
-async fn preview(cluster: &Cluster, scope: &Scope<'_>, report: &mut Report) -> Result<()> {
-    let common = scope.common;
+/// The dry run and the real one must start from the same cluster.
+async fn read(cluster: &Cluster, common: &Common) -> Result<Simulator> {
     let mut simulator = load::simulator(Some(cluster), &[], common).await?;
     load::namespaces(&mut simulator, cluster).await?;
-    let Forecast { done, failed, .. } = Forecast::new(&simulator, scope)?;
+    Ok(simulator)
+}
+
+async fn preview(cluster: &Cluster, scope: &Scope<'_>, report: &mut Report) -> Result<()> {
+    let Forecast { done, failed, .. } = Forecast::new(&read(cluster, scope.common).await?, scope)?;
     for (task, addresses) in done {
         let addresses = addresses.filter(|_| task.action.needs_the_policy());
         report.services.push(Row { addresses, ..row(&task, false, "planned".into()) });
@@ -102,8 +107,7 @@ async fn mend(cluster: &Cluster, args: &Args, scope: &Scope<'_>, report: &mut Re
     wait_for_policy(cluster, args, common).await?;
     let mut patcher = Patcher::new(cluster.clone());
     for round in 1..=MAX_ROUNDS {
-        let mut simulator = load::simulator(Some(cluster), &[], common).await?;
-        load::namespaces(&mut simulator, cluster).await?;
+        let mut simulator = read(cluster, common).await?;
         let tasks = tasks::list(&simulator, scope, &patcher.observed)?;
         // Only the last round's failures stand: an earlier one may have been in the way of something since mended.
         report.services.retain(|row| row.done);

@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use anyhow::Result;
 use serde_json::Value;
 use vipam::simulator::Simulator;
 use vipam::{Service, names};
@@ -43,10 +42,6 @@ pub fn predict(simulator: &Simulator, task: &Task) -> Prediction {
     } else {
         Prediction::Needless
     }
-}
-
-pub fn parse(object: &Value) -> Result<Service> {
-    Ok(Service::from_json(&object.to_string())?)
 }
 
 pub fn has(service: &Service, address: IpAddr) -> bool {

@@ -11,7 +11,7 @@ use vipam::{Service, ServiceKey};
 
 use super::args::Repairs;
 use crate::common::Common;
-use crate::documents::{items, strings};
+use crate::documents::{items, parse_service, strings};
 use crate::repository::Repository;
 
 const FLUX_KUSTOMIZATION: &str = "kustomize.toolkit.fluxcd.io/name";
@@ -44,7 +44,7 @@ impl<'a> Scope<'a> {
         }
         let repository = Repository::read(paths, &[], self.common.namespace.as_deref(), self.common)?;
         anyhow::ensure!(repository.empty.is_empty(), "no manifest was read from {}", repository.empty.join(", "));
-        let services = repository.services.iter().map(|each| Service::from_json(&each.unpack().value.to_string()));
+        let services = repository.services.iter().map(|each| parse_service(&each.unpack().value));
         let services = services.map(|service| service.map(|service| (service.key().clone(), service)));
         let services = services.collect::<Result<_, _>>()?;
         Ok(Self { manifests: Some((repository, services)), ..self })

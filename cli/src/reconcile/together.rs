@@ -8,10 +8,10 @@ use std::net::IpAddr;
 use vipam::simulator::Simulator;
 use vipam::{Service, ServiceKey};
 
-use super::predict::{Prediction, gained, has, parse, predict};
+use super::predict::{Prediction, gained, has, predict};
 use super::scope::Scope;
 use super::task::{Action, Task};
-use crate::documents::some_of;
+use crate::documents::{parse_service, some_of};
 
 /// How many picks are turned down for one Service. Only a pool that packs by port offers more than one that could do.
 const MAX_TRIES: usize = 32;
@@ -107,7 +107,8 @@ fn pick(simulator: &Simulator, task: &Task) -> Result<(IpAddr, serde_json::Value
         Prediction::Fails(cause) => return Err(cause),
         Prediction::Needless => return Err("the policy would leave it as it is".into()),
     };
-    let new = simulator.service(&task.key).zip(parse(&moved).ok()).map(|(before, after)| gained(before, &after));
+    let new =
+        simulator.service(&task.key).zip(parse_service(&moved).ok()).map(|(before, after)| gained(before, &after));
     let same_family = |new: &IpAddr| task.action.leaves().is_some_and(|old| old.is_ipv4() == new.is_ipv4());
     let address = new.into_iter().flatten().find(same_family).ok_or("it would get no fixed address")?;
     Ok((address, moved))

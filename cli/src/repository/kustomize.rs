@@ -13,7 +13,11 @@ use crate::documents::{Packed, items, parse};
 
 const CAUSE_BYTES: usize = 300;
 
-pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+pub fn is_kustomization(path: &Path) -> bool {
+    FILE_NAMES.iter().any(|name| path.ends_with(name))
+}
 
 /// The kustomization of `folder`, if it has one.
 pub fn file_in(folder: &Path) -> Option<PathBuf> {

@@ -44,7 +44,7 @@ pub enum Found {
 
 impl File {
     pub fn is_kustomization(&self) -> bool {
-        kustomize::FILE_NAMES.iter().any(|name| self.path.ends_with(name))
+        kustomize::is_kustomization(&self.path)
     }
 
     pub fn folder(&self) -> &Path {
@@ -135,7 +135,7 @@ impl<'a> Tree<'a> {
             }
             return Ok(());
         }
-        let is_kustomization = kustomize::FILE_NAMES.iter().any(|name| path.ends_with(name));
+        let is_kustomization = kustomize::is_kustomization(&path);
         let is_named_as_yaml = files::is_yaml_or_json(given) || is_kustomization;
         let must_be_read = found == Found::OnCommandLine && (is_named_as_yaml || given.extension().is_none());
         let bytes = match files::bytes(given, self.console) {

@@ -9,7 +9,7 @@ use vipam::simulator::Simulator;
 use vipam::{Service, ServiceKey};
 
 use super::lock::Lock;
-use crate::documents::{Document, Packed};
+use crate::documents::{Document, Packed, parse_service};
 use crate::repository::pins::{self, Pin};
 use crate::repository::{Repository, refusal};
 
@@ -83,7 +83,7 @@ impl<'a> State<'a> {
             inputs.repository.services.iter().map(Packed::unpack).map(Document::without_uid).enumerate()
         {
             let context = || format!("{}: {}", document.origin, document.title());
-            let service = Service::from_json(&document.value.to_string()).with_context(context)?;
+            let service = parse_service(&document.value).with_context(context)?;
             let (key, is_stored) = (service.key().clone(), running.service(service.key()).is_some());
             if !running.settings().serves(&service) {
                 pins::find(&document, true).into_iter().for_each(|(at, pin)| pins.entry(at).or_default().push(pin));

@@ -60,7 +60,7 @@ impl Claim {
         let whole = String::from(cache.item(json!({"metadata": metadata, "spec": spec["spec"]})).json);
 
         let is_outline = whole.len() > MAX_BYTES;
-        let service = if is_outline { outline(request, admitted, verdict).to_string() } else { whole };
+        let service = if is_outline { outline(namespace, name, admitted, verdict).to_string() } else { whole };
         Ok(Self {
             id: fastrand::u64(..),
             namespace: namespace.clone(),
@@ -124,12 +124,12 @@ impl Claim {
 }
 
 /// A Service that holds the same addresses and shares them with nobody.
-fn outline(request: &Request, admitted: &Value, verdict: &Verdict) -> Value {
+fn outline(namespace: &str, name: &str, admitted: &Value, verdict: &Verdict) -> Value {
     let annotated = admitted["metadata"]["annotations"]["kube-vip.io/loadbalancerIPs"].as_str();
     let external = verdict.audit_annotations.as_ref().and_then(|all| all.get("externalIPs")).map(String::as_str);
     let addresses = |list: &str| -> Vec<IpAddr> {
         list.split(',').filter_map(|item| item.trim().parse().ok()).take(MAX_ADDRESSES).collect()
     };
     let addresses: Vec<_> = annotated.into_iter().chain(external).flat_map(addresses).collect();
-    json!({"metadata": {"namespace": request.namespace, "name": admitted["metadata"]["name"].as_str().unwrap_or(&request.name)}, "spec": {"externalIPs": addresses}})
+    json!({"metadata": {"namespace": namespace, "name": name}, "spec": {"externalIPs": addresses}})
 }

@@ -69,8 +69,8 @@ fn released(count: u8) -> World {
 }
 
 #[test]
-fn newcomers_spread_over_the_unused_addresses_or_else_over_all_but_the_newest_quarter() {
-    for (count, expected) in [(13, 14..=16), (16, 1..=12)] {
+fn newcomers_spread_over_the_unused_addresses_or_else_over_all_but_the_newest_eighth() {
+    for (count, expected) in [(13, 14..=16), (16, 1..=14)] {
         let world = released(count);
         let picks: BTreeSet<_> = (0..200).map(|n| world.review(&lb(&format!("a/s{n}x")), None).address()).collect();
         assert_eq!(picks, expected.map(|n| format!("192.0.2.{n}")).collect());

@@ -34,8 +34,8 @@ pub(crate) fn pick(context: &Context, own: &[IpAddr], vacancies: &Vacancies) -> 
             let free = unused.free();
             free.size().checked_sub(1).and_then(|last| free.nth(last)).or_else(longest_released)
         }
-        // Newcomers would all meet on the address that was released first, so only the newest quarter is spared.
-        order => spread(context, order, own, &[unused, without_newest(released.len().div_ceil(4)), vacancies.clone()]),
+        // Newcomers would all meet on the address that was released first, so only the newest eighth is spared.
+        order => spread(context, order, own, &[unused, without_newest(released.len().div_ceil(8)), vacancies.clone()]),
     }
 }
 

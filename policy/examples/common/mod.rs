@@ -11,7 +11,8 @@ extern "C" fn wapc_init() {
 /// Fetches the list that vipam fetches.
 #[allow(dead_code, reason = "only the floors do")]
 pub fn fetch_list(payload: &[u8]) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    let exposed = String::from_utf8_lossy(payload).contains(r#""scan":"exposed""#);
+    let payload = String::from_utf8_lossy(payload);
+    let exposed = payload.contains(r#""scan":"exposed""#) || payload.contains(r#""recheck":"#);
     let request = serde_json::json!({
         "api_version": "v1",
         "kind": "Service",

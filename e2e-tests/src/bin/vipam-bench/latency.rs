@@ -58,7 +58,8 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
 
 /// From a create until the client knows the address.
 pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
-    let modules = [("vipam", "all"), ("vipam", "exposed"), ("guard_floor", "exposed"), ("accept", "all")];
+    let modules =
+        [("vipam", "all"), ("vipam", "exposed"), ("guard_floor", "all"), ("guard_floor", "exposed"), ("accept", "all")];
     let mut cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
     cases.retain(|(kind, module, _)| *module != "guard_floor" || matches!(kind, HostKind::PolicyServer(..)));
     let hosts = rig.hosts(cases.iter().map(|(kind, module, scan)| (*kind, *module, settings(scan))));

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 
 use criterion::{BenchmarkId, Criterion, criterion_group, criterion_main};
 use serde_json::{Value, json};
-use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Verdict};
+use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings};
 
 const NO_SERVICES: &str = r#"{"items": []}"#;
 
@@ -31,6 +31,22 @@ impl Cluster for Listed<'_> {
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
         Err("not listed".into())
+    }
+
+    fn service_cidr(&self) -> Result<Option<vipam::ServiceCidr>, String> {
+        Ok(None)
+    }
+
+    fn current_ip_address(&self, _: std::net::IpAddr) -> Result<Option<vipam::IpAddress>, String> {
+        Err("offline".into())
+    }
+
+    fn current_service(&self, _: &vipam::ServiceKey) -> Result<Option<vipam::Service>, String> {
+        Err("offline".into())
+    }
+
+    fn live(&self) -> Option<&dyn vipam::LiveCluster> {
+        None
     }
 }
 
@@ -60,7 +76,7 @@ fn allocate(settings: &str, list: &str) {
         &Settings::parse_lazily(settings).unwrap(),
         &Listed(list, OnceCell::new()),
     );
-    assert!(matches!(verdict, Verdict::Admit(admission) if admission.grants.len() == 1));
+    assert!(matches!(verdict, Ok(admission) if admission.grants.len() == 1));
 }
 
 fn pool_size(criterion: &mut Criterion) {

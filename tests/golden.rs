@@ -2,7 +2,7 @@
 //! A failure here would give users' Services other addresses: mend the code, not the table.
 
 use serde_json::{Value, json};
-use vipam::{Request, ServiceCidr, Settings, Snapshot, Verdict, names};
+use vipam::{Request, ServiceCidr, Settings, Snapshot, names};
 
 /// A new Service with two ports, as it is admitted to an empty cluster.
 fn admitted(addresses: &str, metadata: &Value) -> Value {
@@ -14,7 +14,7 @@ fn admitted(addresses: &str, metadata: &Value) -> Value {
     let (mut cluster, cidr) =
         (Snapshot::default(), r#"{"metadata": {}, "spec": {"cidrs": ["10.96.0.0/12", "fd00:96::/64"]}}"#);
     cluster.set_service_cidr(ServiceCidr::from_json(cidr).unwrap());
-    let Verdict::Admit(admission) = vipam::admit(&Request::parse(&request.to_string()), &settings, &cluster) else {
+    let Ok(admission) = vipam::admit(&Request::parse(&request.to_string()), &settings, &cluster) else {
         panic!("denied")
     };
     admission.object.unwrap()

@@ -6,8 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 use vipam::ServiceKey;
 
-use crate::console::Console;
-use crate::output::Format;
+use crate::print::{Console, Format};
 
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Common options")]

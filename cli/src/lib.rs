@@ -1,38 +1,21 @@
 //! `vipam`, the operator's tool. It links the engine, so its answers are the policy's.
 
-mod advice;
-mod check;
-mod cluster;
+mod commands;
 mod common;
-mod console;
-mod disagreements;
-mod doctor;
-mod documents;
-mod files;
-mod fixture;
-mod handovers;
-mod history;
-mod import;
-mod installation;
+mod findings;
 mod load;
-mod lock;
-mod output;
-mod plan;
-mod probe;
-mod reconcile;
-mod repository;
+mod print;
 mod resolver;
-mod settings;
-mod status;
 
 use std::ffi::OsString;
 
 use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
 
+use crate::commands::{check, doctor, fixture, import, lock, plan, probe, reconcile, status};
 use crate::common::{Common, Outcome};
-pub use crate::console::Console;
-use crate::output::{Format, NO_CSV};
+pub use crate::print::Console;
+use crate::print::{Format, NO_CSV};
 
 /// Plan, inspect, migrate and repair the addresses of LoadBalancer Services.
 #[derive(Parser)]

@@ -4,12 +4,14 @@
 
 // These modules of the CLI do no I/O. Its library would bring a Kubernetes client into every fuzz build.
 #[allow(dead_code, unused_imports)]
-#[path = "../../cli/src/documents/mod.rs"]
-mod documents;
-#[path = "../../cli/src/repository/mentions.rs"]
-mod mentions;
+#[path = "../../cli/src/load"]
+mod load {
+    pub mod documents;
+    #[path = "repository/mentions.rs"]
+    pub mod mentions;
+}
 #[allow(dead_code, unused_imports)]
-#[path = "../../cli/src/import/translate/mod.rs"]
+#[path = "../../cli/src/commands/import/translate/mod.rs"]
 mod translate;
 
 use std::cell::OnceCell;
@@ -18,9 +20,9 @@ use std::net::IpAddr;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use vipam::simulator::Simulator;
-use vipam::{
-    Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, Verdict, names,
-};
+use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, names};
+
+use crate::load::{documents, mentions};
 
 const SETTINGS: &str = include_str!("../seeds/settings/pools.json");
 const LIST: &str = include_str!("../seeds/list/services.json");
@@ -55,6 +57,22 @@ impl Cluster for Host<'_> {
         let objects = IpAddresses::from_list(self.reply).map_err(|error| error.to_string())?;
         Ok(self.ip_addresses.get_or_init(|| objects))
     }
+
+    fn service_cidr(&self) -> Result<Option<vipam::ServiceCidr>, String> {
+        Ok(None)
+    }
+
+    fn current_ip_address(&self, _: std::net::IpAddr) -> Result<Option<vipam::IpAddress>, String> {
+        Err("offline".into())
+    }
+
+    fn current_service(&self, _: &vipam::ServiceKey) -> Result<Option<vipam::Service>, String> {
+        Err("offline".into())
+    }
+
+    fn live(&self) -> Option<&dyn vipam::LiveCluster> {
+        None
+    }
 }
 
 fn assert_printable(message: &str) {
@@ -64,11 +82,11 @@ fn assert_printable(message: &str) {
 /// Returns the addresses granted.
 fn decide(request: &str, settings: &Settings, list: &str) -> Vec<IpAddr> {
     match vipam::admit(&Request::parse(request), settings, &Host { reply: list, ..Host::default() }) {
-        Verdict::Deny(message) => {
+        Err(vipam::Refusal { message, .. }) => {
             assert_printable(&message);
             Vec::new()
         }
-        Verdict::Admit(admission) => {
+        Ok(admission) => {
             admission.warnings.iter().for_each(|warning| assert_printable(warning));
             let written = admission
                 .object
@@ -98,7 +116,7 @@ fn use_settings(json: &str) {
             let granted = decide(&create(json!({})), &settings, LIST);
             let simulator = Simulator::new(settings);
             if simulator.pool_error().is_none() {
-                simulator.surprises().iter().for_each(|surprise| assert_printable(surprise));
+                simulator.settings_warnings().iter().for_each(|surprise| assert_printable(surprise));
                 assert!(simulator.usage().iter().all(|usage| usage.free <= usage.size));
                 assert!(granted.into_iter().all(|address| !simulator.pools_overlapping(address..=address).is_empty()));
             }

@@ -14,7 +14,9 @@ use kubewarden_policy_sdk::host_capabilities::kubernetes::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use vipam::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
+use vipam::{
+    Cluster, Inventory, IpAddress, IpAddresses, Labels, LiveCluster, Service, ServiceCidr, ServiceKey, ServiceQuery,
+};
 
 /// An API version and a kind.
 type Kind = (&'static str, &'static str);
@@ -99,6 +101,12 @@ impl Cluster for Host<'_> {
         parsed(self.get(SERVICE, Some(&key.namespace), &key.name, Cache::Bypass)?, Service::from_json)
     }
 
+    fn live(&self) -> Option<&dyn LiveCluster> {
+        Some(self)
+    }
+}
+
+impl LiveCluster for Host<'_> {
     fn may_watch_ip_addresses(&self, account: &ServiceKey) -> Result<bool, String> {
         let ServiceKey { namespace, name } = account;
         let may = |verb: &str| {

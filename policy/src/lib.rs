@@ -60,7 +60,7 @@ fn decide(payload: &[u8], host: &Host) -> Result<Admission, Denial> {
         reason: "invalid-settings",
         code: BAD_REQUEST,
     })?;
-    let result = vipam::try_admit(&request, &settings, host);
+    let result = vipam::admit(&request, &settings, host);
     result.map_err(|refusal| Denial { message: refusal.message, reason: refusal.reason, code: refusal.code })
 }
 

@@ -12,53 +12,36 @@
 //! The stages decide as if no other request were under way. `race` has all that they do about those that are.
 
 mod allocate;
-mod allotment;
-mod audit;
 mod authorize;
-mod context;
-mod decision;
+mod common;
 mod derive;
 mod edit;
-mod families;
 mod intent;
-mod named_pool;
-mod namesake;
-mod outcome;
 mod patch;
 pub(crate) mod questions;
 mod race;
-mod release;
-mod vacancies;
+mod special_cases;
 
 use self::allocate::Allocation;
-pub(crate) use self::context::Context;
-pub(crate) use self::decision::Decision;
+pub(crate) use self::common::context::Context;
+pub(crate) use self::common::decision::Decision;
+use self::common::outcome::Outcome;
 use self::edit::Edit;
 use self::intent::{Fill, Intent};
-use self::outcome::Outcome;
 use self::race::discovered::Discovered;
 use self::race::{guard, recheck};
+use self::special_cases::{audit, name_taken, release};
 use crate::cluster::{Cluster, View};
 use crate::input::request::{Change, Request, Subject};
 use crate::input::settings::Settings;
-use crate::model::applied::Traces;
-use crate::model::denial::Denial;
-use crate::model::verdict::{Admission, Refusal, Verdict};
-use crate::model::warning::Warning;
+use crate::model::ownership::Traces;
+use crate::model::reply::{Admission, Denial, Refusal, Warning};
 
 /// How often a request is decided again with what the ClusterIPs of its addresses revealed.
 const MAX_ROUNDS: usize = 32;
 
 /// Decides one request.
-pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Verdict {
-    match try_admit(request, settings, cluster) {
-        Ok(admission) => Verdict::Admit(admission),
-        Err(refusal) => Verdict::Deny(refusal.message),
-    }
-}
-
-/// Like [`admit`], and also says what kind of denial it is.
-pub fn try_admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Result<Admission, Refusal> {
+pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> Result<Admission, Refusal> {
     let admission = match &request.0 {
         Subject::Unrelated(warning) => {
             Ok(Admission { warnings: warning.iter().map(Warning::to_string).collect(), ..Admission::default() })
@@ -110,7 +93,7 @@ pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<De
         {
             Ok(Decision { warnings: vec![Warning::ReassignPostponed(denial)], ..Decision::default() })
         }
-        result => result.or_else(|denial| namesake::in_place_of(denial, context)),
+        result => result.or_else(|denial| name_taken::in_place_of(denial, context)),
     }
 }
 
@@ -122,9 +105,9 @@ fn serve(context: &Context) -> Result<Decision, Denial> {
     for _ in 0..MAX_ROUNDS {
         let context = &context.knowing(&discovered);
         let allocation = addresses(context, &intent)?;
-        let external = authorize::external_ips(context, &allocation.allotments)?;
-        let sharing_warnings = authorize::sharers(context, &intent, &allocation.allotments)?;
-        let outcome = Outcome::new(&intent, &allocation.allotments, &external);
+        let external = authorize::external_ips(context, &allocation.allocated)?;
+        let sharing_warnings = authorize::sharers(context, &intent, &allocation.allocated)?;
+        let outcome = Outcome::new(&intent, &allocation.allocated, &external);
 
         // The list of Services may be behind, so the new addresses are checked against the API server itself.
         let discoveries = guard::discover(context, &outcome)?;
@@ -144,7 +127,7 @@ fn addresses(context: &Context, intent: &Intent) -> Result<Allocation, Denial> {
     let authorized = authorize::requests(context, intent);
     match authorized.and_then(|authorized| allocate::missing_families(context, intent, authorized)) {
         Err(denial) if intent.fill == Fill::IfPossible => {
-            Ok(Allocation { allotments: Vec::new(), warnings: vec![Warning::Pending(denial)] })
+            Ok(Allocation { allocated: Vec::new(), warnings: vec![Warning::Pending(denial)] })
         }
         result => result,
     }

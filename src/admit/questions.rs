@@ -2,14 +2,14 @@
 
 use std::net::IpAddr;
 
-use super::context::Context;
+use super::common::context::Context;
+use super::common::named_pool::NamedPool;
 use super::edit::Edit;
-use super::named_pool::NamedPool;
 use super::{allocate, intent};
 use crate::cluster::View;
 use crate::input::request::Change;
 use crate::model::address::Family;
-use crate::model::applied::Traces;
+use crate::model::ownership::Traces;
 
 pub(crate) fn ask<T>(change: &Change, traces: &Traces, view: &View, question: impl FnOnce(&Context) -> T) -> T {
     question(&Context::new(change, &Edit::of(change, traces, view), view))
@@ -18,13 +18,13 @@ pub(crate) fn ask<T>(change: &Change, traces: &Traces, view: &View, question: im
 /// The addresses that a new Service asks for, in whichever way.
 pub(crate) fn requested(context: &Context) -> Vec<IpAddr> {
     let intent = intent::read(context).unwrap_or_default();
-    intent.wishes.iter().filter_map(|wish| wish.item.concrete()).chain(intent.external_wishes).collect()
+    intent.addresses.iter().filter_map(|wanted| wanted.item.concrete()).chain(intent.external_ips).collect()
 }
 
 /// The addresses that the manifest behind an update names.
 pub(crate) fn named(context: &Context) -> Vec<IpAddr> {
-    let wishes = intent::read(context).unwrap_or_default().wishes;
-    wishes.iter().filter(|wish| wish.is_named).filter_map(|wish| wish.item.address()).collect()
+    let requested = intent::read(context).unwrap_or_default().addresses;
+    requested.iter().filter(|wanted| wanted.is_named).filter_map(|wanted| wanted.item.address()).collect()
 }
 
 /// Whether the Service names a pool, and `address` is not in it.

@@ -6,9 +6,8 @@ use std::time::Duration;
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
 use crate::input::service::FIELD_MASKS;
-use crate::model::labels::Labels;
-use crate::model::service::{Service, ServiceKey};
-use crate::model::service_cidr::ServiceCidr;
+use crate::model::cluster_ip::ServiceCidr;
+use crate::model::service::{Labels, Service, ServiceKey};
 
 /// A read-only view of a cluster.
 ///
@@ -30,39 +29,32 @@ pub trait Cluster {
     /// Every `networking.k8s.io/v1` IPAddress.
     fn ip_addresses(&self) -> Result<&IpAddresses, String>;
 
-    /// The ServiceCIDR [`ServiceCidr::DEFAULT`]. Without it the ClusterIP guard does nothing, and needs neither of the
-    /// next two.
-    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
-        Ok(None)
-    }
+    /// The ServiceCIDR [`ServiceCidr::DEFAULT`].
+    fn service_cidr(&self) -> Result<Option<ServiceCidr>, String>;
 
     /// The IPAddress of that name as it is now, never from a cache.
-    fn current_ip_address(&self, _name: IpAddr) -> Result<Option<IpAddress>, String> {
-        Err("this host cannot read it".into())
-    }
+    fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String>;
 
     /// The Service of that name as it is now, never from a cache.
-    fn current_service(&self, _key: &ServiceKey) -> Result<Option<Service>, String> {
-        Err("this host cannot read it".into())
-    }
+    fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String>;
 
-    /// Whether the ServiceAccount `account` may list and watch IPAddresses. Without that the recheck does nothing.
-    fn may_watch_ip_addresses(&self, _account: &ServiceKey) -> Result<bool, String> {
-        Ok(false)
-    }
+    /// `None` for a cluster that stands still, in which no other create can be in flight.
+    fn live(&self) -> Option<&dyn LiveCluster>;
+}
+
+/// What the recheck needs in order to wait for other creates.
+pub trait LiveCluster {
+    /// Whether the ServiceAccount `account` may list and watch IPAddresses.
+    fn may_watch_ip_addresses(&self, account: &ServiceKey) -> Result<bool, String>;
 
     /// The IPAddressList in JSON, as the watch of that number has it by now. The first use of a number opens its watch.
-    fn ip_address_list(&self, _watch: u8) -> Result<Vec<u8>, String> {
-        Err("this host cannot read it".into())
-    }
+    fn ip_address_list(&self, watch: u8) -> Result<Vec<u8>, String>;
 
-    /// The time since the request arrived. Only the recheck asks, and only if it may watch IPAddresses.
-    fn elapsed(&self) -> Duration {
-        Duration::ZERO
-    }
+    /// The time since the request arrived.
+    fn elapsed(&self) -> Duration;
 
     /// Lets that much time pass.
-    fn sleep(&self, _time: Duration) {}
+    fn sleep(&self, time: Duration);
 }
 
 /// Which Services a decision needs.

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use crate::input::inventory::Services;
 use crate::input::ip_address::IpAddresses;
 use crate::model::address::{AddressSet, Assignable, Span};
-use crate::model::pools::Pools;
 use crate::model::service::ServiceKey;
+use crate::model::settings::Pools;
 
 #[derive(Clone)]
 pub(crate) struct Occupancy<'a> {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::lookups::{Cluster, ServiceQuery};
+use super::lookups::{Cluster, LiveCluster, ServiceQuery};
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
-use crate::model::labels::Labels;
-use crate::model::service::{Service, ServiceKey, ServiceType};
-use crate::model::service_cidr::ServiceCidr;
+use crate::model::cluster_ip::ServiceCidr;
+use crate::model::service::{Labels, Service, ServiceKey, ServiceType};
 
 /// A [`Cluster`] that the caller fills, for tools and tests. Its lookups never fail.
 #[derive(Clone, Debug, Default)]
@@ -119,5 +118,9 @@ impl Cluster for Snapshot {
 
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
         Ok(self.service(key).cloned())
+    }
+
+    fn live(&self) -> Option<&dyn LiveCluster> {
+        None
     }
 }

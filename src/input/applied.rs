@@ -6,10 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::model::address::MAX_PER_SERVICE;
-use crate::model::applied::Applied;
-use crate::model::names;
-use crate::model::port::Port;
-use crate::model::service::Service;
+use crate::model::ownership::Applied;
+use crate::model::service::{Port, Service, names};
 
 #[derive(Deserialize, Default)]
 #[serde(default)]

@@ -4,11 +4,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::service::Text;
-use crate::model::applied::{Applied, Traces};
-use crate::model::denial::Denial;
-use crate::model::peer::Peers;
-use crate::model::service::Service;
-use crate::model::warning::Warning;
+use crate::model::ownership::{Applied, Traces};
+use crate::model::reply::{Denial, Warning};
+use crate::model::service::{Peers, Service};
 
 /// The `request` of an AdmissionReview.
 #[derive(Debug)]

@@ -11,12 +11,10 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::model::address::{AddressList, Family, Item, lenient, lenient_list};
-use crate::model::labels::Labels;
-use crate::model::name_list::NameSet;
-use crate::model::names;
-use crate::model::peer::{PeerAnnotations, PeerValue};
-use crate::model::port::{Port, Protocol, ServicePort};
-use crate::model::service::{FamilyPolicy, Service, ServiceKey, ServiceType, UnreadableValue};
+use crate::model::service::{
+    FamilyPolicy, Labels, NameSet, PeerAnnotations, PeerValue, Port, Protocol, Service, ServiceKey, ServicePort,
+    ServiceType, UnreadableValue, names,
+};
 
 /// What is read of other Services, besides their metadata.
 pub(crate) const FIELD_MASKS: &[&str] = &[
@@ -275,7 +273,7 @@ impl<'a> Wire<'a> {
             load_balancer_ip: owned(spec.load_balancer_ip).map(|text| Item::parse(&text)),
             status: ingress.iter().filter_map(|each| lenient(each.ip.as_deref()?)).collect(),
             dhcp_addresses: annotations
-                .take(names::DHCP_LEASE)
+                .take(names::DHCP_ADDRESS)
                 .map_or_else(Vec::new, |text| lenient_list(&text).collect()),
             external_ips: addresses(&spec.external_ips).collect(),
             cluster_ips: cluster_ips().filter_map(|text| lenient(text)).collect(),

@@ -16,8 +16,7 @@ use std::time::SystemTime;
 use humantime::{format_rfc3339_seconds, parse_rfc3339};
 
 use super::address::{Assignable, Family, Item};
-use super::labels::Labels;
-use super::service::ServiceKey;
+use super::service::{Labels, ServiceKey};
 
 const DATA_KEY: &str = "holders";
 const STILL_HELD: &str = "-";
@@ -27,8 +26,7 @@ const MAX_ENDED: usize = 2_000;
 
 /// The last time for which one Service held one address.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Tenure {
+pub struct MemoryEntry {
     /// The address.
     pub address: IpAddr,
     /// The Service.
@@ -39,7 +37,7 @@ pub struct Tenure {
     pub until: Option<SystemTime>,
 }
 
-impl Tenure {
+impl MemoryEntry {
     fn parse(line: &str) -> Option<Self> {
         let [address, holder, since, until] = line.split_whitespace().take(5).collect::<Vec<_>>().try_into().ok()?;
         Some(Self {
@@ -56,7 +54,7 @@ impl Tenure {
     }
 }
 
-impl Display for Tenure {
+impl Display for MemoryEntry {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} {} ", self.address, self.holder, format_rfc3339_seconds(self.since))?;
         match self.until {
@@ -76,53 +74,53 @@ pub(crate) struct Remembered {
 
 /// What the ConfigMap of the `memory` setting says.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Memory(Vec<Tenure>);
+pub struct Memory(Vec<MemoryEntry>);
 
 impl Memory {
     /// Reads a ConfigMap's data. A line that makes no sense is passed over.
     pub fn from_data(data: &Labels) -> Self {
         let lines = data.get(DATA_KEY).into_iter().flat_map(|text| text.lines());
-        Self(lines.filter_map(Tenure::parse).collect())
+        Self(lines.filter_map(MemoryEntry::parse).collect())
     }
 
     /// The data for its ConfigMap.
     pub fn to_data(&self) -> Labels {
-        [(DATA_KEY.to_owned(), self.0.iter().map(|tenure| format!("{tenure}\n")).collect())].into()
+        [(DATA_KEY.to_owned(), self.0.iter().map(|entry| format!("{entry}\n")).collect())].into()
     }
 
-    /// Every tenure.
-    pub fn tenures(&self) -> &[Tenure] {
+    /// Every entry.
+    pub fn entries(&self) -> &[MemoryEntry] {
         &self.0
     }
 
-    /// Brings it up to `now`, and returns the tenures that begin. `held` has each holder's time of creation.
-    pub fn record(&mut self, held: &BTreeMap<(IpAddr, ServiceKey), SystemTime>, now: SystemTime) -> Vec<Tenure> {
-        let key = |tenure: &Tenure| (tenure.address, tenure.holder.clone());
-        let before: BTreeMap<_, _> = self.0.drain(..).map(|tenure| (key(&tenure), tenure)).collect();
-        for (_, tenure) in before.iter().filter(|(key, _)| !held.contains_key(key)) {
-            self.0.push(Tenure { until: tenure.until.or(Some(now)), ..tenure.clone() });
+    /// Brings it up to `now`, and returns the entries that begin. `held` has each holder's time of creation.
+    pub fn record(&mut self, held: &BTreeMap<(IpAddr, ServiceKey), SystemTime>, now: SystemTime) -> Vec<MemoryEntry> {
+        let key = |entry: &MemoryEntry| (entry.address, entry.holder.clone());
+        let before: BTreeMap<_, _> = self.0.drain(..).map(|entry| (key(&entry), entry)).collect();
+        for (_, entry) in before.iter().filter(|(key, _)| !held.contains_key(key)) {
+            self.0.push(MemoryEntry { until: entry.until.or(Some(now)), ..entry.clone() });
         }
         for (pair @ (address, holder), &created) in held {
-            let running = before.get(pair).filter(|tenure| tenure.until.is_none() && tenure.since >= created);
-            let since = running.map_or(now.max(created), |tenure| tenure.since);
-            self.0.push(Tenure { address: *address, holder: holder.clone(), since, until: None });
+            let running = before.get(pair).filter(|entry| entry.until.is_none() && entry.since >= created);
+            let since = running.map_or(now.max(created), |entry| entry.since);
+            self.0.push(MemoryEntry { address: *address, holder: holder.clone(), since, until: None });
         }
         self.shrink();
-        let begins = |tenure: &&Tenure| tenure.until.is_none() && before.get(&key(tenure)) != Some(tenure);
+        let begins = |entry: &&MemoryEntry| entry.until.is_none() && before.get(&key(entry)) != Some(entry);
         self.0.iter().filter(begins).cloned().collect()
     }
 
-    /// The namespace with the most ended tenures loses its oldest until they fit, so none is pushed below an equal share.
+    /// The namespace with the most ended entries loses its oldest until they fit, so none is pushed below an equal share.
     fn shrink(&mut self) {
-        let mut ended: Vec<_> = self.0.extract_if(.., |tenure| tenure.until.is_some()).collect();
+        let mut ended: Vec<_> = self.0.extract_if(.., |entry| entry.until.is_some()).collect();
         let excess = ended.len().saturating_sub(MAX_ENDED);
-        ended.sort_by_key(|tenure| Reverse((tenure.until, tenure.since)));
+        ended.sort_by_key(|entry| Reverse((entry.until, entry.since)));
         let mut by_namespace = BTreeMap::<_, Vec<_>>::new();
-        for tenure in ended {
-            by_namespace.entry(tenure.holder.namespace.clone()).or_default().push(tenure);
+        for entry in ended {
+            by_namespace.entry(entry.holder.namespace.clone()).or_default().push(entry);
         }
         let mut groups: Vec<_> = by_namespace.into_values().collect();
-        let rank = |group: &Vec<Tenure>| (group.len(), Reverse(group.last().map(|oldest| oldest.until)));
+        let rank = |group: &Vec<MemoryEntry>| (group.len(), Reverse(group.last().map(|oldest| oldest.until)));
         let mut next: BinaryHeap<_> = groups.iter().map(rank).zip(0..).collect();
         for _ in 0..excess {
             let Some((_, index)) = next.pop() else { break };
@@ -138,11 +136,11 @@ impl Memory {
     /// The address of `family` that `service` had last, unless it has since become the last address of another.
     pub(crate) fn last_address(&self, service: &ServiceKey, family: Family) -> Option<IpAddr> {
         let last_of = |holder: &ServiceKey| {
-            let own = self.0.iter().filter(|tenure| tenure.holder == *holder && Family::of(tenure.address) == family);
-            own.max_by_key(|tenure| (tenure.end(), tenure.since))
+            let own = self.0.iter().filter(|entry| entry.holder == *holder && Family::of(entry.address) == family);
+            own.max_by_key(|entry| (entry.end(), entry.since))
         };
         let own = last_of(service)?;
-        let came_after = |other: &&Tenure| {
+        let came_after = |other: &&MemoryEntry| {
             other.address == own.address && other.holder != *service && own.until.is_some_and(|end| other.since >= end)
         };
         let is_superseded = self.0.iter().filter(came_after).any(|other| last_of(&other.holder) == Some(other));
@@ -151,16 +149,16 @@ impl Memory {
 
     /// The addresses that both Services have had, at whichever times.
     pub(crate) fn common_addresses(&self, one: &ServiceKey, other: &ServiceKey) -> Vec<IpAddr> {
-        let other_had = |address| self.0.iter().any(|tenure| tenure.address == address && tenure.holder == *other);
-        let of_one = self.0.iter().filter(|tenure| tenure.holder == *one);
-        of_one.map(|tenure| tenure.address).filter(|address| other_had(*address)).collect()
+        let other_had = |address| self.0.iter().any(|entry| entry.address == address && entry.holder == *other);
+        let of_one = self.0.iter().filter(|entry| entry.holder == *one);
+        of_one.map(|entry| entry.address).filter(|address| other_had(*address)).collect()
     }
 
     pub(crate) fn within(&self, pool: &Assignable) -> Remembered {
         let mut ends = BTreeMap::new();
-        for tenure in self.0.iter().filter(|tenure| pool.contains(tenure.address)) {
-            let latest = ends.entry(tenure.address).or_insert(tenure.end());
-            *latest = tenure.end().max(*latest);
+        for entry in self.0.iter().filter(|entry| pool.contains(entry.address)) {
+            let latest = ends.entry(entry.address).or_insert(entry.end());
+            *latest = entry.end().max(*latest);
         }
         let (mut released, held): (Vec<_>, Vec<_>) = ends.into_iter().partition(|(_, (_, until))| until.is_some());
         released.sort_unstable_by_key(|(address, end)| (*end, *address));

@@ -2,11 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::names;
-use super::peer::Peers;
-use super::pools::Pools;
-use super::port::Port;
-use super::service::{Coverage, Service};
+use super::service::{Coverage, Peers, Port, Service, names};
+use super::settings::Pools;
 
 /// What keeps two Services from holding one address.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,9 +12,9 @@ pub(crate) enum Obstacle {
     Foreign,
     PoolForbids,
     NoConsent {
-        neighbours: bool,
+        same_owner: bool,
     },
-    /// It names a stranger in `vipam.io/replaces`, and the settings do not agree.
+    /// It names another owner's Service in `vipam.io/replaces`, and the settings do not agree.
     NotHandedOver,
     Port {
         port: Port,
@@ -63,25 +60,25 @@ impl<'a> Terms<'a> {
         if self.pools.forbids_sharing(self.address) {
             return Some(Obstacle::PoolForbids);
         }
-        let neighbours = service.is_neighbour_of(holder);
+        let same_owner = service.has_same_owner(holder);
         let owners = self.pools.reserved_for(self.address);
         let reserved_together = owners.contains(&service.key) && owners.contains(&holder.key);
         let one_key = have_one_key(service, holder, self.coverage.peers);
-        if !((self.asked && neighbours) || one_key || self.packs || reserved_together) {
-            let wants_it_handed_over = !neighbours && service.names_in_full(&holder.key);
+        if !((self.asked && same_owner) || one_key || self.packs || reserved_together) {
+            let wants_it_handed_over = !same_owner && service.names_in_full(&holder.key);
             return Some(if wants_it_handed_over {
                 Obstacle::NotHandedOver
             } else {
-                Obstacle::NoConsent { neighbours }
+                Obstacle::NoConsent { same_owner }
             });
         }
         if let Some(&port) = service.ports().intersection(&holder.ports()).next() {
-            return Some(Obstacle::Port { port, replaceable: neighbours && is_served });
+            return Some(Obstacle::Port { port, replaceable: same_owner && is_served });
         }
         if fit_one_node(service, holder) { None } else { Some(Obstacle::TrafficPolicy) }
     }
 
-    /// From a stranger, it takes the administrator's word: the address is reserved for `new`, and not for `old`.
+    /// From another owner, that takes the administrator's word: the address is reserved for `new`, and not for `old`.
     fn takes_over(&self, new: &Service, old: &Service) -> bool {
         let owners = self.pools.reserved_for(self.address);
         replaces(new, old) || (new.names_in_full(&old.key) && owners.contains(&new.key) && !owners.contains(&old.key))
@@ -91,7 +88,7 @@ impl<'a> Terms<'a> {
     fn is_external_partner(&self, service: &Service, holder: &Service) -> bool {
         self.asked
             && !holder.is_load_balancer()
-            && service.is_neighbour_of(holder)
+            && service.has_same_owner(holder)
             && holder.external_ips.contains(&self.address)
     }
 }
@@ -101,7 +98,7 @@ pub(crate) fn conflict(coverage: &Coverage, pools: &Pools, address: IpAddr, pair
     let [service, holder] = pair;
     match Terms::between(coverage, pools, address, pair).obstacle(service, holder)? {
         // Two Services cannot change their selectors at the same instant.
-        Obstacle::TrafficPolicy if service.is_neighbour_of(holder) => None,
+        Obstacle::TrafficPolicy if service.has_same_owner(holder) => None,
         obstacle => Some(obstacle),
     }
 }
@@ -142,10 +139,10 @@ pub(crate) fn select_the_same_pods(one: &Service, other: &Service) -> bool {
 }
 
 pub(crate) fn replaces(new: &Service, old: &Service) -> bool {
-    new.is_neighbour_of(old) && new.replaces(&old.key)
+    new.has_same_owner(old) && new.replaces(&old.key)
 }
 
-/// Like [`replaces`], or with a stranger, whom it may or may not replace.
+/// Like [`replaces`], or for another owner's Service, which it may or may not be allowed to replace.
 pub(crate) fn asks_to_replace(new: &Service, old: &Service) -> bool {
     replaces(new, old) || new.names_in_full(&old.key)
 }
@@ -158,7 +155,7 @@ pub(crate) fn have_one_key(one: &Service, other: &Service, peers: Peers) -> bool
     let key = one.consent(peers).key;
     key.is_some()
         && key == other.consent(peers).key
-        && (one.is_neighbour_of(other) || (invites(one, other) && invites(other, one)))
+        && (one.has_same_owner(other) || (invites(one, other) && invites(other, one)))
 }
 
 /// The addresses of a stored Service that must be its alone or properly shared.

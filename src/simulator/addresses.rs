@@ -9,8 +9,8 @@ use crate::cluster::{Cluster, Occupancy};
 use crate::input::inventory::Services;
 use crate::input::ip_address::IpAddresses;
 use crate::model::address::{AddressSet, Family, Span};
-use crate::model::pools::Pool;
 use crate::model::service::{Service, ServiceKey, ServiceType};
+use crate::model::settings::Pool;
 use crate::model::sharing::is_overruled;
 
 /// How full one family of one pool is.
@@ -36,7 +36,7 @@ pub struct Usage<'a> {
 
 /// Whether an address can be had.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing<'a> {
+pub enum Availability<'a> {
     /// Services hold it; see [`Simulator::holders`].
     Held,
     /// It has an IPAddress object.
@@ -144,25 +144,25 @@ impl Simulator {
     }
 
     /// Whether `address` can be had, and if not, why.
-    pub fn standing(&self, address: IpAddr) -> Standing<'_> {
+    pub fn availability(&self, address: IpAddr) -> Availability<'_> {
         let pools = || self.pools.containing(address);
         let owners = self.pools.reserved_for(address);
         if !self.holders(address).is_empty() {
-            Standing::Held
+            Availability::Held
         } else if self.ip_addresses().is_some_and(|objects| objects.0.contains_key(&address)) {
-            Standing::IpAddressObject
+            Availability::IpAddressObject
         } else if self.pools.excluded.contains(address) {
-            Standing::Excluded
+            Availability::Excluded
         } else if !owners.is_empty() {
-            Standing::Reserved(owners)
+            Availability::Reserved(owners)
         } else if pools().next().is_none() {
-            Standing::Outside
+            Availability::Outside
         } else if self.is_draining(address) {
-            Standing::Draining
+            Availability::Draining
         } else if pools().any(|pool| self.assigns(pool, address)) {
-            Standing::Free
+            Availability::Free
         } else {
-            Standing::OnRequest
+            Availability::OnRequest
         }
     }
 

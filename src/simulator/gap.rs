@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::state::Simulator;
 use crate::input::request::Change;
 use crate::model::address::{Family, Item};
-use crate::model::denial::Denial;
+use crate::model::reply::Denial;
 use crate::model::service::Service;
 
 /// What a served Service lacks.

@@ -4,16 +4,16 @@
 //! them keeps a rule of its own, or chooses an address.
 
 mod addresses;
+mod find_duplicate;
 mod gap;
 mod pair;
 mod quotas;
 mod recreation;
 mod requests;
+mod settings_warnings;
 mod state;
-mod surprises;
-mod suspects;
 
-pub use self::addresses::{Standing, Usage};
+pub use self::addresses::{Availability, Usage};
 pub use self::gap::Gap;
 pub use self::pair::Pair;
 pub use self::quotas::QuotaUsage;

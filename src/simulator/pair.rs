@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use super::find_duplicate;
 use super::state::Simulator;
-use super::suspects;
-use crate::model::lease::elect_apart;
-use crate::model::name_list::NameSet;
-use crate::model::service::Service;
+use crate::model::service::{NameSet, Service, elect_apart};
 use crate::model::sharing::{Terms, asks_to_replace, conflict, exclusive_addresses, fit_one_node};
 
 /// Two holders of one address, the first of them served.
@@ -23,8 +21,8 @@ impl Pair<'_> {
     /// Whether they work together on the address: on different ports, and announced by one node.
     pub fn cooperates(&self) -> bool {
         let [first, second] = self.services;
-        // Neighbours' selectors may differ while they are being changed.
-        let fit = fit_one_node(first, second) || self.are_neighbours();
+        // One owner's selectors may differ while they are being changed.
+        let fit = fit_one_node(first, second) || self.have_one_owner();
         // A Service with Local traffic has no lease name to show it by.
         first.ports().is_disjoint(&second.ports()) && fit && (self.has_local_traffic() || !elect_apart(first, second))
     }
@@ -35,8 +33,8 @@ impl Pair<'_> {
     }
 
     /// Whether they have one owner: one namespace, and in it one KubeVirt tenant.
-    pub fn are_neighbours(&self) -> bool {
-        self.services[0].is_neighbour_of(self.services[1])
+    pub fn have_one_owner(&self) -> bool {
+        self.services[0].has_same_owner(self.services[1])
     }
 }
 
@@ -51,7 +49,7 @@ impl Simulator {
     pub fn is_contested(&self, address: IpAddr) -> bool {
         let holders = self.holders(address);
         let is_duplicate = |services| self.is_duplicate(&Pair { address, services });
-        holders.len() > 1 && suspects::any(&holders, &self.settings.coverage, &self.pools, address, is_duplicate)
+        holders.len() > 1 && find_duplicate::any(&holders, &self.settings.coverage, &self.pools, address, is_duplicate)
     }
 
     /// Whether two Services, the first of them served, could not hold `address` together.
@@ -102,7 +100,7 @@ impl Simulator {
     }
 
     /// Whether `service` holds `address` though it is reserved for others, and none of those has let it share.
-    pub fn trespasses(&self, service: &Service, address: IpAddr) -> bool {
+    pub fn holds_anothers_reservation(&self, service: &Service, address: IpAddr) -> bool {
         let is_host = |holder: &&Service| {
             self.pools.reservations.is_top_level(&holder.key, address)
                 && !self.is_duplicate(&Pair { address, services: [service, holder] })

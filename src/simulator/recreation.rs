@@ -3,12 +3,9 @@
 use super::state::Simulator;
 use crate::cluster::Snapshot;
 use crate::input::request::Change;
-use crate::model::denial::Denial;
-use crate::model::peer::Peers;
-use crate::model::service::{Service, ServiceType};
+use crate::model::reply::{Denial, Grant, Reason, Warning};
+use crate::model::service::{Peers, Service, ServiceType};
 use crate::model::text::quoted;
-use crate::model::verdict::{Grant, Reason};
-use crate::model::warning::Warning;
 
 impl Simulator {
     /// `None` if its manifest cannot be told from what vipam added.

@@ -6,9 +6,9 @@ use super::state::Simulator;
 use crate::admit::{Context, questions};
 use crate::input::request::Change;
 use crate::model::address::Family;
-use crate::model::applied::{Applied, Traces};
+use crate::model::ownership::{Applied, Traces};
+use crate::model::reply::Warning;
 use crate::model::service::Service;
-use crate::model::warning::Warning;
 
 impl Simulator {
     /// The addresses that `service` would ask for if it were created, in whichever way.

@@ -5,21 +5,18 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::admit::Decision;
-use crate::admit::{Context, decide, questions, try_admit};
+use crate::admit::{Context, Decision, admit, decide, questions};
 use crate::cluster::{Cluster, Snapshot, View};
 use crate::input::ip_address::IpAddresses;
 use crate::input::request::{Change, Request};
 use crate::input::settings::Settings;
 use crate::model::address::AddressSet;
-use crate::model::applied::Traces;
-use crate::model::denial::Denial;
-use crate::model::labels::Labels;
+use crate::model::cluster_ip::ServiceCidr;
 use crate::model::memory::Memory;
-use crate::model::pools::Pools;
-use crate::model::service::{Service, ServiceKey};
-use crate::model::service_cidr::ServiceCidr;
-use crate::model::verdict::{Admission, Refusal};
+use crate::model::ownership::Traces;
+use crate::model::reply::{Admission, Denial, Refusal};
+use crate::model::service::{Labels, Service, ServiceKey};
+use crate::model::settings::Pools;
 
 /// The most nodePorts that the API server has left when the guard finds none: its band for hand-picked ones.
 const SPARE_NODE_PORTS: usize = 128;
@@ -122,7 +119,7 @@ impl Simulator {
         // Only a Service that waits for `generateName` gets an address by the request's uid.
         let uid = format!("plan-{}", self.applied);
         let request = json!({"uid": uid, "operation": operation, "object": object, "oldObject": old});
-        try_admit(&Request::parse(&request.to_string()), &self.settings, &self.snapshot)
+        admit(&Request::parse(&request.to_string()), &self.settings, &self.snapshot)
     }
 
     /// Creates a Service, or replaces the one with its name, and stores what the policy makes of it.

@@ -1,9 +1,9 @@
 use serde_json::{Value, json};
-use vipam::{Request, Verdict};
+use vipam::Request;
 
 use crate::support::{World, lb};
 
-fn verdict(request: &str) -> Verdict {
+fn verdict(request: &str) -> Result<vipam::Admission, vipam::Refusal> {
     let world = World::lan("");
     vipam::admit(&Request::parse(request), &world.settings, &world)
 }
@@ -24,7 +24,7 @@ fn an_unreadable_request_is_denied_with_the_place() {
         (create(lb("a/b").annotate("vipam.io/pool", 5).0), "metadata"),
         (create(lb("a/b").spec("deep: HERE").0).replace("\"HERE\"", &deep), "recursion limit"),
     ] {
-        assert!(matches!(verdict(&request), Verdict::Deny(message) if message.contains(cause)), "{cause}");
+        assert!(matches!(verdict(&request), Err(vipam::Refusal { message, .. }) if message.contains(cause)), "{cause}");
     }
 }
 
@@ -36,7 +36,7 @@ fn what_is_no_load_balancer_passes_however_odd() {
         json!({"operation": "UPDATE", "subResource": "status", "object": lb("a/b").0}).to_string(),
         create(lb("a/b").spec("type: ClusterIP, ports: 80").0),
     ] {
-        assert!(matches!(verdict(&request), Verdict::Admit(admission) if admission.object.is_none()), "{request}");
+        assert!(matches!(verdict(&request), Ok(admission) if admission.object.is_none()), "{request}");
     }
 }
 

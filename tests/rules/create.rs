@@ -37,7 +37,7 @@ fn every_kind_of_claim_takes_an_address() {
         lb("x/annotation").ips("oops!, 192.0.2.10"),
         lb("x/field").field("192.0.2.11").terminating(),
         lb("x/status").status("192.0.2.12").spec("loadBalancerClass: example.com/other"),
-        lb("x/dhcp").ips("0.0.0.0").annotate(DHCP_LEASE, "192.0.2.13"),
+        lb("x/dhcp").ips("0.0.0.0").annotate(DHCP_ADDRESS, "192.0.2.13"),
         lb("x/external").spec("type: ClusterIP, externalIPs: ['192.0.2.014', '::ffff:192.0.2.15']"),
         lb("x/cluster").spec("type: ClusterIP, clusterIPs: [192.0.2.16]"),
         lb("x/former").spec("type: ClusterIP").ips("192.0.2.17"),

@@ -34,7 +34,7 @@ fn every_setting_is_documented() {
 #[test]
 fn every_annotation_and_label_is_documented() {
     let (page, source) =
-        (fs::read_to_string("docs/annotations.md").unwrap(), fs::read_to_string("src/model/names.rs").unwrap());
+        (fs::read_to_string("docs/annotations.md").unwrap(), fs::read_to_string("src/model/service/names.rs").unwrap());
     let own = source.lines().filter(|line| line.contains(" const ")).filter_map(|line| line.split('"').nth(1));
     let mut names: Vec<&str> = vipam::names::peer_annotations().collect();
     names.extend(own);

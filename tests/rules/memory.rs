@@ -186,9 +186,9 @@ fn a_tenant_pushes_out_only_its_own_entries() {
     (1..10).for_each(|round| {
         _ = memory.record(&holdings("noisy", round * 1_000..round * 1_000 + 900), at(u64::from(round) + 1))
     });
-    let count = |namespace: &str| memory.tenures().iter().filter(|tenure| tenure.holder.namespace == namespace).count();
+    let count = |namespace: &str| memory.entries().iter().filter(|entry| entry.holder.namespace == namespace).count();
     assert_eq!([count("quiet"), count("noisy")], [900, 2_000]);
-    assert_eq!(memory.tenures().iter().filter(|tenure| tenure.until.is_none()).count(), 900);
+    assert_eq!(memory.entries().iter().filter(|entry| entry.until.is_none()).count(), 900);
 }
 
 #[test]
@@ -201,9 +201,9 @@ fn deleted_preview_namespaces_push_out_their_own_oldest_and_no_live_holder() {
         memory.record(&previews.chain(live.clone()).collect(), at(u64::from(round) + 1));
     }
     memory.record(&live, at(9));
-    let ended = |second| memory.tenures().iter().filter(|tenure| tenure.until == Some(at(second))).count();
+    let ended = |second| memory.entries().iter().filter(|entry| entry.until == Some(at(second))).count();
     assert_eq!([2, 3, 4, 5, 9].map(ended), [0, 200, 600, 600, 600]);
-    assert_eq!(memory.tenures().iter().filter(|tenure| tenure.until.is_none() && tenure.since == at(1)).count(), 30);
+    assert_eq!(memory.entries().iter().filter(|entry| entry.until.is_none() && entry.since == at(1)).count(), 30);
 }
 
 #[test]

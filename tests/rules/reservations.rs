@@ -6,7 +6,7 @@ use vipam::names::*;
 use crate::support::{World, lb, yaml};
 
 fn surprises(settings: &str) -> Vec<String> {
-    World::new(settings).simulator().surprises()
+    World::new(settings).simulator().settings_warnings()
 }
 
 #[test]

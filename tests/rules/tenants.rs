@@ -40,7 +40,7 @@ fn a_reservation_beats_only_a_dhcp_note_that_kube_vip_would_not_use() {
         let settings = "pools: [{name: lan, addresses: 192.0.2.10-192.0.2.19, reservations: {edge/in: 192.0.2.10}}]";
         World::new(settings).with([other]).create(lb("edge/in"))
     };
-    let noting = |addresses: &str, note: &str| lb("t/a").ips(addresses).annotate(DHCP_LEASE, note);
+    let noting = |addresses: &str, note: &str| lb("t/a").ips(addresses).annotate(DHCP_ADDRESS, note);
     for unused in [
         noting("192.0.2.11", "192.0.2.10"),
         noting("::", "192.0.2.10"),
@@ -66,7 +66,7 @@ fn a_crowded_service_keeps_every_claim_that_matters() {
     let mut world = World::lan("").with([
         lb("t/external").spec("type: ClusterIP").merge(json!({"spec": {"externalIPs": crowd("192.0.2.10")}})),
         lb("t/ignored").annotate(IGNORE, "true").ips(&crowd("192.0.2.11").join(",")),
-        lb("t/escaped").annotate(DHCP_LEASE, crowd("192.0.2.12").join(",\n")),
+        lb("t/escaped").annotate(DHCP_ADDRESS, crowd("192.0.2.12").join(",\n")),
         lb("t/outside").ips(&crowd("203.0.113.1").join(",")),
     ]);
     world.create(lb("shop/web")).gets("192.0.2.13");

@@ -151,7 +151,7 @@ fn a_terminating_service_is_never_denied_and_gains_nothing() {
 #[test]
 fn kube_vips_dhcp_note_confers_no_right() {
     let mut world = World::lan("").with([lb("a/victim").ips("192.0.2.10"), lb("b/sly").ips("192.0.2.11")]);
-    world.patch("b/sly", |s| s.annotate(DHCP_LEASE, "192.0.2.10")).admitted();
+    world.patch("b/sly", |s| s.annotate(DHCP_ADDRESS, "192.0.2.10")).admitted();
     world.patch("b/sly", |s| s.ips("192.0.2.10")).denied("a/victim");
 }
 
@@ -180,7 +180,7 @@ fn a_refused_request_of_the_other_family_moves_nothing() {
 
 #[test]
 fn a_strangers_dhcp_note_does_not_freeze_a_holders_ports() {
-    let sly = lb("b/sly").ips("0.0.0.0").ports("443").annotate(DHCP_LEASE, "192.0.2.10");
+    let sly = lb("b/sly").ips("0.0.0.0").ports("443").annotate(DHCP_ADDRESS, "192.0.2.10");
     World::lan("").with([lb("a/web").ips("192.0.2.10"), sly]).patch("a/web", |s| s.ports("80 443")).admitted();
 }
 

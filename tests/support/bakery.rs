@@ -120,7 +120,7 @@ impl Bakery {
         self.slept.set(Duration::ZERO);
         let world = self.world.borrow().clone();
         let host = Host { bakery: self, listed: Listed(&world, OnceCell::new()) };
-        let verdict = vipam::try_admit(&Request::parse(&request.to_string()), &self.recheck, &host);
+        let verdict = vipam::admit(&Request::parse(&request.to_string()), &self.recheck, &host);
         assert!(verdict.iter().all(|admission| admission.object.is_none()), "a validating policy may not mutate");
         verdict
     }
@@ -174,6 +174,12 @@ impl Cluster for Host<'_> {
         self.bakery.world.borrow().current_service(key)
     }
 
+    fn live(&self) -> Option<&dyn vipam::LiveCluster> {
+        Some(self)
+    }
+}
+
+impl vipam::LiveCluster for Host<'_> {
     fn may_watch_ip_addresses(&self, _: &ServiceKey) -> Result<bool, String> {
         self.bakery.may_watch.clone()
     }

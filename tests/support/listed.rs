@@ -48,6 +48,10 @@ impl Cluster for Listed<'_> {
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
         self.0.current_service(key)
     }
+
+    fn live(&self) -> Option<&dyn vipam::LiveCluster> {
+        None
+    }
 }
 
 /// Kubewarden's field masks never prune `metadata`.

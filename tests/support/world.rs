@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use vipam::simulator::Simulator;
 use vipam::{
     Cluster, Inventory, IpAddress, IpAddresses, Labels, Request, Service, ServiceCidr, ServiceKey, ServiceQuery,
-    Settings, Snapshot, Verdict,
+    Settings, Snapshot,
 };
 
 use super::listed::Listed;
@@ -163,8 +163,8 @@ impl World {
         let listed = vipam::admit(&request, &self.settings, &Listed(self, OnceCell::new()));
         assert_eq!(listed, verdict, "the module and the CLI would disagree on {text}");
         let (denial, object, warnings) = match verdict {
-            Verdict::Admit(admission) => (None, admission.object, admission.warnings),
-            Verdict::Deny(message) => (Some(message), None, Vec::new()),
+            Ok(admission) => (None, admission.object, admission.warnings),
+            Err(vipam::Refusal { message, .. }) => (Some(message), None, Vec::new()),
         };
         let changed = object.is_some();
         Outcome { denial, service: object.map_or_else(|| service.clone(), Manifest), changed, warnings, lookups }
@@ -280,6 +280,10 @@ impl Cluster for World {
 
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
         self.look_up()?.current_service(key)
+    }
+
+    fn live(&self) -> Option<&dyn vipam::LiveCluster> {
+        None
     }
 }
 

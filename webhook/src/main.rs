@@ -1,29 +1,17 @@
 //! Serves the vipam policy module as an admission webhook. It holds no address logic.
 
 mod admission;
-mod arbiter;
 mod args;
-mod cache;
 mod claims;
 mod cluster;
-mod event;
-mod failure;
-mod host;
 mod lock;
-mod mask;
 mod metrics;
 mod policy;
-mod query;
-mod recorder;
 mod registration;
-mod reload;
-mod review;
 mod server;
 #[cfg(test)]
 mod simulation;
-mod tls;
-mod undecided;
-mod watch;
+mod turns;
 
 use std::sync::Arc;
 
@@ -31,13 +19,14 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
-use crate::arbiter::Arbiter;
 use crate::args::Args;
 use crate::claims::Store;
 use crate::cluster::Cluster;
 use crate::metrics::Metrics;
 use crate::policy::Policy;
-use crate::registration::Keeper;
+use crate::registration::Repairer;
+use crate::server::{reload, routes, tls};
+use crate::turns::Coordinator;
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -49,7 +38,7 @@ async fn main() -> Result<()> {
     let cluster = Arc::new(Cluster::new(client.clone(), args.max_staleness));
     let metrics = Arc::new(Metrics::new());
     let policy = Arc::new(Policy::load(&args, Arc::clone(&cluster)).await?);
-    let reachability = Keeper::start(&client, &args).await;
+    let reachability = Repairer::start(&client, &args).await;
     let tls = tls::Files::new(&args);
     let certificates = axum_server::tls_rustls::RustlsConfig::from_config(tls.load()?);
 
@@ -57,6 +46,6 @@ async fn main() -> Result<()> {
     tokio::spawn(reload::settings(args.settings.clone(), Arc::clone(&policy), Arc::clone(&metrics)));
     tokio::spawn(reload::certificates(tls, certificates.clone(), Arc::clone(&metrics)));
     let store = Store::new(client, Arc::clone(&cluster), Arc::clone(&metrics));
-    let arbiter = Arbiter::start(policy, cluster, store, args.remember);
-    server::run(&args, arbiter, metrics, reachability, certificates).await
+    let coordinator = Coordinator::start(policy, cluster, store, args.remember);
+    routes::run(&args, coordinator, metrics, reachability, certificates).await
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use vipam::ServiceKey;
 
-use crate::documents::{items, split, text};
+use crate::load::documents::{items, split, text};
 
 pub const RESERVATIONS: &str = "reservations";
 pub const ON_REQUEST: &str = "onRequest";

@@ -3,14 +3,14 @@
 //! | Step | Does |
 //! |---|---|
 //! | `settle` | Keeps what the old lock has, and adopts what Services hold in the cluster. |
-//! | `rehearse` | Applies the manifests in the simulator, for the addresses that are still open. |
+//! | `dry_run` | Applies the manifests in the simulator, for the addresses that are still open. |
 //! | `pins` | Sees to it that no entry is in the way of a chart's pin. |
 //!
 //! Every other address of a pool that stands in the repository goes into `onRequest`.
 
+mod apply_manifests;
 mod lock;
 mod pins;
-mod rehearse;
 mod settle;
 mod state;
 
@@ -24,8 +24,8 @@ use vipam::simulator::Simulator;
 pub use self::lock::{Lock, ON_REQUEST, RESERVATIONS, full_name};
 use self::state::State;
 pub use self::state::{Inputs, Purpose, Resolution, held};
-use crate::documents::some_of;
-use crate::settings;
+use crate::load::documents::some_of;
+use crate::load::settings;
 
 /// `running` has the Services of the cluster, and the settings without the lock.
 pub fn resolve(inputs: &Inputs, running: Simulator) -> Result<Resolution> {
@@ -49,7 +49,7 @@ pub fn resolve(inputs: &Inputs, running: Simulator) -> Result<Resolution> {
     result.lock.on_request = found.iter().map(ToString::to_string).chain(by_hand.on_request.clone()).collect();
     result.lock.on_request.extend(left_over(state, &found, &by_hand, &mut result.warnings));
     if let Purpose::Lock { .. } = purpose {
-        rehearse::rehearse(state, &open, &mut result)?;
+        apply_manifests::dry_run(state, &open, &mut result)?;
     }
     pins::square(state, &mut result);
 
@@ -66,7 +66,7 @@ pub fn resolve(inputs: &Inputs, running: Simulator) -> Result<Resolution> {
         result.lock.on_request.clear();
     }
     locked.configure(settings::parse("the lock", &result.lock.over(settings))?);
-    result.warnings.extend(locked.surprises());
+    result.warnings.extend(locked.settings_warnings());
     Ok(result)
 }
 

@@ -10,8 +10,8 @@ use std::net::IpAddr;
 use vipam::ServiceKey;
 
 use super::state::{Resolution, State};
-use crate::documents::{some_of, strings};
-use crate::repository::pins::Pin;
+use crate::load::documents::{some_of, strings};
+use crate::load::repository::pins::Pin;
 
 /// Helm puts this on every object of a release.
 const RELEASE_NAME: &str = "meta.helm.sh/release-name";

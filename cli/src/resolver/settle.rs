@@ -7,8 +7,8 @@ use vipam::simulator::Simulator;
 use vipam::{Family, ServiceKey};
 
 use super::state::{Candidate, Purpose, Resolution, State, left_out};
-use crate::documents::some_of;
-use crate::output::joined;
+use crate::load::documents::some_of;
+use crate::print::joined;
 
 /// The families of each Service whose addresses are left to the policy.
 pub type Open = BTreeMap<ServiceKey, Vec<Family>>;

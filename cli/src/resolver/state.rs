@@ -9,9 +9,9 @@ use vipam::simulator::Simulator;
 use vipam::{Service, ServiceKey};
 
 use super::lock::Lock;
-use crate::documents::{Document, Packed, parse_service};
-use crate::repository::pins::{self, Pin};
-use crate::repository::{Repository, refusal};
+use crate::load::documents::{Document, Packed, parse_service};
+use crate::load::repository::pins::Pin;
+use crate::load::repository::{Repository, pins, refusal};
 
 pub struct Inputs<'a> {
     /// The settings without the lock.

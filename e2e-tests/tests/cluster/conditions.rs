@@ -1,7 +1,7 @@
 //! The chart's `matchConditions`, evaluated by the API server, against the engine.
 
 use serde_json::{Value, json};
-use vipam::{Request, Settings, Snapshot, Verdict};
+use vipam::{Request, Settings, Snapshot};
 use vipam_e2e::{Api, ControlPlane, HostKind, Reply, eventually, free_port, load_balancer, yaml};
 
 const SETTINGS: &str = "{writeExternalIPs: true, classes: [example.com/ours], pools: [{name: lan, addresses: [192.0.2.0/24, '2001:db8::/64']}]}";
@@ -99,11 +99,27 @@ fn engine_cares(sub_resource: &str, object: &Value, old: &Value) -> bool {
         fn ip_addresses(&self) -> Result<&vipam::IpAddresses, String> {
             Err("offline".into())
         }
+
+        fn service_cidr(&self) -> Result<Option<vipam::ServiceCidr>, String> {
+            Ok(None)
+        }
+
+        fn current_ip_address(&self, _: std::net::IpAddr) -> Result<Option<vipam::IpAddress>, String> {
+            Err("offline".into())
+        }
+
+        fn current_service(&self, _: &vipam::ServiceKey) -> Result<Option<vipam::Service>, String> {
+            Err("offline".into())
+        }
+
+        fn live(&self) -> Option<&dyn vipam::LiveCluster> {
+            None
+        }
     }
     let request =
         json!({"operation": "UPDATE", "subResource": sub_resource, "object": object, "oldObject": old}).to_string();
     let settings = Settings::parse(&yaml(SETTINGS).to_string()).unwrap();
-    vipam::admit(&Request::parse(&request), &settings, &Offline) != Verdict::Admit(Default::default())
+    vipam::admit(&Request::parse(&request), &settings, &Offline) != Ok(Default::default())
 }
 
 fn merged(mut service: Value, patch: &str) -> Value {

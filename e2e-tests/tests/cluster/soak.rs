@@ -16,7 +16,7 @@ const CLIENTS: usize = 32;
 const MAX_REFUSALS: usize = 10;
 
 /// The time during which a Service certainly held an address.
-struct Tenure {
+struct MemoryEntry {
     address: String,
     from: Instant,
     until: Option<Instant>,
@@ -24,7 +24,7 @@ struct Tenure {
 
 #[derive(Default)]
 struct Ledger {
-    tenures: Mutex<BTreeMap<String, Tenure>>,
+    entries: Mutex<BTreeMap<String, MemoryEntry>>,
     live: Mutex<Vec<String>>,
     created: AtomicUsize,
     guard_refusals: AtomicUsize,
@@ -57,10 +57,10 @@ impl Ledger {
         let manifest = load_balancer(&key, ports);
         let address = addresses(&self.persist(apis, random, |api| api.service(&key)).ok());
         assert!(!address.is_empty(), "{key} has no address");
-        self.tenures
+        self.entries
             .lock()
             .unwrap()
-            .insert(key.clone(), Tenure { address: address.clone(), from: Instant::now(), until: None });
+            .insert(key.clone(), MemoryEntry { address: address.clone(), from: Instant::now(), until: None });
         self.created.fetch_add(1, Ordering::Relaxed);
 
         if random.u8(..10) == 0 {
@@ -74,7 +74,7 @@ impl Ledger {
             let index = random.usize(..live.len());
             let doomed = live.swap_remove(index);
             drop(live);
-            self.tenures.lock().unwrap().get_mut(&doomed).unwrap().until = Some(Instant::now());
+            self.entries.lock().unwrap().get_mut(&doomed).unwrap().until = Some(Instant::now());
             self.persist(apis, random, |api| api.delete(&doomed));
         }
     }
@@ -85,9 +85,9 @@ impl Ledger {
 
     /// Counts overlaps, so a duplicate that a later delete removed is not missed.
     fn duplicates(&self) -> usize {
-        let tenures = self.tenures.lock().unwrap();
-        let mut sorted: Vec<_> = tenures.values().collect();
-        sorted.sort_by_key(|tenure| (&tenure.address, tenure.from));
+        let entries = self.entries.lock().unwrap();
+        let mut sorted: Vec<_> = entries.values().collect();
+        sorted.sort_by_key(|entry| (&entry.address, entry.from));
         sorted
             .windows(2)
             .filter(|pair| pair[0].address == pair[1].address && pair[0].until.is_none_or(|until| until > pair[1].from))
@@ -135,7 +135,7 @@ fn soak(creates: usize, pool: &str, stall: Duration) {
     let moved = stored
         .iter()
         .filter(|(key, address)| {
-            ledger.tenures.lock().unwrap().get(*key).is_some_and(|tenure| tenure.address != **address)
+            ledger.entries.lock().unwrap().get(*key).is_some_and(|entry| entry.address != **address)
         })
         .count();
     let (duplicates, changed) =

@@ -4,25 +4,23 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::reserved::reserved;
-use crate::admit::allotment::{Allotment, Basis, Origin};
 use crate::admit::authorize::{
     Approach, Candidate, QuotaUse, check_holders, is_open_to_sharers, is_substituted, permit,
 };
-use crate::admit::context::Context;
+use crate::admit::common::allocated::{AllocatedAddress, Basis, Origin};
+use crate::admit::common::context::Context;
+use crate::admit::common::free_addresses::FreeAddresses;
+use crate::admit::common::named_pool::NamedPool;
 use crate::admit::intent::{Intent, within_limit};
-use crate::admit::named_pool::NamedPool;
 use crate::admit::race::order;
-use crate::admit::vacancies::Vacancies;
 use crate::model::address::{Assignable, Family, Item};
-use crate::model::denial::{Denial, Unavailable};
-use crate::model::names;
-use crate::model::pools::Pool;
-use crate::model::service::{Service, ServiceKey};
+use crate::model::reply::{Denial, Grant, Reason, Unavailable};
+use crate::model::service::{Service, ServiceKey, names};
+use crate::model::settings::Pool;
 use crate::model::sharing::{asks_to_replace, replaces};
-use crate::model::verdict::{Grant, Reason};
 
-/// Each stranger that a Service replaces costs a pass over the list.
-const MOST_STRANGERS: usize = 8;
+/// Each Service of another namespace that this one replaces costs a pass over the list.
+const MOST_ELSEWHERE: usize = 8;
 
 /// A family that the Service lacks.
 pub(crate) struct Need<'a> {
@@ -42,20 +40,20 @@ enum Offer {
 impl<'a> Need<'a> {
     /// Its reservation, else the address of a Service that it replaces, else its key's, else what it has in
     /// `spec.externalIPs`, else the one that it had before, else one from a pool.
-    pub fn choose(&self) -> Result<Vec<Allotment>, Denial> {
+    pub fn choose(&self) -> Result<Vec<AllocatedAddress>, Denial> {
         let named = NamedPool::of(self.context)?;
         let reserved = self.reserved(named)?;
         if !reserved.is_empty() {
             return Ok(reserved);
         }
-        if let Some(allotment) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
-            return Ok(vec![allotment]);
+        if let Some(each) = self.join(self.predecessor_addresses()?, named, Reason::TakenOverFrom)? {
+            return Ok(vec![each]);
         }
         self.wait_for_predecessors_entry()?;
         // vipam's own key demands the address of the key. A peer's only permits sharing, and many people put one key on
         // every Service.
         let unshared = match self.shared(named) {
-            Ok(Some(allotment)) => return Ok(vec![allotment]),
+            Ok(Some(each)) => return Ok(vec![each]),
             Ok(None) => None,
             Err(denial) if denial.is_conflict() && self.context.incoming.sharing_key.is_none() => Some(denial),
             Err(denial) => return Err(denial),
@@ -64,8 +62,8 @@ impl<'a> Need<'a> {
         if !external.is_empty() {
             return Ok(external);
         }
-        if let Some(allotment) = self.remembered(named)? {
-            return Ok(vec![allotment]);
+        if let Some(each) = self.remembered(named)? {
+            return Ok(vec![each]);
         }
         match self.first_offer(named) {
             Err(Denial::Exhausted { family, mut pools }) => {
@@ -77,7 +75,7 @@ impl<'a> Need<'a> {
     }
 
     /// With a peer's key, it joins only on an address that it could be assigned.
-    fn shared(&self, named: Option<NamedPool<'a>>) -> Result<Option<Allotment>, Denial> {
+    fn shared(&self, named: Option<NamedPool<'a>>) -> Result<Option<AllocatedAddress>, Denial> {
         let mut partners = self.context.key_addresses(self.family)?;
         if self.context.incoming.sharing_key.is_some() || partners.is_empty() {
             return self.join(partners, named, Reason::SharedWith);
@@ -102,12 +100,12 @@ impl<'a> Need<'a> {
         Ok(is_wanted && pool.offers(self.family) && self.context.view.may_use(self.context.incoming, pool)?)
     }
 
-    fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<Allotment>, Denial> {
-        let mut wanted = self.intent.external_wishes.clone();
+    fn external(&self, named: Option<NamedPool<'a>>) -> Result<Vec<AllocatedAddress>, Denial> {
+        let mut wanted = self.intent.external_ips.clone();
         wanted.retain(|address| self.wants(*address));
         within_limit(wanted.len())?;
         let mut own = self.own.to_vec();
-        let mut allotments = Vec::new();
+        let mut allocated = Vec::new();
         for address in wanted {
             let pool =
                 match permit(self.context, &own, &Candidate { address, approach: Approach::Request, from: named }) {
@@ -116,23 +114,23 @@ impl<'a> Need<'a> {
                     result => result?,
                 };
             let grant = Grant { address, pool: pool.map(|pool| pool.name.clone()), reason: Reason::Requested };
-            allotments.push(Allotment {
+            allocated.push(AllocatedAddress {
                 item: Item::Address(address),
                 origin: Origin::Copied,
                 basis: Basis::Granted(grant),
             });
             own.push(address);
         }
-        Ok(allotments)
+        Ok(allocated)
     }
 
-    fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<Allotment>, Denial> {
+    fn reserved(&self, named: Option<NamedPool>) -> Result<Vec<AllocatedAddress>, Denial> {
         let found = reserved(self.context, named, |address| self.wants(address))?;
         found.into_iter().map(|(address, pool)| self.assign(address, pool, Reason::Reserved)).collect()
     }
 
     /// Only an address that it could be assigned today.
-    fn remembered(&self, named: Option<NamedPool>) -> Result<Option<Allotment>, Denial> {
+    fn remembered(&self, named: Option<NamedPool>) -> Result<Option<AllocatedAddress>, Denial> {
         let pools = self.context.view.pools()?;
         let last = self.context.view.memory().last_address(&self.context.incoming.key, self.family);
         let Some(address) = last.filter(|last| !self.intent.avoid.contains(last) && !pools.withheld.contains(*last))
@@ -142,18 +140,18 @@ impl<'a> Need<'a> {
         for pool in pools.containing(address) {
             if self.draws_from(pool, named)?
                 && pool.assignable(self.family).contains(address)
-                && let Ok(allotment) = self.assign(address, pool, Reason::Remembered)
+                && let Ok(each) = self.assign(address, pool, Reason::Remembered)
             {
-                return Ok(Some(allotment));
+                return Ok(Some(each));
             }
         }
         Ok(None)
     }
 
-    fn assign(&self, address: IpAddr, pool: &'a Pool, reason: Reason) -> Result<Allotment, Denial> {
+    fn assign(&self, address: IpAddr, pool: &'a Pool, reason: Reason) -> Result<AllocatedAddress, Denial> {
         let from = Some(NamedPool { pool, annotation: names::POOL });
         permit(self.context, self.own, &Candidate { address, approach: Approach::Assignment, from })?;
-        Ok(Allotment::assigned(address, Some(pool), reason))
+        Ok(AllocatedAddress::assigned(address, Some(pool), reason))
     }
 
     fn predecessor_addresses(&self) -> Result<Vec<(IpAddr, &'a Service)>, Denial> {
@@ -163,9 +161,9 @@ impl<'a> Need<'a> {
         }
         let services = context.services()?;
         let mut predecessors = services.load_balancers_in(context.namespace());
-        // Until its reservation is in force, it is denied the stranger's address, and does not go elsewhere.
-        for stranger in context.incoming.replaces_elsewhere().take(MOST_STRANGERS) {
-            predecessors.extend(services.load_balancers_in(&stranger.namespace));
+        // Until its reservation is in force, it is denied that Service's address, and does not go elsewhere.
+        for other in context.incoming.replaces_elsewhere().take(MOST_ELSEWHERE) {
+            predecessors.extend(services.load_balancers_in(&other.namespace));
         }
         predecessors.retain(|other| asks_to_replace(context.incoming, other) && !self.has_replaced(other));
         context.addresses_of(predecessors, self.family)
@@ -203,7 +201,7 @@ impl<'a> Need<'a> {
         partners: Vec<(IpAddr, &Service)>,
         named: Option<NamedPool<'a>>,
         reason: fn(ServiceKey) -> Reason,
-    ) -> Result<Option<Allotment>, Denial> {
+    ) -> Result<Option<AllocatedAddress>, Denial> {
         let context = self.context;
         let changes_pool = context.edit.names_another_pool();
         let mut first_refusal = None;
@@ -217,7 +215,7 @@ impl<'a> Need<'a> {
             let takes_over = replaces(context.incoming, partner) && !self.has_replaced(partner);
             let approach = if takes_over { Approach::Request } else { Approach::Assignment };
             match permit(context, self.own, &Candidate { address, approach, from: named }) {
-                Ok(pool) => return Ok(Some(Allotment::assigned(address, pool, reason(partner.key.clone())))),
+                Ok(pool) => return Ok(Some(AllocatedAddress::assigned(address, pool, reason(partner.key.clone())))),
                 Err(cause) => {
                     first_refusal
                         .get_or_insert(Denial::CannotJoin { partner: partner.key.clone(), cause: cause.into() });
@@ -227,7 +225,7 @@ impl<'a> Need<'a> {
         first_refusal.map_or(Ok(None), Err)
     }
 
-    fn first_offer(&self, named: Option<NamedPool>) -> Result<Allotment, Denial> {
+    fn first_offer(&self, named: Option<NamedPool>) -> Result<AllocatedAddress, Denial> {
         let context = self.context;
         let family = self.family;
         let in_flight = context.in_flight().find(|address| Family::of(*address) == family);
@@ -242,7 +240,9 @@ impl<'a> Need<'a> {
         for pool in context.view.pools()?.iter() {
             if self.draws_from(pool, named)? {
                 match self.offer(pool, &mut full)? {
-                    Offer::Address(address, reason) => return Ok(Allotment::assigned(address, Some(pool), reason)),
+                    Offer::Address(address, reason) => {
+                        return Ok(AllocatedAddress::assigned(address, Some(pool), reason));
+                    }
                     Offer::Nothing(why) => unavailable.push(why),
                 }
             }
@@ -266,15 +266,15 @@ impl<'a> Need<'a> {
         if has_dhcp && !pool.addresses.has_family(self.family) {
             return Ok(Offer::Address(placeholder, Reason::Dhcp));
         }
-        let vacancies = Vacancies::new(self.context, &self.intent.avoid, pool, self.family)?;
+        let candidates = FreeAddresses::new(self.context, &self.intent.avoid, pool, self.family)?;
         let quota = QuotaUse::of(self.context, self.own, pool, self.family)?;
         let free = || match quota.exhausted() {
-            None => Some(Offer::Address(order::pick(self.context, self.own, &vacancies)?, Reason::Free)),
+            None => Some(Offer::Address(order::pick(self.context, self.own, &candidates)?, Reason::Free)),
             Some(_) => None,
         };
-        let packs = self.family == Family::IPv4 && vacancies.occupancy.pools.packs(pool, self.context.namespace());
-        let packed = || Some(Offer::Address(packs.then(|| self.packed(pool, &vacancies, &quota))??, Reason::Packed));
-        let range = (vacancies.all.clone(), packs);
+        let packs = self.family == Family::IPv4 && candidates.occupancy.pools.packs(pool, self.context.namespace());
+        let packed = || Some(Offer::Address(packs.then(|| self.packed(pool, &candidates, &quota))??, Reason::Packed));
+        let range = (candidates.all.clone(), packs);
         let found = match self.context.consent().key {
             _ if full.contains(&range) => None,
             // The first holder of a key starts on an empty address, to leave room for its partners.
@@ -288,16 +288,16 @@ impl<'a> Need<'a> {
             (Some(offer), _) => offer,
             (None, _) if has_dhcp => Offer::Address(placeholder, Reason::Dhcp),
             (None, Some(at_quota)) => Offer::Nothing(at_quota),
-            (None, None) => Offer::Nothing(Unavailable::Full { pool: pool.name.clone(), size: vacancies.all.size() }),
+            (None, None) => Offer::Nothing(Unavailable::Full { pool: pool.name.clone(), size: candidates.all.size() }),
         })
     }
 
     /// An address that others hold and that has room for the Service's ports.
-    fn packed(&self, pool: &Pool, vacancies: &Vacancies, quota: &QuotaUse) -> Option<IpAddr> {
-        let pools = vacancies.occupancy.pools;
+    fn packed(&self, pool: &Pool, candidates: &FreeAddresses, quota: &QuotaUse) -> Option<IpAddr> {
+        let pools = candidates.occupancy.pools;
         let is_only_locked =
             |address| !pools.on_request.contains(address) && is_open_to_sharers(self.context, address).unwrap_or(false);
-        order::rank_shared(self.context, vacancies).into_iter().find(|&address| {
+        order::rank_shared(self.context, candidates).into_iter().find(|&address| {
             (quota.counts(address) || quota.exhausted().is_none())
                 && (!pools.withheld.contains(address) || is_only_locked(address))
                 && check_holders(self.context, address, Some(pool), Approach::Assignment).is_ok()

@@ -7,22 +7,21 @@ use std::net::IpAddr;
 
 use self::choose::Need;
 pub(crate) use self::reserved::reserved;
-use super::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
 use super::authorize::Authorized;
-use super::context::Context;
-use super::families;
+use super::common::allocated::{AllocatedAddress, Basis, Origin, concrete_addresses, covers};
+use super::common::context::Context;
+use super::common::families;
+use super::common::lists::move_to_end;
 use super::intent::{Fill, Intent};
 use crate::input::settings::WhenFull;
 use crate::model::address::{Family, Item};
-use crate::model::denial::Denial;
-use crate::model::lists::move_to_end;
+use crate::model::reply::{Denial, Warning};
 use crate::model::service::FamilyPolicy;
 use crate::model::text::joined;
-use crate::model::warning::Warning;
 
 /// The Service's addresses, complete.
 pub(crate) struct Allocation {
-    pub allotments: Vec<Allotment>,
+    pub allocated: Vec<AllocatedAddress>,
     pub warnings: Vec<Warning>,
 }
 
@@ -31,26 +30,26 @@ pub(crate) fn missing_families(
     intent: &Intent,
     authorized: Authorized,
 ) -> Result<Allocation, Denial> {
-    let Authorized { allotments, refusals, fill, warnings } = authorized;
-    let mut allocation = Allocation { allotments, warnings };
+    let Authorized { allocated, refusals, fill, warnings } = authorized;
+    let mut allocation = Allocation { allocated, warnings };
     let lost_some = !intent.given_up.is_empty() || !refusals.is_empty();
     // One address of either family is enough for a single-stack Service, and knowing that saves a lookup.
     let has_enough =
-        families::policy(context) == FamilyPolicy::SingleStack && !allocation.allotments.is_empty() && !lost_some;
+        families::policy(context) == FamilyPolicy::SingleStack && !allocation.allocated.is_empty() && !lost_some;
     if fill != Fill::No && !has_enough {
         // Reordering the annotation makes kube-vip rebuild the addresses, so those that are live keep their places.
-        let keeps_places = !lost_some && allocation.allotments.iter().any(|allotment| allotment.basis == Basis::Held);
+        let keeps_places = !lost_some && allocation.allocated.iter().any(|each| each.basis == Basis::Held);
         let wanted = families::wanted(context)?;
-        let before = allocation.allotments.len();
+        let before = allocation.allocated.len();
         add_families(context, intent, &wanted, &mut allocation)?;
-        if allocation.allotments.len() > before && !keeps_places {
-            move_to_end(&mut allocation.allotments, |allotment| allotment.item.family() != wanted.first().copied());
+        if allocation.allocated.len() > before && !keeps_places {
+            move_to_end(&mut allocation.allocated, |each| each.item.family() != wanted.first().copied());
         }
     }
 
-    let got = match &allocation.allotments[..] {
+    let got = match &allocation.allocated[..] {
         [] => "nothing".to_owned(),
-        allotments => joined(allotments.iter().map(|allotment| &allotment.item), ","),
+        allocated => joined(allocated.iter().map(|each| &each.item), ","),
     };
     let substitutions = refusals.into_iter().map(|(wanted, cause)| Warning::Substituted {
         wanted: wanted.to_string(),
@@ -60,7 +59,7 @@ pub(crate) fn missing_families(
     allocation.warnings.splice(0..0, substitutions);
     allocation
         .warnings
-        .extend(families::lacking(context, &allocation.allotments).into_iter().map(Warning::FamilyLacking));
+        .extend(families::lacking(context, &allocation.allocated).into_iter().map(Warning::FamilyLacking));
     Ok(allocation)
 }
 
@@ -70,25 +69,25 @@ fn add_families(
     wanted: &[Family],
     allocation: &mut Allocation,
 ) -> Result<(), Denial> {
-    let has_nothing_to_lose = allocation.allotments.is_empty() && !intent.leaves_live_address(None);
+    let has_nothing_to_lose = allocation.allocated.is_empty() && !intent.leaves_live_address(None);
     let mut shortages = Vec::new();
     // IPv4 goes first whatever the primary family, because the IPv6 address is derived from it.
     for family in Family::BOTH {
-        if !wanted.contains(&family) || covers(&allocation.allotments, family) {
+        if !wanted.contains(&family) || covers(&allocation.allocated, family) {
             continue;
         }
         let is_moving = intent.leaves_live_address(Some(family));
         if !is_moving && let Some(address) = announced(context, intent, family)? {
-            allocation.allotments.push(Allotment {
+            allocation.allocated.push(AllocatedAddress {
                 item: Item::Address(address),
                 origin: Origin::Copied,
                 basis: Basis::Held,
             });
             continue;
         }
-        let own: Vec<_> = concrete_addresses(&allocation.allotments).collect();
+        let own: Vec<_> = concrete_addresses(&allocation.allocated).collect();
         match (Need { context, family, own: &own, intent }).choose() {
-            Ok(allotments) => allocation.allotments.extend(allotments),
+            Ok(allocated) => allocation.allocated.extend(allocated),
             // The Service asks for a pool that has only the other family.
             Err(shortage @ Denial::NoPool { .. }) if is_moving && context.edit.names_another_pool() => {
                 allocation.warnings.push(Warning::FamilyMissing(shortage.clone()));
@@ -106,14 +105,14 @@ fn add_families(
 
     let (exhausted, without_pool): (Vec<_>, Vec<_>) =
         shortages.into_iter().partition(|shortage| matches!(shortage, Denial::Exhausted { .. }));
-    if families::policy(context) != FamilyPolicy::RequireDualStack && !allocation.allotments.is_empty() {
+    if families::policy(context) != FamilyPolicy::RequireDualStack && !allocation.allocated.is_empty() {
         allocation.warnings.extend(exhausted.into_iter().map(Warning::FamilyMissing));
         return Ok(());
     }
     let may_wait = has_nothing_to_lose && context.view.options().when_full == WhenFull::Pending;
     match (exhausted.into_iter().next(), without_pool.into_iter().next()) {
         (Some(shortage), _) if may_wait => {
-            allocation.allotments.clear();
+            allocation.allocated.clear();
             allocation.warnings.push(Warning::Pending(shortage));
             Ok(())
         }

@@ -2,10 +2,10 @@
 
 use std::net::IpAddr;
 
-use crate::admit::context::Context;
-use crate::admit::named_pool::NamedPool;
-use crate::model::denial::Denial;
-use crate::model::pools::Pool;
+use crate::admit::common::context::Context;
+use crate::admit::common::named_pool::NamedPool;
+use crate::model::reply::Denial;
+use crate::model::settings::Pool;
 
 /// The `wanted` ones, each with its pool: those of the first pool that reserves any, or else those of the top level.
 pub(crate) fn reserved<'a>(

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::quota::QuotaUse;
-use crate::admit::context::Context;
-use crate::admit::named_pool::NamedPool;
+use crate::admit::common::context::Context;
+use crate::admit::common::named_pool::NamedPool;
 use crate::input::settings::OutsidePools;
 use crate::model::address::Family;
-use crate::model::denial::{Denial, Unavailable};
-use crate::model::pools::Pool;
+use crate::model::reply::{Denial, Unavailable};
+use crate::model::settings::Pool;
 use crate::model::sharing::Terms;
 
 /// How a Service comes to an address.

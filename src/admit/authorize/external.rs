@@ -5,13 +5,11 @@ use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
 use super::requests::is_substituted;
-use crate::admit::allotment::{Allotment, concrete_addresses};
-use crate::admit::context::Context;
+use crate::admit::common::allocated::{AllocatedAddress, concrete_addresses};
+use crate::admit::common::context::Context;
 use crate::admit::intent::within_limit;
-use crate::model::denial::Denial;
+use crate::model::reply::{Denial, Grant, Reason, Warning};
 use crate::model::service::Service;
-use crate::model::verdict::{Grant, Reason};
-use crate::model::warning::Warning;
 
 /// The user's entries that passed.
 pub(crate) struct External {
@@ -22,9 +20,9 @@ pub(crate) struct External {
 }
 
 /// A new entry inside a pool is a request like any other.
-pub(crate) fn external_ips(context: &Context, allotments: &[Allotment]) -> Result<External, Denial> {
+pub(crate) fn external_ips(context: &Context, allocated: &[AllocatedAddress]) -> Result<External, Denial> {
     let edit = &context.edit.external_ips;
-    let mut own: Vec<IpAddr> = concrete_addresses(allotments).collect();
+    let mut own: Vec<IpAddr> = concrete_addresses(allocated).collect();
     let kept = own.iter().copied().collect();
     let mut new = &edit.new - &kept;
     let mut external = External { entries: edit.users.clone(), grants: Vec::new(), warnings: Vec::new() };

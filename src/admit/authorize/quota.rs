@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::context::Context;
+use crate::admit::common::context::Context;
 use crate::model::address::Family;
-use crate::model::denial::{Denial, Unavailable};
-use crate::model::pools::Pool;
-use crate::model::quota::charged;
+use crate::model::reply::{Denial, Unavailable};
+use crate::model::settings::{Pool, charged};
 
 /// What a tenant holds of one family in one pool, against the pool's quota.
 pub(crate) struct QuotaUse<'a> {

@@ -4,21 +4,19 @@ use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
 use super::sharers::key_elsewhere;
-use crate::admit::allotment::{Allotment, Basis, Origin, concrete_addresses, covers};
-use crate::admit::context::Context;
-use crate::admit::families;
-use crate::admit::intent::{Fill, Intent, Keeper, Wish};
-use crate::admit::named_pool::NamedPool;
+use crate::admit::common::allocated::{AllocatedAddress, Basis, Origin, concrete_addresses, covers};
+use crate::admit::common::context::Context;
+use crate::admit::common::families;
+use crate::admit::common::named_pool::NamedPool;
+use crate::admit::intent::{Fill, Intent, ManagedBy, RequestedAddress};
 use crate::input::settings::{OnConflict, OutsidePools};
 use crate::model::address::{Family, Item};
-use crate::model::denial::Denial;
+use crate::model::reply::{Denial, Grant, Reason, Warning};
 use crate::model::service::FamilyPolicy;
-use crate::model::verdict::{Grant, Reason};
-use crate::model::warning::Warning;
 
-/// The wishes that passed.
+/// The requested addresses that passed.
 pub(crate) struct Authorized {
-    pub allotments: Vec<Allotment>,
+    pub allocated: Vec<AllocatedAddress>,
     /// Those that did not, and are to get substitutes.
     pub refusals: Vec<(Item, Denial)>,
     pub fill: Fill,
@@ -27,46 +25,48 @@ pub(crate) struct Authorized {
 
 pub(crate) fn requests(context: &Context, intent: &Intent) -> Result<Authorized, Denial> {
     let mut result =
-        Authorized { allotments: Vec::new(), refusals: Vec::new(), fill: intent.fill, warnings: Vec::new() };
-    for (index, wish) in intent.wishes.iter().enumerate() {
-        let later = &intent.wishes[index + 1..];
-        match basis(context, intent, wish, &result.allotments, later) {
-            Ok(basis) => result.allotments.push(Allotment { item: wish.item.clone(), origin: wish.origin, basis }),
+        Authorized { allocated: Vec::new(), refusals: Vec::new(), fill: intent.fill, warnings: Vec::new() };
+    for (index, wanted) in intent.addresses.iter().enumerate() {
+        let later = &intent.addresses[index + 1..];
+        match basis(context, intent, wanted, &result.allocated, later) {
+            Ok(basis) => {
+                result.allocated.push(AllocatedAddress { item: wanted.item.clone(), origin: wanted.origin, basis })
+            }
             Err(denial)
-                if is_substituted(context, &denial) || (wish.origin == Origin::Assigned && denial.is_conflict()) =>
+                if is_substituted(context, &denial) || (wanted.origin == Origin::Assigned && denial.is_conflict()) =>
             {
-                result.refusals.push((wish.item.clone(), denial));
+                result.refusals.push((wanted.item.clone(), denial));
                 result.fill = result.fill.reopened();
-                let kept = kept_instead(context, intent, wish, &result.allotments, later);
-                result.allotments.extend(kept);
+                let kept = kept_instead(context, intent, wanted, &result.allocated, later);
+                result.allocated.extend(kept);
             }
             Err(denial) => return Err(denial),
         }
     }
     if context.view.options().outside_pools == OutsidePools::Warn {
-        let outside = result.allotments.iter().filter_map(Allotment::grant).filter(|grant| grant.pool.is_none());
+        let outside = result.allocated.iter().filter_map(AllocatedAddress::grant).filter(|grant| grant.pool.is_none());
         let concrete = outside.map(|grant| grant.address).filter(|address| !address.is_unspecified());
         result.warnings.extend(concrete.map(Warning::OutsidePools));
     }
-    if intent.keeper == Keeper::User && result.refusals.is_empty() {
-        require_both_families(context, intent, &result.allotments)?;
+    if intent.managed_by == ManagedBy::User && result.refusals.is_empty() {
+        require_both_families(context, intent, &result.allocated)?;
     }
     Ok(result)
 }
 
-/// `earlier` and `later` stand before and after `wish` in the annotation.
+/// `earlier` and `later` stand before and after `wanted` in the annotation.
 fn basis(
     context: &Context,
     intent: &Intent,
-    wish: &Wish,
-    earlier: &[Allotment],
-    later: &[Wish],
+    wanted: &RequestedAddress,
+    earlier: &[AllocatedAddress],
+    later: &[RequestedAddress],
 ) -> Result<Basis, Denial> {
-    if wish.is_held {
+    if wanted.is_held {
         return Ok(Basis::Held);
     }
-    let is_in_annotation = intent.annotation.as_ref().is_some_and(|list| list.has(&wish.item));
-    let address = match &wish.item {
+    let is_in_annotation = intent.annotation.as_ref().is_some_and(|list| list.has(&wanted.item));
+    let address = match &wanted.item {
         Item::Address(address) => *address,
         other if !is_in_annotation => return Err(malformed_elsewhere(context, other)),
         Item::Malformed(text) => return Err(Denial::MalformedItem(text.clone())),
@@ -75,7 +75,7 @@ fn basis(
         }
         Item::Hostname(_) => return Ok(Basis::Hostname),
     };
-    let (approach, reason) = match wish.origin {
+    let (approach, reason) = match wanted.origin {
         Origin::Assigned => (Approach::Restore, Reason::Restored),
         Origin::Typed | Origin::Copied => (Approach::Request, Reason::Requested),
     };
@@ -84,11 +84,11 @@ fn basis(
     {
         return Err(Denial::KeyIsElsewhere { address, partner: partner.key.clone() });
     }
-    let held_later = later.iter().filter(|wish| wish.is_held).filter_map(|wish| wish.item.concrete());
+    let held_later = later.iter().filter(|wanted| wanted.is_held).filter_map(|wanted| wanted.item.concrete());
     let own: Vec<IpAddr> = concrete_addresses(earlier).chain(held_later).collect();
     // The user's own annotation wins over a peer's.
     let from =
-        if wish.origin == Origin::Typed { NamedPool::in_our_annotation(context)? } else { NamedPool::of(context)? };
+        if wanted.origin == Origin::Typed { NamedPool::in_our_annotation(context)? } else { NamedPool::of(context)? };
     let pool = permit(context, &own, &Candidate { address, approach, from })?;
     Ok(Basis::Granted(Grant { address, pool: pool.map(|pool| pool.name.clone()), reason }))
 }
@@ -106,14 +106,14 @@ pub(crate) fn is_substituted(context: &Context, denial: &Denial) -> bool {
     context.view.options().on_conflict == OnConflict::Reassign && denial.is_conflict()
 }
 
-/// A live Service whose wish is refused keeps the addresses that it has, for the families that are left without one.
+/// A live Service whose request is refused keeps the addresses that it has, for the families that are left without one.
 fn kept_instead(
     context: &Context,
     intent: &Intent,
-    refused: &Wish,
-    earlier: &[Allotment],
-    later: &[Wish],
-) -> Vec<Allotment> {
+    refused: &RequestedAddress,
+    earlier: &[AllocatedAddress],
+    later: &[RequestedAddress],
+) -> Vec<AllocatedAddress> {
     let Some(stored) = context.stored else { return Vec::new() };
     let has_no_other = earlier.is_empty() && later.is_empty();
     let takes_any_family = has_no_other || families::policy(context) != FamilyPolicy::SingleStack;
@@ -121,19 +121,19 @@ fn kept_instead(
     for item in stored.items() {
         let Some(address) = item.address() else { continue };
         let family = Family::of(address);
-        let is_covered = covers(earlier, family) || later.iter().any(|wish| wish.item.may_be_of(family));
-        let is_given_up = intent.avoid.contains(&address) || intent.given_up.iter().any(|wish| wish.item == *item);
+        let is_covered = covers(earlier, family) || later.iter().any(|wanted| wanted.item.may_be_of(family));
+        let is_given_up = intent.avoid.contains(&address) || intent.given_up.iter().any(|wanted| wanted.item == *item);
         if (takes_any_family || refused.item.may_be_of(family)) && !is_covered && !is_given_up {
             // The request no longer has it in the annotation, so it is vipam that writes it there.
             let origin = if stored.has_assigned(item) { Origin::Assigned } else { Origin::Copied };
-            kept.push(Allotment { item: item.clone(), origin, basis: Basis::Held });
+            kept.push(AllocatedAddress { item: item.clone(), origin, basis: Basis::Held });
         }
     }
     kept
 }
 
 /// vipam adds nothing to the user's annotation, so under RequireDualStack that must name both families itself.
-fn require_both_families(context: &Context, intent: &Intent, allotments: &[Allotment]) -> Result<(), Denial> {
+fn require_both_families(context: &Context, intent: &Intent, allocated: &[AllocatedAddress]) -> Result<(), Denial> {
     let required = FamilyPolicy::RequireDualStack;
     let was_so_before = context
         .stored
@@ -141,7 +141,7 @@ fn require_both_families(context: &Context, intent: &Intent, allotments: &[Allot
     if families::policy(context) != required || was_so_before {
         return Ok(());
     }
-    match Family::BOTH.into_iter().find(|family| !covers(allotments, *family)) {
+    match Family::BOTH.into_iter().find(|family| !covers(allocated, *family)) {
         Some(family) => Err(Denial::FamilyNotNamed(family)),
         None => Ok(()),
     }

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::allotment::{Allotment, Basis};
-use crate::admit::context::Context;
+use crate::admit::common::allocated::{AllocatedAddress, Basis};
+use crate::admit::common::context::Context;
 use crate::admit::edit::{Field, Traffic};
 use crate::admit::intent::Intent;
 use crate::model::address::Family;
-use crate::model::denial::Denial;
+use crate::model::reply::{Denial, Warning};
 use crate::model::service::Service;
 use crate::model::sharing::{Obstacle, Terms, fit_one_node, select_the_same_pods};
-use crate::model::warning::Warning;
 
 /// Refuses a request that brings the user's lease name and Local traffic together.
 pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {
@@ -24,19 +23,23 @@ pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {
 }
 
 /// A change of ports, traffic policy or consent must not set the Service against those that it shares with.
-pub(crate) fn sharers(context: &Context, intent: &Intent, allotments: &[Allotment]) -> Result<Vec<Warning>, Denial> {
+pub(crate) fn sharers(
+    context: &Context,
+    intent: &Intent,
+    allocated: &[AllocatedAddress],
+) -> Result<Vec<Warning>, Denial> {
     let mut warnings = Vec::new();
     if let Some(stored) = context.stored
         && context.incoming.changes_sharing_terms(stored, context.peers())
     {
-        for address in kept_addresses(context, stored, allotments)? {
+        for address in kept_addresses(context, stored, allocated)? {
             warnings.extend(check_new_terms(context, stored, address)?);
         }
     }
 
     let has_new_consent = context.stored.is_none_or(|stored| context.incoming.changes_consent(stored, context.peers()));
-    for allotment in allotments.iter().filter(|allotment| has_new_consent || allotment.grant().is_some()) {
-        if let Some(address) = allotment.item.concrete()
+    for each in allocated.iter().filter(|each| has_new_consent || each.grant().is_some()) {
+        if let Some(address) = each.item.concrete()
             && let Some((elsewhere, partner)) = key_elsewhere(context, address)?
             && !intent.avoid.contains(&elsewhere)
         {
@@ -64,9 +67,13 @@ pub(crate) fn key_elsewhere<'a>(
 }
 
 /// The addresses that the stored Service goes on holding: in its annotation, and in a pool through `externalIPs`.
-fn kept_addresses(context: &Context, stored: &Service, allotments: &[Allotment]) -> Result<BTreeSet<IpAddr>, Denial> {
-    let held = allotments.iter().filter(|allotment| allotment.basis == Basis::Held);
-    let mut kept: BTreeSet<_> = held.filter_map(|allotment| allotment.item.concrete()).collect();
+fn kept_addresses(
+    context: &Context,
+    stored: &Service,
+    allocated: &[AllocatedAddress],
+) -> Result<BTreeSet<IpAddr>, Denial> {
+    let held = allocated.iter().filter(|each| each.basis == Basis::Held);
+    let mut kept: BTreeSet<_> = held.filter_map(|each| each.item.concrete()).collect();
     let wanted = &context.edit.external_ips.users;
     for address in stored.external_ips.iter().filter(|entry| wanted.contains(entry)) {
         if context.view.pools()?.union.contains(*address) {
@@ -86,7 +93,7 @@ fn check_new_terms(context: &Context, stored: &Service, address: IpAddr) -> Resu
         }
         let terms = Terms::between(&context.view.settings.coverage, context.view.pools()?, address, [stored, holder]);
         // The two cannot change their selectors at the same instant, so one of them has to go first.
-        let goes_first = incoming.is_neighbour_of(holder) && select_the_same_pods(stored, holder);
+        let goes_first = incoming.has_same_owner(holder) && select_the_same_pods(stored, holder);
         match introduced_obstacle(&terms, stored, incoming, holder) {
             None => {}
             Some(Obstacle::TrafficPolicy) if goes_first => {

@@ -3,21 +3,19 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::allotment::{Allotment, Origin, concrete_addresses};
-use crate::admit::context::Context;
+use crate::admit::common::allocated::{AllocatedAddress, Origin, concrete_addresses};
+use crate::admit::common::context::Context;
+use crate::admit::common::outcome::Outcome;
 use crate::admit::edit::{Field, Kind};
-use crate::admit::intent::Keeper;
-use crate::admit::outcome::Outcome;
+use crate::admit::intent::ManagedBy;
 use crate::model::address::{AddressList, Item};
-use crate::model::labels::Labels;
-use crate::model::names;
 use crate::model::ownership::Author;
-use crate::model::service::Service;
-use crate::model::verdict::Reason;
+use crate::model::reply::Reason;
+use crate::model::service::{Labels, Service, names};
 
 /// Text that already says the right thing is left as typed, so that GitOps sees no drift.
 pub(crate) fn annotation(context: &Context, outcome: &Outcome) -> Option<AddressList> {
-    let items: Vec<Item> = outcome.allotments.iter().map(|allotment| allotment.item.clone()).collect();
+    let items: Vec<Item> = outcome.allocated.iter().map(|each| each.item.clone()).collect();
     let stored = context.stored.and_then(|stored| stored.annotation.as_ref());
     if let Some(list) = outcome.intent.annotation.iter().chain(stored).find(|list| list.items == items) {
         return Some(list.clone());
@@ -31,12 +29,12 @@ pub(crate) fn annotation(context: &Context, outcome: &Outcome) -> Option<Address
 
 /// `vipam.io/assigned`
 pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) -> Option<BTreeSet<IpAddr>> {
-    let assigned = outcome.allotments.iter().filter(|allotment| allotment.origin == Origin::Assigned);
-    let assigned: BTreeSet<_> = assigned.filter_map(|allotment| allotment.item.address()).collect();
+    let assigned = outcome.allocated.iter().filter(|each| each.origin == Origin::Assigned);
+    let assigned: BTreeSet<_> = assigned.filter_map(|each| each.item.address()).collect();
     if !assigned.is_empty() {
         return Some(assigned);
     }
-    let is_users = !outcome.allotments.is_empty() && outcome.allotments.iter().all(|each| each.origin == Origin::Typed);
+    let is_users = !outcome.allocated.is_empty() && outcome.allocated.iter().all(|each| each.origin == Origin::Typed);
     let was_pinned = context.incoming.is_pinned() || context.stored.is_some_and(Service::is_pinned);
     let stays_pinned = match (context.edit.kind, &context.edit.annotation) {
         // The manifest had the annotation, and that was all that the empty value said.
@@ -51,10 +49,10 @@ pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(
     let edit = context.edit;
     let was_held = |field| context.stored.is_some_and(|stored| stored.has_item(field));
     let stored = context.stored.and_then(|stored| stored.load_balancer_ip.as_ref()).filter(|field| outcome.has(field));
-    let first = outcome.allotments.first().filter(|first| first.origin == Origin::Assigned);
+    let first = outcome.allocated.first().filter(|first| first.origin == Origin::Assigned);
     // A value in a field that an applier owns would pass for its pin, and its next apply would blank that.
     let first = first.filter(|_| context.view.options().write_load_balancer_ip && !edit.applied().owns_blank_field);
-    let is_new = |allotment: &&Allotment| allotment.grant().is_some_and(|grant| grant.reason != Reason::Restored);
+    let is_new = |each: &&AllocatedAddress| each.grant().is_some_and(|grant| grant.reason != Reason::Restored);
     let new_first = first.filter(is_new).map(|first| &first.item);
 
     let ours = match edit.load_balancer_ip {
@@ -82,7 +80,7 @@ pub(crate) fn external_ips(context: &Context, outcome: &Outcome) -> (Vec<IpAddr>
     // Once the setting is off, vipam adds no entry. But it still removes its own with their addresses.
     let writes = context.view.options().write_external_ips;
     let was_sent: BTreeSet<_> = sent.iter().collect();
-    let mut ours: Vec<_> = concrete_addresses(outcome.allotments).collect();
+    let mut ours: Vec<_> = concrete_addresses(outcome.allocated).collect();
     ours.retain(|address| !users.contains(address) && (writes || was_sent.contains(address)));
 
     let written: BTreeSet<_> = ours.iter().copied().collect();
@@ -94,7 +92,7 @@ pub(crate) fn external_ips(context: &Context, outcome: &Outcome) -> (Vec<IpAddr>
 
 pub(crate) fn labels(context: &Context, outcome: &Outcome) -> Labels {
     let mut labels = context.incoming.labels.clone();
-    if outcome.intent.keeper != Keeper::OtherAllocator {
+    if outcome.intent.managed_by != ManagedBy::OtherAllocator {
         labels.insert(names::IMPLEMENTATION.0.into(), names::IMPLEMENTATION.1.into());
         labels.remove(names::LEGACY_LABEL);
     }

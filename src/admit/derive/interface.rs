@@ -1,11 +1,11 @@
 //! The network interface that goes with the addresses.
 
-use crate::admit::allotment::Allotment;
-use crate::admit::context::Context;
+use crate::admit::common::allocated::AllocatedAddress;
+use crate::admit::common::context::Context;
+use crate::admit::common::outcome::Outcome;
 use crate::admit::edit::Field;
-use crate::admit::outcome::Outcome;
-use crate::model::denial::Denial;
 use crate::model::ownership::Author;
+use crate::model::reply::Denial;
 
 /// The value for `kube-vip.io/serviceInterface`: the user's, or else that of the first address whose pool has one.
 pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {
@@ -17,22 +17,22 @@ pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(Strin
     if outcome.keeps_addresses(context) {
         return Ok(before.map(|name| (name.to_owned(), Author::Vipam)));
     }
-    for allotment in outcome.allotments {
-        if let Some(interface) = of_allotment(context, allotment, before)? {
+    for each in outcome.allocated {
+        if let Some(interface) = of_address(context, each, before)? {
             return Ok(Some((interface.to_owned(), Author::Vipam)));
         }
     }
     Ok(None)
 }
 
-fn of_allotment<'a>(
+fn of_address<'a>(
     context: &Context<'a>,
-    allotment: &Allotment,
+    each: &AllocatedAddress,
     before: Option<&'a str>,
 ) -> Result<Option<&'a str>, Denial> {
-    let Some(address) = allotment.item.address() else { return Ok(None) };
+    let Some(address) = each.item.address() else { return Ok(None) };
     let namespace = context.namespace();
-    if let Some(grant) = allotment.grant() {
+    if let Some(grant) = each.grant() {
         let pools = context.view.pools()?;
         let pool = grant.pool.as_ref().and_then(|name| pools.named(name));
         return Ok(pool.and_then(|pool| pools.interface(pool, namespace)));

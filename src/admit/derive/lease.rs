@@ -1,16 +1,14 @@
 //! Makes the holders of one address elect one node to announce it.
 
-use crate::admit::allotment::concrete_addresses;
-use crate::admit::context::Context;
+use crate::admit::common::allocated::concrete_addresses;
+use crate::admit::common::context::Context;
+use crate::admit::common::lists::move_to_end;
+use crate::admit::common::outcome::Outcome;
 use crate::admit::edit::{Field, Traffic};
-use crate::admit::outcome::Outcome;
-use crate::model::denial::Denial;
-use crate::model::lease::{default_lease, elect_apart, lease_of_address, qualified_lease};
-use crate::model::lists::move_to_end;
 use crate::model::ownership::Author;
-use crate::model::service::Service;
+use crate::model::reply::{Denial, Warning};
+use crate::model::service::{Service, default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::sharing::asks_to_replace;
-use crate::model::warning::Warning;
 
 /// Where the lease of sharers in several namespaces lives, since no partner can tell which of them came first.
 const COMMON_NAMESPACE: &str = "kube-system";
@@ -79,10 +77,11 @@ pub(crate) fn warnings(context: &Context, outcome: &Outcome, service: &Service) 
 /// Those that can have a lease name come first.
 fn served_sharers<'a>(context: &Context<'a>, outcome: &Outcome) -> Result<Vec<&'a Service>, Denial> {
     let mut sharers = Vec::new();
-    for address in concrete_addresses(outcome.allotments) {
+    for address in concrete_addresses(outcome.allocated) {
         sharers.extend(context.other_holders(address)?);
     }
-    // Once the first Service of a lease is deleted, kube-vip's next failover can lose the address. So an heir elects alone.
+    // Once the first Service of a lease is deleted, kube-vip's next failover can lose the address. So a
+    // Service does not join the lease of one that it replaces.
     sharers.retain(|holder| context.view.settings.serves(holder) && !asks_to_replace(context.incoming, holder));
     move_to_end(&mut sharers, |holder| holder.local_traffic);
     Ok(sharers)
@@ -103,7 +102,7 @@ fn shared_with(service: &Service, holder: &Service) -> Option<String> {
 /// The name for the first holder of a sharing key, or of a reservation for several. It follows from the address, so that
 /// simultaneous partners agree.
 fn of_address(context: &Context, outcome: &Outcome) -> Option<String> {
-    let address = concrete_addresses(outcome.allotments).min()?;
+    let address = concrete_addresses(outcome.allocated).min()?;
     let consent = context.consent();
     let owners = context.view.pools().map_or(&[][..], |pools| pools.reserved_for(address));
     if consent.key.is_none() && owners.len() < 2 {

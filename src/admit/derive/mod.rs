@@ -5,13 +5,13 @@ mod interface;
 mod lease;
 mod notes;
 
-use super::allotment::Origin;
-use super::context::Context;
-use super::decision::Decision;
-use super::outcome::Outcome;
+use super::common::allocated::Origin;
+use super::common::context::Context;
+use super::common::decision::Decision;
+use super::common::outcome::Outcome;
 use super::race::guard;
-use crate::model::denial::Denial;
 use crate::model::ownership::{Author, Written};
+use crate::model::reply::Denial;
 use crate::model::service::Service;
 
 pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision, Denial> {
@@ -20,9 +20,9 @@ pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision,
     let (lease, lease_author) = lease::name(context, outcome)?.unzip();
     let (interface, interface_author) = interface::name(context, outcome)?.unzip();
 
-    let ours = outcome.allotments.iter().filter(|allotment| allotment.origin != Origin::Typed);
+    let ours = outcome.allocated.iter().filter(|each| each.origin != Origin::Typed);
     let mut written = Written {
-        addresses: ours.map(|allotment| allotment.item.clone()).collect(),
+        addresses: ours.map(|each| each.item.clone()).collect(),
         load_balancer_ip: if_ours(&field, field_author),
         external_ips: our_external_ips,
         lease: if_ours(&lease, lease_author),

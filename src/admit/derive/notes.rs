@@ -1,20 +1,20 @@
 //! What the next request needs to know of this one.
 
-use crate::admit::allotment::{Origin, concrete_addresses};
-use crate::admit::context::Context;
+use crate::admit::common::allocated::{Origin, concrete_addresses};
+use crate::admit::common::context::Context;
+use crate::admit::common::outcome::Outcome;
 use crate::admit::edit::{Field, Traffic};
-use crate::admit::outcome::Outcome;
 use crate::model::address::{AddressList, Item};
-use crate::model::notes::Notes;
-use crate::model::peer::PeerValue;
-use crate::model::warning::Warning;
+use crate::model::ownership::Notes;
+use crate::model::reply::Warning;
+use crate::model::service::PeerValue;
 
 /// `is_requested` says whether the Service, as it is to be stored, names one of its addresses.
 pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) -> Notes {
     let edit = context.edit;
     let before = edit.notes();
-    let has_copy = outcome.allotments.iter().any(|allotment| allotment.origin == Origin::Copied);
-    let is_named = outcome.intent.wishes.iter().any(|wish| wish.is_named && outcome.has(&wish.item));
+    let has_copy = outcome.allocated.iter().any(|each| each.origin == Origin::Copied);
+    let is_named = outcome.intent.addresses.iter().any(|wanted| wanted.is_named && outcome.has(&wanted.item));
     Notes {
         // It is never forgotten, since a rollback can bring it back at any time.
         removed_field: match (&edit.annotation, &context.incoming.load_balancer_ip) {
@@ -37,7 +37,7 @@ pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) ->
             .filter(|address| !outcome.has(&Item::Address(*address)))
             .collect(),
         overruled_pool: overrules_pool(context, outcome),
-        unpinned: has_copy && !is_requested && (is_named || edit.was_requested()),
+        was_requested: has_copy && !is_requested && (is_named || edit.was_requested()),
     }
 }
 
@@ -46,7 +46,7 @@ fn overrules_pool(context: &Context, outcome: &Outcome) -> bool {
     let edit = context.edit;
     let is_elsewhere = |value: &PeerValue| {
         let pool = context.view.pools().ok().and_then(|pools| pools.named(&value.text));
-        pool.is_some_and(|pool| concrete_addresses(outcome.allotments).any(|address| !pool.contains(address)))
+        pool.is_some_and(|pool| concrete_addresses(outcome.allocated).any(|address| !pool.contains(address)))
     };
     let is_noted = edit.notes().overruled_pool && !context.peer().pools.is_empty();
     edit.annotation.users().is_some() && (is_noted || edit.new_peer_pools.iter().copied().any(is_elsewhere))
@@ -71,9 +71,9 @@ pub(crate) fn warning(context: &Context, outcome: &Outcome) -> Option<Warning> {
 
 /// What the Service gets beyond `list`, if it gets all of that.
 fn added_to(list: &AddressList, outcome: &Outcome) -> Vec<Item> {
-    if list.items.len() >= outcome.allotments.len() || !list.items.iter().all(|item| outcome.has(item)) {
+    if list.items.len() >= outcome.allocated.len() || !list.items.iter().all(|item| outcome.has(item)) {
         return Vec::new();
     }
-    let items = outcome.allotments.iter().map(|allotment| &allotment.item);
+    let items = outcome.allocated.iter().map(|each| &each.item);
     items.filter(|item| !list.has(item)).cloned().collect()
 }

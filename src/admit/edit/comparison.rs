@@ -2,15 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::vocabulary::{ExternalIps, Field, Kind, Traffic};
-use crate::admit::allotment::Origin;
+use super::result::{ExternalIps, Field, Kind, Traffic};
+use crate::admit::common::allocated::Origin;
 use crate::model::address::{AddressList, Item, MAX_PER_SERVICE};
-use crate::model::applied::{Applied, Traces};
-use crate::model::lease::lease_of_address;
-use crate::model::notes::Notes;
-use crate::model::ownership::{Conventions, Written};
-use crate::model::peer::Peers;
-use crate::model::service::Service;
+use crate::model::ownership::{Applied, Conventions, Notes, Traces, Written};
+use crate::model::service::{Peers, Service, lease_of_address};
 
 pub(super) struct Comparison<'a> {
     pub kind: Kind,

@@ -1,19 +1,16 @@
 //! What a request does to the stored Service, worked out once. The stages match on it, and compare nothing themselves.
 
 mod comparison;
-mod vocabulary;
+mod result;
 
 use self::comparison::Comparison;
-pub(crate) use self::vocabulary::{ExternalIps, Field, Kind, Traffic};
-use super::allotment::Origin;
+pub(crate) use self::result::{ExternalIps, Field, Kind, Traffic};
+use super::common::allocated::Origin;
 use crate::cluster::View;
 use crate::input::request::Change;
 use crate::model::address::{AddressList, Item};
-use crate::model::applied::{Applied, Traces};
-use crate::model::notes::Notes;
-use crate::model::ownership::{Conventions, Written};
-use crate::model::peer::{PeerAnnotations, PeerValue};
-use crate::model::service::Service;
+use crate::model::ownership::{Applied, Conventions, Notes, Traces, Written};
+use crate::model::service::{PeerAnnotations, PeerValue, Service};
 
 pub(crate) struct Edit<'a> {
     pub kind: Kind,
@@ -109,7 +106,8 @@ impl<'a> Edit<'a> {
         let was_in_manifest =
             drops_annotation || !self.applied_before.items.is_empty() || self.applied_before.has_field;
         let is_requested = |stored| !ours_on_stored.requested(stored, *peers).is_empty();
-        self.notes().unpinned || (!self.drops_pin() && (was_in_manifest || self.stored().is_some_and(is_requested)))
+        self.notes().was_requested
+            || (!self.drops_pin() && (was_in_manifest || self.stored().is_some_and(is_requested)))
     }
 
     /// Whether a replace drops an empty `vipam.io/assigned` that the user had set. It is put back, and changes nothing.

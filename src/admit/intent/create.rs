@@ -1,24 +1,24 @@
 //! What a Service wants that has no address.
 
 use super::naming;
-use super::wishes::{Fill, Intent, Wish, within_limit};
-use crate::admit::allotment::Origin;
-use crate::admit::context::Context;
+use super::result::{Fill, Intent, RequestedAddress, within_limit};
+use crate::admit::common::allocated::Origin;
+use crate::admit::common::context::Context;
 use crate::admit::edit::Field;
-use crate::model::denial::Denial;
+use crate::model::reply::Denial;
 
 pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
     let edit = context.edit;
-    let wishes = match (&context.incoming.annotation, edit.load_balancer_ip) {
+    let requested = match (&context.incoming.annotation, edit.load_balancer_ip) {
         (Some(list), _) => {
             within_limit(list.items.len())?;
-            list.items.iter().map(|item| Wish::new(item.clone(), edit.origin(item))).collect()
+            list.items.iter().map(|item| RequestedAddress::new(item.clone(), edit.origin(item))).collect()
         }
-        (None, Field::Exported(field)) => vec![Wish::new(field.clone(), Origin::Copied)],
+        (None, Field::Exported(field)) => vec![RequestedAddress::new(field.clone(), Origin::Copied)],
         (None, _) => Vec::new(),
     };
     let annotation = context.incoming.annotation.clone();
-    let mut intent = Intent { wishes, annotation, fill: Fill::Yes, ..Intent::default() };
+    let mut intent = Intent { addresses: requested, annotation, fill: Fill::Yes, ..Intent::default() };
     naming::follow(context, &mut intent)?;
     intent.reassign(context.incoming);
     Ok(intent)

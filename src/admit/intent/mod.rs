@@ -2,14 +2,13 @@
 
 mod create;
 mod naming;
+mod result;
 mod update;
-mod wishes;
 
-pub(crate) use self::wishes::{Fill, Intent, Keeper, Wish, within_limit};
-use super::context::Context;
-use crate::model::denial::Denial;
+pub(crate) use self::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
+use super::common::context::Context;
+use crate::model::reply::{Denial, PassedOver, Warning};
 use crate::model::service::UnreadableValue;
-use crate::model::warning::{PassedOver, Warning};
 
 pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
     let mut intent = match context.stored {

@@ -10,22 +10,19 @@
 
 use std::net::IpAddr;
 
-use super::wishes::{Fill, Intent, Keeper, Wish, within_limit};
-use crate::admit::allotment::Origin;
-use crate::admit::context::Context;
+use super::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
+use crate::admit::common::allocated::Origin;
+use crate::admit::common::context::Context;
+use crate::admit::common::families;
+use crate::admit::common::named_pool::NamedPool;
 use crate::admit::edit::Field;
-use crate::admit::families;
-use crate::admit::named_pool::NamedPool;
 use crate::model::address::{Family, Item};
-use crate::model::denial::Denial;
-use crate::model::names;
-use crate::model::peer::PeerValue;
-use crate::model::service::{FamilyPolicy, Service};
-use crate::model::warning::{PassedOver, Warning};
+use crate::model::reply::{Denial, PassedOver, Warning};
+use crate::model::service::{FamilyPolicy, PeerValue, Service, names};
 
 /// `intent` has the items of the annotation, or those that the Service holds.
 pub(crate) fn follow(context: &Context, intent: &mut Intent) -> Result<(), Denial> {
-    let in_status = intent.wishes.iter().filter(|wish| wish.is_held).map(|wish| &wish.item);
+    let in_status = intent.addresses.iter().filter(|wanted| wanted.is_held).map(|wanted| &wanted.item);
     let held = context.stored.into_iter().flat_map(Service::items).chain(in_status).cloned().collect();
     let mut naming = Naming { context, intent, held, may_return: context.edit.withdraws_request() };
     naming.annotation();
@@ -48,19 +45,21 @@ struct Naming<'a> {
 impl Naming<'_> {
     fn annotation(&mut self) {
         let edit = self.context.edit;
-        let wishes = &mut self.intent.wishes;
+        let requested = &mut self.intent.addresses;
         match &edit.annotation {
-            Field::Set(_) => wishes.iter_mut().for_each(|wish| wish.is_named = wish.origin == Origin::Typed),
+            Field::Set(_) => requested.iter_mut().for_each(|wanted| wanted.is_named = wanted.origin == Origin::Typed),
             Field::Kept(list) => {
-                wishes.iter_mut().for_each(|wish| wish.is_named = wish.origin == Origin::Typed || list.has(&wish.item));
+                requested
+                    .iter_mut()
+                    .for_each(|wanted| wanted.is_named = wanted.origin == Origin::Typed || list.has(&wanted.item));
             }
             _ => {}
         }
         // A manifest that only repeats what vipam assigned may go dual stack in the same step.
         let repeats_assigned = matches!(edit.annotation, Field::Kept(_))
             && self.context.stored.is_some_and(|stored| stored.items().iter().any(|item| stored.has_assigned(item)));
-        if !wishes.is_empty() && wishes.iter().all(|wish| wish.origin == Origin::Typed) && !repeats_assigned {
-            self.intent.keeper = Keeper::User;
+        if !requested.is_empty() && requested.iter().all(|wanted| wanted.origin == Origin::Typed) && !repeats_assigned {
+            self.intent.managed_by = ManagedBy::User;
             self.intent.fill = Fill::No;
         }
     }
@@ -148,7 +147,7 @@ impl Naming<'_> {
             let pools = self.context.view.pools()?;
             live.retain(|entry| pools.union.contains(*entry) || is_held(entry));
         }
-        if live.is_empty() || self.intent.wishes.iter().any(|wish| wish.is_named) {
+        if live.is_empty() || self.intent.addresses.iter().any(|wanted| wanted.is_named) {
             self.intent.overruled.extend(live);
             return Ok(());
         }
@@ -157,7 +156,7 @@ impl Naming<'_> {
         let wanted = if is_settled { live.clone() } else { self.in_named_pool(&live) };
         let is_redirected = entries.is_edited && (edit.was_requested() || edit.leaves_named_pool());
         // For a family that is missing, a reservation or a partner comes before these.
-        self.intent.external_wishes =
+        self.intent.external_ips =
             wanted.iter().copied().filter(|entry| has_no_address || entries.new.contains(entry)).collect();
         if !has_no_address && (is_redirected || (self.may_return && wanted.iter().any(was_overruled))) {
             within_limit(wanted.len())?;
@@ -189,49 +188,55 @@ impl Naming<'_> {
         let asks_anew = matches!(context.edit.load_balancer_ip, Field::Set(_))
             || !context.edit.new_peer_addresses.is_empty()
             || context.edit.external_ips.is_edited;
-        let has_named = self.intent.wishes.iter().any(|wish| wish.is_named);
+        let has_named = self.intent.addresses.iter().any(|wanted| wanted.is_named);
         if asks_anew && has_named && families::policy(context) == FamilyPolicy::SingleStack {
             let is_stray = |family: Family| families::primary(context).is_ok_and(|own| own != family);
-            self.intent.wishes.retain(|wish| {
-                wish.is_named || wish.origin != Origin::Copied || !wish.item.family().is_some_and(is_stray)
+            self.intent.addresses.retain(|wanted| {
+                wanted.is_named || wanted.origin != Origin::Copied || !wanted.item.family().is_some_and(is_stray)
             });
         }
     }
 
-    /// Puts `items` in the place of the wishes of their families. The order of the families stays.
+    /// Puts `items` in the place of the requested addresses of their families. The order of the families stays.
     fn request(&mut self, items: &[Item]) {
         if items.is_empty() {
             return;
         }
-        let wish = |item: &Item| Wish {
+        let wanted = |item: &Item| RequestedAddress {
             item: item.clone(),
             origin: Origin::Copied,
             is_held: self.held.contains(item),
             is_named: true,
         };
-        let mut new: Vec<_> = items.iter().map(wish).collect();
-        for old in std::mem::take(&mut self.intent.wishes) {
+        let mut new: Vec<_> = items.iter().map(wanted).collect();
+        for old in std::mem::take(&mut self.intent.addresses) {
             if items.iter().any(|item| item.family().is_some_and(|family| old.item.may_be_of(family))) {
-                self.intent.wishes.extend(new.extract_if(.., |wish| wish.item.family() == old.item.family()));
+                self.intent.addresses.extend(new.extract_if(.., |wanted| wanted.item.family() == old.item.family()));
             } else {
-                self.intent.wishes.push(old);
+                self.intent.addresses.push(old);
             }
         }
-        self.intent.wishes.extend(new);
+        self.intent.addresses.extend(new);
 
         self.intent.take_over();
     }
 
     fn name(&mut self, item: &Item) {
-        self.intent.wishes.iter_mut().filter(|wish| wish.item == *item).for_each(|wish| wish.is_named = true);
+        self.intent
+            .addresses
+            .iter_mut()
+            .filter(|wanted| wanted.item == *item)
+            .for_each(|wanted| wanted.is_named = true);
     }
 
     /// Like [`Self::name`], and an address that vipam assigned counts as requested from now on.
     fn pin(&mut self, item: &Item) {
         self.name(item);
-        let wishes = self.intent.wishes.iter_mut();
-        for wish in wishes.filter(|wish| wish.item == *item && wish.is_held && wish.origin == Origin::Assigned) {
-            wish.origin = Origin::Copied;
+        let requested = self.intent.addresses.iter_mut();
+        for wanted in
+            requested.filter(|wanted| wanted.item == *item && wanted.is_held && wanted.origin == Origin::Assigned)
+        {
+            wanted.origin = Origin::Copied;
         }
     }
 

@@ -1,16 +1,15 @@
 //! What an update wants. An address never changes unless the update asks for it.
 
-use super::wishes::{Fill, Intent, Keeper, Wish, within_limit};
+use super::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
 use super::{create, naming};
-use crate::admit::allotment::Origin;
-use crate::admit::context::Context;
+use crate::admit::common::allocated::Origin;
+use crate::admit::common::context::Context;
+use crate::admit::common::families;
+use crate::admit::common::named_pool::NamedPool;
 use crate::admit::edit::Field;
-use crate::admit::families;
-use crate::admit::named_pool::NamedPool;
 use crate::model::address::{AddressList, Item};
-use crate::model::denial::Denial;
+use crate::model::reply::{Denial, Warning};
 use crate::model::service::{FamilyPolicy, Service};
-use crate::model::warning::Warning;
 
 pub(crate) fn intent(context: &Context, stored: &Service) -> Result<Intent, Denial> {
     let edit = context.edit;
@@ -34,12 +33,12 @@ pub(crate) fn intent(context: &Context, stored: &Service) -> Result<Intent, Deni
 /// The request names an address for a Service that has at most a status.
 fn first_address(context: &Context, stored: &Service) -> Result<Intent, Denial> {
     let mut intent = create::intent(context)?;
-    for wish in &mut intent.wishes {
-        if let Some(address) = wish.item.address().filter(|address| stored.status.contains(address)) {
-            wish.is_held = context.view.pools()?.adopts(address, &stored.key);
+    for wanted in &mut intent.addresses {
+        if let Some(address) = wanted.item.address().filter(|address| stored.status.contains(address)) {
+            wanted.is_held = context.view.pools()?.adopts(address, &stored.key);
         }
     }
-    if stored.status.is_empty() && intent.wishes.iter().all(|wish| wish.origin == Origin::Assigned) {
+    if stored.status.is_empty() && intent.addresses.iter().all(|wanted| wanted.origin == Origin::Assigned) {
         intent.fill = Fill::IfPossible;
     }
     Ok(intent)
@@ -57,7 +56,7 @@ fn retry(context: &Context, stored: &Service) -> Result<Intent, Denial> {
 }
 
 fn left_alone(warning: Warning) -> Intent {
-    Intent { keeper: Keeper::OtherAllocator, warnings: vec![warning], ..Intent::default() }
+    Intent { managed_by: ManagedBy::OtherAllocator, warnings: vec![warning], ..Intent::default() }
 }
 
 /// Takes over the addresses that another allocator left in the status.
@@ -67,8 +66,9 @@ fn adopt(context: &Context, stored: &Service) -> Intent {
         Err(denial) => return left_alone(Warning::Pending(denial)),
     };
     if stored.status.iter().all(|address| pools.adopts(*address, &stored.key)) {
-        let wishes = stored.status.iter().map(|address| Wish::held(Item::Address(*address), Origin::Copied));
-        return Intent { wishes: wishes.collect(), ..Intent::default() };
+        let requested =
+            stored.status.iter().map(|address| RequestedAddress::held(Item::Address(*address), Origin::Copied));
+        return Intent { addresses: requested.collect(), ..Intent::default() };
     }
     if context.incoming.reassign.iter().flatten().any(|address| stored.status.contains(address)) {
         return Intent { fill: Fill::IfPossible, ..Intent::default() };
@@ -78,21 +78,24 @@ fn adopt(context: &Context, stored: &Service) -> Intent {
 
 /// What the Service has: what a replace dropped is back, and a legacy Service is migrated.
 fn as_stored(context: &Context, stored: &Service) -> Intent {
-    let wishes = stored.items().iter().map(|item| Wish::held(item.clone(), context.edit.origin(item)));
-    Intent { wishes: wishes.collect(), annotation: stored.annotation.clone(), ..Intent::default() }
+    let requested = stored.items().iter().map(|item| RequestedAddress::held(item.clone(), context.edit.origin(item)));
+    Intent { addresses: requested.collect(), annotation: stored.annotation.clone(), ..Intent::default() }
 }
 
 /// The edited annotation, which becomes the user's. A leftover in it stands for the stored address of its family.
 fn as_typed(context: &Context, stored: &Service, list: &AddressList) -> Result<Intent, Denial> {
     within_limit(list.items.len())?;
-    let held = as_stored(context, stored).wishes;
+    let held = as_stored(context, stored).addresses;
     let mut intent = Intent { annotation: Some(list.clone()), ..Intent::default() };
     for item in &list.items {
         if context.edit.is_leftover(item) {
-            intent.wishes.extend(held.iter().find(|wish| wish.item.family() == item.family()).cloned());
-            intent.given_up.push(Wish::new(item.clone(), Origin::Assigned));
+            intent.addresses.extend(held.iter().find(|wanted| wanted.item.family() == item.family()).cloned());
+            intent.given_up.push(RequestedAddress::new(item.clone(), Origin::Assigned));
         } else {
-            intent.wishes.push(Wish { is_held: stored.has_item(item), ..Wish::new(item.clone(), Origin::Typed) });
+            intent.addresses.push(RequestedAddress {
+                is_held: stored.has_item(item),
+                ..RequestedAddress::new(item.clone(), Origin::Typed)
+            });
         }
     }
     Ok(intent)
@@ -102,14 +105,14 @@ fn as_typed(context: &Context, stored: &Service, list: &AddressList) -> Result<I
 fn follow_family_policy(context: &Context, stored: &Service, intent: &mut Intent) -> Result<(), Denial> {
     let before = stored.family_policy.unwrap_or(FamilyPolicy::SingleStack);
     let now = families::policy(context);
-    if intent.keeper == Keeper::User || intent.wishes.is_empty() {
+    if intent.managed_by == ManagedBy::User || intent.addresses.is_empty() {
         return Ok(());
     }
     if now > before {
         intent.complete();
     } else if now < before && now == FamilyPolicy::SingleStack {
         let second = families::primary(context)?.other();
-        intent.give_up(|wish| wish.item.family() == Some(second) && !wish.is_named);
+        intent.give_up(|wanted| wanted.item.family() == Some(second) && !wanted.is_named);
     }
     Ok(())
 }
@@ -121,23 +124,24 @@ fn follow_pool(context: &Context, stored: &Service, intent: &mut Intent) -> Resu
         return Ok(());
     }
     let Some(named) = NamedPool::of(context)? else { return Ok(()) };
-    if intent.keeper == Keeper::OtherAllocator {
+    if intent.managed_by == ManagedBy::OtherAllocator {
         intent.take_over();
     }
-    let is_inside = |wish: &Wish| wish.item.address().is_some_and(|address| named.pool.contains(address));
-    intent.give_up(|wish| !wish.is_named && !is_inside(wish));
+    let is_inside =
+        |wanted: &RequestedAddress| wanted.item.address().is_some_and(|address| named.pool.contains(address));
+    intent.give_up(|wanted| !wanted.is_named && !is_inside(wanted));
     // Should a request be refused, the Service does not fall back on these either.
     let left: Vec<_> = as_stored(context, stored)
-        .wishes
+        .addresses
         .into_iter()
-        .filter(|wish| !is_inside(wish) && !intent.has(&wish.item))
+        .filter(|wanted| !is_inside(wanted) && !intent.has(&wanted.item))
         .collect();
     intent.given_up.extend(left);
-    for wish in intent.wishes.iter_mut().filter(|wish| wish.is_held) {
-        match wish.item.address() {
-            Some(address) if !is_inside(wish) => return Err(named.lacks(address)),
+    for wanted in intent.addresses.iter_mut().filter(|wanted| wanted.is_held) {
+        match wanted.item.address() {
+            Some(address) if !is_inside(wanted) => return Err(named.lacks(address)),
             // Each pool's DHCP placeholder stands for another network.
-            Some(address) if address.is_unspecified() => wish.is_held = false,
+            Some(address) if address.is_unspecified() => wanted.is_held = false,
             _ => {}
         }
     }

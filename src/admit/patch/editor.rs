@@ -6,9 +6,9 @@ use std::net::IpAddr;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::admit::decision::Slot;
+use crate::admit::common::decision::Slot;
 use crate::model::address::{Item, lenient};
-use crate::model::denial::Denial;
+use crate::model::reply::Denial;
 
 pub(crate) struct Editor {
     object: Value,

@@ -7,14 +7,11 @@ use std::collections::BTreeSet;
 use serde_json::value::RawValue;
 
 use self::editor::Editor;
-use super::decision::Decision;
+use super::common::decision::Decision;
 use crate::model::address::Item;
-use crate::model::denial::Denial;
-use crate::model::names;
-use crate::model::service::Service;
+use crate::model::reply::{Admission, Denial, Warning};
+use crate::model::service::{Service, names};
 use crate::model::text::joined;
-use crate::model::verdict::Admission;
-use crate::model::warning::Warning;
 
 pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decision) -> Result<Admission, Denial> {
     let Decision { service, guards, warnings, grants, external_grants } = decision;

@@ -7,8 +7,9 @@
 
 use std::ops::Range;
 
-use super::tokens::{self, Token};
-use crate::model::names;
+use super::tokens;
+use super::tokens::Token;
+use crate::model::service::names;
 
 /// Something that a Service may have. Its values are read only on demand.
 #[derive(Clone, Copy)]
@@ -31,10 +32,10 @@ impl Field {
     #[inline(always)]
     fn of(key: &[u8]) -> Option<Self> {
         const ADDRESSES: &[u8] = names::ADDRESSES.as_bytes();
-        const DHCP_LEASE: &[u8] = names::DHCP_LEASE.as_bytes();
+        const DHCP_ADDRESS: &[u8] = names::DHCP_ADDRESS.as_bytes();
         const SHARING_KEY: &[u8] = names::SHARING_KEY.as_bytes();
         match key {
-            b"ip" | b"clusterIP" | b"clusterIPs" | b"externalIPs" | b"loadBalancerIP" | ADDRESSES | DHCP_LEASE => {
+            b"ip" | b"clusterIP" | b"clusterIPs" | b"externalIPs" | b"loadBalancerIP" | ADDRESSES | DHCP_ADDRESS => {
                 Some(Self::Addresses)
             }
             b"nodePort" | b"healthCheckNodePort" => Some(Self::NodePort),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::read::{Reader, Setting};
 use super::values::split;
 use crate::model::address::{AddressSet, Family, Span};
-use crate::model::pools::Pool;
+use crate::model::settings::Pool;
 use crate::model::text::quoted;
 
 const MAX_ENTRIES: usize = 65_536;

@@ -6,11 +6,10 @@ use super::entries::Entries;
 use super::pool::MAX_POOLS;
 use super::read::{Reader, Setting, property};
 use super::values::{choice, choice_schema, read_choice};
-use crate::model::kube_vip::{ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, RANGE_PREFIX, scoped};
-use crate::model::labels::Labels;
-use crate::model::order::Order;
-use crate::model::pools::Pools;
-use crate::model::reservations::Reservations;
+use crate::model::service::Labels;
+use crate::model::settings::{
+    ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, Order, Pools, RANGE_PREFIX, Reservations, scoped,
+};
 
 const SEARCH_ORDER: &str = "search-order";
 const SKIP_ENDS: &str = "skip-end-ips-in-cidr";

@@ -3,8 +3,8 @@
 use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
 use crate::model::address::Family;
-use crate::model::order::Order;
-use crate::model::port::PortRange;
+use crate::model::service::PortRange;
+use crate::model::settings::Order;
 
 choice! {
     impl Order {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Write};
 
 use serde_json::{Map, Value, json};
 
-use crate::model::mistakes::{Mistake, Mistakes, SHOWN_MISTAKES};
+use crate::model::settings::{Mistake, Mistakes, SHOWN_MISTAKES};
 use crate::model::text::{bare, nearest, quoted};
 
 /// A type that a settings value is read into.

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
 use crate::model::address::MAX_PER_SERVICE;
-use crate::model::reservations::{AddressesByOwner, TopLevel};
 use crate::model::service::ServiceKey;
+use crate::model::settings::{AddressesByOwner, TopLevel};
 
 section! {
     struct TopLevelSettings {

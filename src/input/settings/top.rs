@@ -11,12 +11,8 @@ use super::read::{Reader, Setting, property};
 use super::reservations::TopLevelSettings;
 use super::{kube_vip, recheck};
 use crate::model::address::Family;
-use crate::model::mistakes::Mistakes;
-use crate::model::peer::Peers;
-use crate::model::pools::Pools;
-use crate::model::port::PortRange;
-use crate::model::reservations::TopLevel;
-use crate::model::service::{Coverage, Service, ServiceKey};
+use crate::model::service::{Coverage, Peers, PortRange, Service, ServiceKey};
+use crate::model::settings::{Mistakes, Pools, TopLevel};
 use crate::model::text::{bare, listed};
 
 const POOLS: &str = "pools";

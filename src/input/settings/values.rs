@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::read::{Reader, Setting};
 use crate::model::address::Family;
-use crate::model::port::PortRange;
+use crate::model::service::PortRange;
 use crate::model::text::joined;
 
 /// A scalar as text. YAML turns a bare `123` or `off` into a number or a boolean, whatever was meant.

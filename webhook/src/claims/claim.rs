@@ -7,8 +7,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::admission::{Request, Verdict};
-use crate::cache::{Cache, State};
-use crate::event::{self, Event, Version};
+use crate::cluster::{Cache, Event, State, Version, event};
 
 /// Room for a Service with Helm's labels and some sixty ports.
 const MAX_BYTES: usize = 4 << 10;

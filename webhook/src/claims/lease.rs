@@ -8,7 +8,7 @@ use kube::{Api, Client};
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Ledger;
-use crate::failure::{Failure, briefly};
+use crate::cluster::{Failure, briefly};
 
 const ANNOTATION: &str = "vipam.io/claims";
 

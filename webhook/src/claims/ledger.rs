@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::claim::Claim;
 use crate::admission::Request;
-use crate::cache::State;
-use crate::event::Version;
+use crate::cluster::{State, Version};
 
 /// Above this, the namespace with the most claims gets no more. The rest of the room is for the others.
 const CROWDED_BYTES: usize = 128 << 10;
@@ -118,7 +117,7 @@ impl Ledger {
     /// Why `request` cannot be decided now, whatever it asks for.
     pub fn obstacle_to(&self, request: &Request) -> Option<&'static str> {
         let Request { namespace, name, .. } = request;
-        // An outline shows no key, label or type, which are what a Service's neighbours go by.
+        // An outline shows no key, label or type, which are what the other Services of its namespace go by.
         let is_outline =
             |claim: &Claim| claim.is_outline && claim.namespace == *namespace && !claim.is_of(namespace, name);
         let gives_way = self.giving_way.as_ref().is_some_and(|giving_way| giving_way.namespaces.contains(namespace));
@@ -204,8 +203,8 @@ mod tests {
 
     use super::*;
     use crate::admission::Verdict;
-    use crate::cache::Cache;
-    use crate::query::Query;
+    use crate::cluster::Cache;
+    use crate::cluster::Query;
 
     fn service(namespace: &str, name: &str, version: Version) -> Value {
         let annotations = json!({"kube-vip.io/loadbalancerIPs": "192.0.2.1"});

@@ -6,12 +6,12 @@
 mod claim;
 mod lease;
 mod ledger;
-mod standing;
+mod membership;
 mod store;
 mod sweeper;
 
 pub use claim::Claim;
 pub use ledger::Ledger;
-pub use standing::Standing;
+pub use membership::Membership;
 pub use store::{READ_EVERY, Store};
 pub use sweeper::Sweeper;

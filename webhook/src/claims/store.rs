@@ -9,9 +9,8 @@ use tokio::time::Instant;
 
 use super::lease::{Reading, SharedLease};
 use super::ledger::Ledger;
-use super::standing::Standing;
-use crate::cluster::Cluster;
-use crate::failure::Failure;
+use super::membership::Membership;
+use crate::cluster::{Cluster, Failure};
 use crate::metrics::Metrics;
 
 /// How often each replica reads the Lease, even with nothing to decide.
@@ -31,7 +30,7 @@ pub struct Store {
     blank_since: Option<Instant>,
     /// The copy here may have claims that the Lease lacks, so what is read is added to it.
     is_ahead: bool,
-    standing: watch::Sender<Standing>,
+    membership: watch::Sender<Membership>,
     /// The ledger as last read or written. Each change of it is a new allocation.
     copy: watch::Sender<Arc<Ledger>>,
 }
@@ -46,7 +45,7 @@ impl Store {
             knows_of_ledger: false,
             blank_since: None,
             is_ahead: false,
-            standing: watch::Sender::default(),
+            membership: watch::Sender::default(),
             copy: watch::Sender::default(),
         }
     }
@@ -55,13 +54,13 @@ impl Store {
         Arc::clone(&self.copy.borrow())
     }
 
-    pub fn subscribe(&self) -> (watch::Receiver<Arc<Ledger>>, watch::Receiver<Standing>) {
-        (self.copy.subscribe(), self.standing.subscribe())
+    pub fn subscribe(&self) -> (watch::Receiver<Arc<Ledger>>, watch::Receiver<Membership>) {
+        (self.copy.subscribe(), self.membership.subscribe())
     }
 
     /// Whether the Lease has all that is known here, and nothing has failed since the last write to it.
     pub fn is_settled(&self) -> bool {
-        !self.is_ahead && self.stands(&Standing::Shared)
+        !self.is_ahead && self.stands(&Membership::Shared)
     }
 
     /// Brings the copy up to date, and returns whether it was.
@@ -79,7 +78,7 @@ impl Store {
             Ok(true) => {
                 self.knows_of_ledger = true;
                 self.is_ahead = false;
-                self.stand(Standing::Shared);
+                self.stand(Membership::Shared);
             }
             Err(failure) => {
                 self.bear(failure).await?;
@@ -99,7 +98,7 @@ impl Store {
             self.read().await?;
             // A conflict proves the right to write. Beside a busy replica, an idle one might never win.
             if self.knows_of_ledger {
-                self.stand(Standing::Shared);
+                self.stand(Membership::Shared);
             }
         }
         Ok(is_written)
@@ -115,8 +114,8 @@ impl Store {
             Reading::Ledger { ledger, is_elsewhere } => (ledger, is_elsewhere),
         };
         self.knows_of_ledger = true;
-        if self.stands(&Standing::Alone) {
-            self.stand(Standing::default());
+        if self.stands(&Membership::Alone) {
+            self.stand(Membership::default());
         }
         self.is_ahead |= is_lost || ledger.has_new_gap(&self.copy());
         if self.is_ahead {
@@ -150,26 +149,26 @@ impl Store {
         // An API server that knows no rights yet refuses the Services too.
         let may_be_alone = !self.knows_of_ledger
             && matches!(failure, Failure::Refused { .. })
-            && (self.stands(&Standing::Alone) || self.cluster.current_version().await.is_ok());
-        let standing = self.standing.borrow().after(&failure, may_be_alone);
-        self.stand(standing);
-        if may_be_alone && self.stands(&Standing::Alone) { Ok(()) } else { Err(failure) }
+            && (self.stands(&Membership::Alone) || self.cluster.current_version().await.is_ok());
+        let membership = self.membership.borrow().after(&failure, may_be_alone);
+        self.stand(membership);
+        if may_be_alone && self.stands(&Membership::Alone) { Ok(()) } else { Err(failure) }
     }
 
-    fn stands(&self, standing: &Standing) -> bool {
-        *self.standing.borrow() == *standing
+    fn stands(&self, membership: &Membership) -> bool {
+        *self.membership.borrow() == *membership
     }
 
-    fn stand(&self, standing: Standing) {
-        match &standing {
-            _ if self.stands(&standing) => return,
-            Standing::Starting { cause, .. } => tracing::info!(cause, "claims are not shared yet"),
-            Standing::Alone => tracing::warn!("claims are not shared, so only the guards keep replicas apart"),
-            Standing::Shared => tracing::info!("claims are shared with the other replicas"),
-            Standing::CutOff { cause, .. } => tracing::warn!(cause, "cannot reach the Lease of claims"),
+    fn stand(&self, membership: Membership) {
+        match &membership {
+            _ if self.stands(&membership) => return,
+            Membership::Starting { cause, .. } => tracing::info!(cause, "claims are not shared yet"),
+            Membership::Alone => tracing::warn!("claims are not shared, so only the guards keep replicas apart"),
+            Membership::Shared => tracing::info!("claims are shared with the other replicas"),
+            Membership::CutOff { cause, .. } => tracing::warn!(cause, "cannot reach the Lease of claims"),
         }
-        self.metrics.claims_shared(standing == Standing::Shared);
-        self.standing.send_replace(standing);
+        self.metrics.claims_shared(membership == Membership::Shared);
+        self.membership.send_replace(membership);
     }
 
     fn keep(&self, mut ledger: Ledger) {

@@ -10,8 +10,7 @@ use tokio::time::Instant;
 use super::claim::Claim;
 use super::ledger::Ledger;
 use super::store::READ_EVERY;
-use crate::cluster::Cluster;
-use crate::event::Version;
+use crate::cluster::{Cluster, Version};
 
 /// What this replica knows of an entry of the ledger.
 enum Age {

@@ -14,7 +14,7 @@ use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client, Resource, ResourceExt};
 
 use crate::args::Args;
-use crate::failure::briefly;
+use crate::cluster::briefly;
 
 /// The field manager of what the replicas add to the chart's objects.
 pub const MANAGER: &str = "vipam-webhook";

@@ -4,8 +4,8 @@
 //! secrets to the MutatingWebhookConfiguration that the chart has made.
 
 mod certificate;
-mod keeper;
+mod repair;
 mod secret_route;
 
-pub use self::keeper::{Keeper, Reachability};
+pub use self::repair::{Reachability, Repairer};
 pub use self::secret_route::SecretRoute;

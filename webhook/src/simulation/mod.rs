@@ -57,7 +57,7 @@ fn check(seeds: Range<u64>, schedule: impl AsyncFn(Arc<World>)) {
 
 async fn until_stored(world: &World, key: &str) {
     while !world.request(key, Fate::Stored).await {
-        sleep(world.any_replica().arbiter.retry_after()).await;
+        sleep(world.any_replica().coordinator.retry_after()).await;
     }
 }
 
@@ -85,7 +85,7 @@ async fn bad_day(world: Arc<World>) {
         fastrand::choice(day).unwrap().strike(&world);
     });
     tokio::join!(biased; join_all(faults), join_all(KEYS.map(|key| client(&world, key))));
-    while world.replicas().iter().any(|replica| replica.arbiter.readiness().is_err()) {
+    while world.replicas().iter().any(|replica| replica.coordinator.readiness().is_err()) {
         sleep(Duration::from_secs(1)).await;
     }
 }

@@ -10,19 +10,16 @@ use vipam::names;
 
 use super::scale::{LIFETIME, MAX_STALENESS, POOL};
 use super::server::Link;
-use crate::admission::Verdict;
-use crate::arbiter::Arbiter;
+use crate::admission::{Undecided, Verdict};
 use crate::claims::{Ledger, Store};
-use crate::cluster::Cluster;
-use crate::host::{Review, Session};
+use crate::cluster::{Cluster, Query};
 use crate::metrics::Metrics;
-use crate::policy::{Judge, Run};
-use crate::query::Query;
-use crate::undecided::Undecided;
+use crate::policy::{Evaluator, Review, Run, Session};
+use crate::turns::Coordinator;
 
 pub struct Replica {
     pub link: Link,
-    pub arbiter: Arbiter<FirstFree>,
+    pub coordinator: Coordinator<FirstFree>,
 }
 
 impl Replica {
@@ -31,7 +28,8 @@ impl Replica {
         let cluster = Arc::new(Cluster::new(client.clone(), MAX_STALENESS));
         cluster.cache(Query::services_in("")).unwrap();
         let store = Store::new(client, Arc::clone(&cluster), Metrics::new().into());
-        Self { link, arbiter: Arbiter::start(FirstFree(Arc::clone(&cluster)).into(), cluster, store, LIFETIME) }.into()
+        Self { link, coordinator: Coordinator::start(FirstFree(Arc::clone(&cluster)).into(), cluster, store, LIFETIME) }
+            .into()
     }
 }
 
@@ -42,7 +40,7 @@ pub fn address(service: &Value) -> &Value {
     &service["metadata"]["annotations"][names::ADDRESSES]
 }
 
-impl Judge for FirstFree {
+impl Evaluator for FirstFree {
     async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
         let session = Session::new(Arc::clone(&self.0), Arc::clone(review), ledger, None);
         let listed = timeout_at(review.deadline, session.list(Query::services_in(""))).await;

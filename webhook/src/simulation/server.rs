@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::scale::{MAX_STALENESS, up_to};
-use crate::event::{self, Version};
+use crate::cluster::{Version, event};
 use crate::lock::lock;
 
 pub const SERVICES: &str = "services";

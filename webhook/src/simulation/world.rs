@@ -10,9 +10,9 @@ use tokio::time::{Instant, sleep};
 use super::replica::{Replica, address};
 use super::scale::{REQUEST_TIMEOUT, up_to};
 use super::server::{Etcd, IP_ADDRESSES, Link, SERVICES};
-use crate::host::Review;
+use crate::admission::Undecided;
 use crate::lock::lock;
-use crate::undecided::Undecided;
+use crate::policy::Review;
 
 /// What the API server does with a request once the webhook has admitted it.
 #[derive(Clone, Copy)]
@@ -38,7 +38,7 @@ impl World {
         let world = Self::default();
         world.etcd().skip(100_000);
         *lock(&world.replicas) = (0..replicas).map(|_| Replica::start(world.new_link())).collect();
-        while world.replicas().iter().any(|replica| replica.arbiter.readiness().is_err()) {
+        while world.replicas().iter().any(|replica| replica.coordinator.readiness().is_err()) {
             sleep(Duration::from_millis(500)).await;
         }
         world.into()
@@ -74,7 +74,7 @@ impl World {
         let uid = (self.requests.fetch_add(1, Ordering::Relaxed) % 16).to_string();
         let request = json!({"uid": uid, "namespace": namespace, "name": name, "object": service(key, "LoadBalancer"), "oldObject": old});
         let review = Arc::new(Review::new(request.to_string(), started + Duration::from_secs(8)).unwrap());
-        let admitted = match self.any_replica().arbiter.decide(&review).await {
+        let admitted = match self.any_replica().coordinator.decide(&review).await {
             Ok(run) => run.verdict.mutated_object,
             Err(Undecided::Exists(_)) => return true,
             Err(Undecided::Later(_)) => return false,

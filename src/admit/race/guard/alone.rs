@@ -7,13 +7,11 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::admit::context::Context;
-use crate::admit::outcome::Outcome;
+use crate::admit::common::context::Context;
+use crate::admit::common::outcome::Outcome;
 use crate::model::address::{AddressSet, Family, Span, number};
-use crate::model::denial::Denial;
-use crate::model::service_cidr::Band;
-use crate::model::verdict::Grant;
-use crate::model::warning::{Risk, Warning};
+use crate::model::cluster_ip::Band;
+use crate::model::reply::{Denial, Grant, Risk, Warning};
 
 /// Racers must agree on the range, so no more than 2^12 addresses are used. Nearly any ClusterIP proves that many.
 const MOST_BITS: u32 = 12;
@@ -55,7 +53,7 @@ pub(super) fn band(context: &Context) -> Option<Band> {
     Some(Band::of(IpNet::new(first, IpNet::from(first).max_prefix_len() - bits as u8).ok()?))
 }
 
-/// Whether a stranger could be assigned the address in this instant, and would then be a duplicate.
+/// Whether an unrelated Service could be assigned the address in this instant, and would then be a duplicate.
 pub(super) fn is_open_to_racers(context: &Context, grant: &Grant) -> Result<bool, Denial> {
     let pools = context.view.pools()?;
     Ok(pools.containing(grant.address).any(|pool| !pools.packs(pool, context.namespace()))

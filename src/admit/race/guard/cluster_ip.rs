@@ -7,15 +7,14 @@ use std::net::IpAddr;
 
 use super::alone;
 use super::token::{Guard, Token, tokens};
-use crate::admit::context::Context;
-use crate::admit::outcome::Outcome;
+use crate::admit::common::context::Context;
+use crate::admit::common::outcome::Outcome;
 use crate::admit::race::discovered::Discovery;
 use crate::cluster::Occupant;
 use crate::model::address::Family;
-use crate::model::denial::Denial;
+use crate::model::cluster_ip::{Band, ServiceCidr};
+use crate::model::reply::{Denial, NoClusterIp};
 use crate::model::service::{FamilyPolicy, Service, ServiceKey};
-use crate::model::service_cidr::{Band, ServiceCidr};
-use crate::model::warning::NoClusterIp;
 
 /// A token's ClusterIPs up to the first free one. Racers walk alike, because neither reads from a cache.
 #[derive(Default)]

@@ -13,12 +13,10 @@ mod token;
 pub(crate) use self::cluster_ip::discover;
 pub(crate) use self::node_port::obstruction;
 use self::token::{Guard, is_exclusive, tokens};
-use crate::admit::context::Context;
-use crate::admit::decision::Guards;
-use crate::admit::outcome::Outcome;
-use crate::model::denial::Denial;
-use crate::model::verdict::{Grant, Reason};
-use crate::model::warning::Warning;
+use crate::admit::common::context::Context;
+use crate::admit::common::decision::Guards;
+use crate::admit::common::outcome::Outcome;
+use crate::model::reply::{Denial, Grant, Reason, Warning};
 
 pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Warning>) -> Result<Guards, Denial> {
     let mut stale = stale::guards(context, outcome)?;

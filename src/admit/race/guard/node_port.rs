@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::token::{Guard, Token, tokens};
-use crate::admit::context::Context;
-use crate::admit::decision::{Slot, Stale};
-use crate::admit::outcome::Outcome;
+use crate::admit::common::context::Context;
+use crate::admit::common::decision::{Slot, Stale};
+use crate::admit::common::lists::move_to_end;
+use crate::admit::common::outcome::Outcome;
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
-use crate::model::denial::Denial;
-use crate::model::lists::move_to_end;
-use crate::model::port::PortRange;
-use crate::model::service::Service;
-use crate::model::warning::Warning;
+use crate::model::reply::{Denial, Warning};
+use crate::model::service::{PortRange, Service};
 
 /// The nodePorts to set. If the guard cannot act as it should, that goes into `warnings`.
 pub(crate) fn numbers(
@@ -89,9 +87,9 @@ fn open_slots(context: &Context, stale: &[Slot]) -> Vec<Slot> {
         });
 
         // Left alone, 53/UDP would get the nodePort that the user set on 53/TCP, so it is the last resort.
-        let pinned: BTreeSet<_> =
+        let set_by_user: BTreeSet<_> =
             service.ports.iter().filter(|each| each.node_port.is_some()).map(|each| each.port.number).collect();
-        move_to_end(&mut open, |(_, each)| pinned.contains(&each.port.number));
+        move_to_end(&mut open, |(_, each)| set_by_user.contains(&each.port.number));
         slots.extend(open.into_iter().map(|(index, _)| Slot::Port(index)));
     }
     let has_health_check =

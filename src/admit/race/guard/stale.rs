@@ -8,12 +8,12 @@ use std::net::IpAddr;
 use super::cluster_ip;
 use super::node_port::sequence;
 use super::token::{CANDIDATES, Token};
-use crate::admit::context::Context;
-use crate::admit::decision::{Slot, Stale};
+use crate::admit::common::context::Context;
+use crate::admit::common::decision::{Slot, Stale};
+use crate::admit::common::outcome::Outcome;
 use crate::admit::edit::Kind;
-use crate::admit::outcome::Outcome;
 use crate::model::address::{Item, MAX_PER_SERVICE};
-use crate::model::denial::Denial;
+use crate::model::reply::Denial;
 use crate::model::service::Service;
 
 /// The values that vipam derived from the addresses which the Service loses. One that a manifest has is the user's.

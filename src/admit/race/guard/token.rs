@@ -4,15 +4,14 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::alone;
-use crate::admit::context::Context;
-use crate::admit::outcome::Outcome;
+use crate::admit::common::context::Context;
+use crate::admit::common::lists::move_to_end;
+use crate::admit::common::outcome::Outcome;
 use crate::admit::race::hash;
 use crate::model::address::number;
-use crate::model::denial::Denial;
-use crate::model::lists::move_to_end;
-use crate::model::port::{Port, Protocol};
-use crate::model::service_cidr::Band;
-use crate::model::verdict::{Grant, Reason};
+use crate::model::cluster_ip::Band;
+use crate::model::reply::{Denial, Grant, Reason};
+use crate::model::service::{Port, Protocol};
 
 /// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
 pub(crate) const CANDIDATES: usize = 8;
@@ -84,8 +83,9 @@ pub(crate) fn is_exclusive(context: &Context, outcome: &Outcome) -> Result<bool,
     outcome.new_addresses().try_fold(true, |so_far, grant| Ok(so_far && !may_share(context, grant)?))
 }
 
-/// Tokens with a port do not stop a stranger on another port, and without the recheck nothing else does. So the first
-/// holder then takes one of its two guards for the whole address. The other is left to a partner of another protocol.
+/// Tokens with a port do not stop an unrelated Service on another port, and without the recheck nothing else does. So
+/// the first holder then takes one of its two guards for the whole address. The other is left to a partner
+/// of another protocol.
 fn stands_for_all_ports(context: &Context, grant: &Grant, guard: Guard) -> Result<bool, Denial> {
     let is_tcp = context.incoming.first_port().is_some_and(|port| port.protocol == Protocol::Tcp);
     let is_its_guard = guard == if is_tcp { Guard::ClusterIp } else { Guard::NodePort };

@@ -8,68 +8,68 @@ use std::net::IpAddr;
 
 use self::spread::{seed_of_name, spread_evenly};
 use super::{guard, hash};
-use crate::admit::context::Context;
-use crate::admit::vacancies::Vacancies;
+use crate::admit::common::context::Context;
+use crate::admit::common::free_addresses::FreeAddresses;
 use crate::model::address::number;
 use crate::model::memory::Remembered;
-use crate::model::names;
-use crate::model::order::Order;
+use crate::model::service::names;
+use crate::model::settings::Order;
 
-fn configured(context: &Context, vacancies: &Vacancies) -> Order {
-    let from_keys = vacancies.occupancy.pools.kube_vip.as_ref().and_then(|rules| rules.order);
+fn configured(context: &Context, candidates: &FreeAddresses) -> Order {
+    let from_keys = candidates.occupancy.pools.kube_vip.as_ref().and_then(|rules| rules.order);
     context.view.options().order.or(from_keys).unwrap_or(Order::Spread)
 }
 
 /// An address that nobody is remembered to have had, or else one that was released long ago.
 ///
 /// `own` are the addresses that the Service has so far.
-pub(crate) fn pick(context: &Context, own: &[IpAddr], vacancies: &Vacancies) -> Option<IpAddr> {
-    let Remembered { released, held } = context.view.memory().within(&vacancies.all);
-    let without_newest = |count| vacancies.without(released.iter().rev().take(count).chain(&held).copied());
+pub(crate) fn pick(context: &Context, own: &[IpAddr], candidates: &FreeAddresses) -> Option<IpAddr> {
+    let Remembered { released, held } = context.view.memory().within(&candidates.all);
+    let without_newest = |count| candidates.without(released.iter().rev().take(count).chain(&held).copied());
     let unused = without_newest(released.len());
-    let longest_released = || released.iter().chain(&held).copied().find(|address| vacancies.is_free(*address));
-    match configured(context, vacancies) {
+    let longest_released = || released.iter().chain(&held).copied().find(|address| candidates.is_free(*address));
+    match configured(context, candidates) {
         Order::Ascending => unused.free().nth(0).or_else(longest_released),
         Order::Descending => {
             let free = unused.free();
             free.size().checked_sub(1).and_then(|last| free.nth(last)).or_else(longest_released)
         }
         // Newcomers would all meet on the address that was released first, so only the newest eighth is spared.
-        order => spread(context, order, own, &[unused, without_newest(released.len().div_ceil(8)), vacancies.clone()]),
+        order => spread(context, order, own, &[unused, without_newest(released.len().div_ceil(8)), candidates.clone()]),
     }
 }
 
 /// Picks from the first of `choices` that has a free address.
-fn spread(context: &Context, order: Order, own: &[IpAddr], choices: &[Vacancies]) -> Option<IpAddr> {
+fn spread(context: &Context, order: Order, own: &[IpAddr], choices: &[FreeAddresses]) -> Option<IpAddr> {
     let seed = identity(context, order);
     let is_obstructed = guard::obstruction(context, &choices.first()?.occupancy.services);
     let (first, alone) = choices
         .iter()
         .enumerate()
         .find_map(|(index, among)| Some((index, spread_evenly(seed, among, &is_obstructed)?)))?;
-    let vacancies = &choices[first];
-    if let Some(partner) = pairing::ipv6_partner(context, own, vacancies) {
+    let candidates = &choices[first];
+    if let Some(partner) = pairing::ipv6_partner(context, own, candidates) {
         return Some(partner);
     }
     if seed != seed_of_name(&context.incoming.key) {
         return Some(alone);
     }
     // Most of these will never come, so they are no reason to take a remembered address.
-    if let Some(lower) = siblings::updated(context, vacancies) {
+    if let Some(lower) = siblings::updated(context, candidates) {
         return siblings::pick_after(context, lower, &choices[first..=first], is_obstructed);
     }
-    match siblings::numbered(context, vacancies) {
+    match siblings::numbered(context, candidates) {
         Some(lower) => siblings::pick_after(context, lower, &choices[first..], is_obstructed),
         None => Some(alone),
     }
 }
 
 /// The addresses that others hold in the pool, in the order that packing tries them.
-pub(crate) fn rank_shared(context: &Context, vacancies: &Vacancies) -> Vec<IpAddr> {
-    let mut held: Vec<_> = vacancies.occupancy.held_in(vacancies.all.set()).collect();
+pub(crate) fn rank_shared(context: &Context, candidates: &FreeAddresses) -> Vec<IpAddr> {
+    let mut held: Vec<_> = candidates.occupancy.held_in(candidates.all.set()).collect();
     held.dedup();
-    held.retain(|address| vacancies.all.contains(*address) && !vacancies.occupancy.avoided.contains(address));
-    match configured(context, vacancies) {
+    held.retain(|address| candidates.all.contains(*address) && !candidates.occupancy.avoided.contains(address));
+    match configured(context, candidates) {
         Order::Ascending => {}
         Order::Descending => held.reverse(),
         order => {

@@ -7,23 +7,23 @@
 use std::net::IpAddr;
 
 use super::spread::PROBES;
-use crate::admit::context::Context;
-use crate::admit::vacancies::Vacancies;
+use crate::admit::common::context::Context;
+use crate::admit::common::free_addresses::FreeAddresses;
 use crate::model::address::{Assignable, Family, number};
-use crate::model::pools::Pools;
+use crate::model::settings::Pools;
 
 const ALL_IPV4: u128 = 1 << 32;
 
-/// `None` unless `vacancies` are IPv6 and the Service has an IPv4 address to itself, or if its column is full.
-pub(crate) fn ipv6_partner(context: &Context, own: &[IpAddr], vacancies: &Vacancies) -> Option<IpAddr> {
+/// `None` unless `candidates` are IPv6 and the Service has an IPv4 address to itself, or if its column is full.
+pub(crate) fn ipv6_partner(context: &Context, own: &[IpAddr], candidates: &FreeAddresses) -> Option<IpAddr> {
     let ipv4 = own.iter().copied().find(IpAddr::is_ipv4)?;
-    // Strangers on one IPv4 address would all be paired alike.
-    if vacancies.all.family() != Family::IPv6 || may_be_shared(context, ipv4, vacancies) {
+    // Unrelated Services on one IPv4 address would all be paired alike.
+    if candidates.all.family() != Family::IPv6 || may_be_shared(context, ipv4, candidates) {
         return None;
     }
-    let headers = column_headers(ipv4, &vacancies.all, vacancies.occupancy.pools);
-    let mut cells = column(ipv4, &vacancies.all, &headers)?;
-    cells.find(|address| vacancies.is_free(*address)).or_else(|| spare_column(ipv4, &headers, vacancies))
+    let headers = column_headers(ipv4, &candidates.all, candidates.occupancy.pools);
+    let mut cells = column(ipv4, &candidates.all, &headers)?;
+    cells.find(|address| candidates.is_free(*address)).or_else(|| spare_column(ipv4, &headers, candidates))
 }
 
 fn column<'a>(
@@ -37,11 +37,11 @@ fn column<'a>(
     Some((0..PROBES).map_while(move |row| table.nth(column + row * width)))
 }
 
-fn may_be_shared(context: &Context, ipv4: IpAddr, vacancies: &Vacancies) -> bool {
-    let pools = vacancies.occupancy.pools;
+fn may_be_shared(context: &Context, ipv4: IpAddr, candidates: &FreeAddresses) -> bool {
+    let pools = candidates.occupancy.pools;
     pools.containing(ipv4).any(|pool| pools.packs(pool, context.namespace()))
         || pools.reserved_for(ipv4).len() > 1
-        || vacancies.occupancy.held_in(&[ipv4].into_iter().collect()).next().is_some()
+        || candidates.occupancy.held_in(&[ipv4].into_iter().collect()).next().is_some()
 }
 
 /// The IPv4 addresses that have a column: those of all pools, or if they are too many, those of the pool of `ipv4`.
@@ -59,15 +59,15 @@ fn column_headers(ipv4: IpAddr, table: &Assignable, pools: &Pools) -> Assignable
 ///
 /// An IPv4-only Service leaves its own column unused. The nth free IPv4 address whose column is taken gets the nth such
 /// column, so that still no two meet.
-fn spare_column(ipv4: IpAddr, headers: &Assignable, vacancies: &Vacancies) -> Option<IpAddr> {
+fn spare_column(ipv4: IpAddr, headers: &Assignable, candidates: &FreeAddresses) -> Option<IpAddr> {
     let free_counterparts_of_held = |held_in: &Assignable, counterparts: &Assignable| {
-        let positions = vacancies.occupancy.held_in(held_in.set()).filter_map(|held| held_in.position(held));
+        let positions = candidates.occupancy.held_in(held_in.set()).filter_map(|held| held_in.position(held));
         let mut found: Vec<_> = positions.filter_map(|position| counterparts.nth(position)).collect();
         found.dedup();
-        found.retain(|address| vacancies.is_free(*address));
+        found.retain(|address| candidates.is_free(*address));
         found
     };
-    let displaced = free_counterparts_of_held(&vacancies.all, headers);
-    let spare = free_counterparts_of_held(headers, &vacancies.all);
+    let displaced = free_counterparts_of_held(&candidates.all, headers);
+    let spare = free_counterparts_of_held(headers, &candidates.all);
     spare.get(displaced.binary_search(&ipv4).ok()?).copied()
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::spread::{seed_of_name, spread_steadily};
-use crate::admit::context::Context;
-use crate::admit::vacancies::Vacancies;
+use crate::admit::common::context::Context;
+use crate::admit::common::free_addresses::FreeAddresses;
 use crate::model::address::Family;
 use crate::model::service::{Service, ServiceKey, ServiceType};
 
@@ -14,12 +14,12 @@ const HIGHEST: u8 = 15;
 const MOST_UPDATED: usize = 64;
 
 /// The Services whose names have a lower number, and that still need an address.
-pub(super) fn numbered(context: &Context, vacancies: &Vacancies) -> Option<Vec<ServiceKey>> {
+pub(super) fn numbered(context: &Context, candidates: &FreeAddresses) -> Option<Vec<ServiceKey>> {
     let key = |name| ServiceKey { namespace: context.namespace().to_owned(), name };
     let mut lower: Vec<_> = lower(&context.incoming.key.name)?.into_iter().map(key).collect();
     if !lower.is_empty() {
-        let mut served = vacancies.occupancy.services.load_balancers_in(context.namespace());
-        served.retain(|other| other.in_use().any(|address| Family::of(address) == vacancies.all.family()));
+        let mut served = candidates.occupancy.services.load_balancers_in(context.namespace());
+        served.retain(|other| other.in_use().any(|address| Family::of(address) == candidates.all.family()));
         lower.retain(|key| served.iter().all(|other| other.key != *key));
     }
     Some(lower)
@@ -43,12 +43,12 @@ fn lower(name: &str) -> Option<Vec<String>> {
 /// For an update that turns a Service into a LoadBalancer or moves it to another pool, the Services before it by name
 /// that may be doing the same in this instant. They are those of the whole cluster, or if these are too many, those of
 /// its namespace. `None` unless the list shows them.
-pub(super) fn updated(context: &Context, vacancies: &Vacancies) -> Option<Vec<ServiceKey>> {
+pub(super) fn updated(context: &Context, candidates: &FreeAddresses) -> Option<Vec<ServiceKey>> {
     let previous = context.previous?;
-    let services = &vacancies.occupancy.services;
+    let services = &candidates.occupancy.services;
     let before = |everywhere: &mut dyn Iterator<Item = &Service>, is_alike: &dyn Fn(&&Service) -> bool| {
-        let neighbours = || services.in_namespace(context.namespace()).into_iter().filter(is_alike);
-        before(&previous.key, everywhere.filter(is_alike)).or_else(|| before(&previous.key, neighbours()))
+        let in_namespace = || services.in_namespace(context.namespace()).into_iter().filter(is_alike);
+        before(&previous.key, everywhere.filter(is_alike)).or_else(|| before(&previous.key, in_namespace()))
     };
     let has_its_type = |other: &&Service| other.r#type == previous.r#type;
     match previous.r#type {
@@ -56,9 +56,9 @@ pub(super) fn updated(context: &Context, vacancies: &Vacancies) -> Option<Vec<Se
         ServiceType::ClusterIp => before(&mut std::iter::empty(), &has_its_type),
         ServiceType::Other => before(&mut services.with_node_port_in(1..=i32::MAX), &has_its_type),
         ServiceType::LoadBalancer => {
-            let target = &vacancies.all;
+            let target = &candidates.all;
             let is_elsewhere = |address: &IpAddr| Family::of(*address) == target.family() && !target.contains(*address);
-            let left = vacancies.occupancy.pools.containing(previous.addresses().find(is_elsewhere)?).next()?;
+            let left = candidates.occupancy.pools.containing(previous.addresses().find(is_elsewhere)?).next()?;
             let is_there = |other: &&Service| other.addresses().filter(is_elsewhere).any(|own| left.contains(own));
             before(&mut services.holding_any_of(&left.addresses), &|other| has_its_type(other) && is_there(other))
         }
@@ -83,7 +83,7 @@ fn before<'a>(own: &ServiceKey, services: impl Iterator<Item = &'a Service>) -> 
 pub(super) fn pick_after(
     context: &Context,
     mut lower: Vec<ServiceKey>,
-    choices: &[Vacancies],
+    choices: &[FreeAddresses],
     obstructed: impl Fn(IpAddr) -> bool,
 ) -> Option<IpAddr> {
     let pools = choices.first()?.occupancy.pools;

@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
+use crate::admit::common::free_addresses::FreeAddresses;
 use crate::admit::race::hash;
-use crate::admit::vacancies::Vacancies;
 use crate::model::address::{Assignable, number};
 use crate::model::service::ServiceKey;
 
@@ -21,12 +21,16 @@ fn draws(seed: u128, from: &Assignable) -> impl Iterator<Item = IpAddr> {
 
 /// Draws from the whole pool until a draw is free. That is as even as drawing from the free addresses, but the result
 /// does not shift each time that some other Service comes or goes.
-pub(crate) fn spread_evenly(seed: u128, vacancies: &Vacancies, obstructed: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
-    let search = |from| draws(seed, from).find(|address| vacancies.is_free(*address) && !obstructed(*address));
-    if let Some(address) = search(&vacancies.all) {
+pub(crate) fn spread_evenly(
+    seed: u128,
+    candidates: &FreeAddresses,
+    obstructed: impl Fn(IpAddr) -> bool,
+) -> Option<IpAddr> {
+    let search = |from| draws(seed, from).find(|address| candidates.is_free(*address) && !obstructed(*address));
+    if let Some(address) = search(&candidates.all) {
         return Some(address);
     }
-    let free = vacancies.free();
+    let free = candidates.free();
     search(&free).or_else(|| draws(seed, &free).next())
 }
 
@@ -34,17 +38,17 @@ pub(crate) fn spread_evenly(seed: u128, vacancies: &Vacancies, obstructed: impl 
 /// siblings agree on each other's picks, whichever of them each one sees stored.
 pub(crate) fn spread_steadily(
     seed: u128,
-    vacancies: &Vacancies,
+    candidates: &FreeAddresses,
     picked: &[IpAddr],
     obstructed: impl Fn(IpAddr) -> bool,
 ) -> Option<IpAddr> {
     /// Among more free addresses than this, siblings seldom meet anyway.
     const RANKED: u128 = 256;
-    let is_open = |address: &IpAddr| !picked.contains(address) && vacancies.is_free(*address);
-    if let Some(address) = draws(seed, &vacancies.all).find(|address| is_open(address) && !obstructed(*address)) {
+    let is_open = |address: &IpAddr| !picked.contains(address) && candidates.is_free(*address);
+    if let Some(address) = draws(seed, &candidates.all).find(|address| is_open(address) && !obstructed(*address)) {
         return Some(address);
     }
-    let free = vacancies.free();
+    let free = candidates.free();
     let open = (0..RANKED).map_while(|index| free.nth(index)).filter(|address| !picked.contains(address));
     open.min_by_key(|address| (obstructed(*address), hash::derive(seed, number(*address))))
 }

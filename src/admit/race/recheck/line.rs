@@ -3,12 +3,12 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::admit::context::Context;
-use crate::cluster::ServiceQuery;
+use crate::admit::common::context::Context;
+use crate::cluster::{LiveCluster, ServiceQuery};
 use crate::input::ip_address::RecentTickets;
-use crate::model::denial::{Denial, Lookup, is_not_served};
+use crate::model::cluster_ip::Ticket;
+use crate::model::reply::{Denial, Lookup, is_not_served};
 use crate::model::service::ServiceKey;
-use crate::model::ticket::Ticket;
 
 /// How far back the line reaches. After an API server has restarted, Kubewarden's list of Services can be this far
 /// behind: its watch backs off twice, for up to a minute each time.
@@ -24,7 +24,8 @@ const SPARE_WATCHES: u8 = 16;
 /// One get of a Service takes Kubewarden about as long as listing this many.
 const LISTED_PER_GET: usize = 100;
 
-pub(super) struct Line {
+pub(super) struct Line<'a> {
+    pub cluster: &'a dyn LiveCluster,
     pub own: Ticket,
     /// The recent tickets that are earlier than ours, in their order.
     pub tickets: Vec<Ticket>,
@@ -32,11 +33,10 @@ pub(super) struct Line {
     cluster_size: usize,
 }
 
-impl Line {
+impl<'a> Line<'a> {
     /// `None` if the Service has no ticket, as before Kubernetes 1.33.
-    pub fn join(context: &Context, account: &ServiceKey) -> Result<Option<Self>, Denial> {
-        let cluster = context.view.cluster;
-        let Some(own) = own_ticket(context)? else { return Ok(None) };
+    pub fn join(context: &Context<'a>, account: &ServiceKey) -> Result<Option<Self>, Denial> {
+        let (Some(cluster), Some(own)) = (context.view.cluster.live(), own_ticket(context)?) else { return Ok(None) };
         // A list that RBAC forbids would hang, and take the worker with it.
         if !cluster.may_watch_ip_addresses(account).map_err(Lookup::AccessReview.failed())? {
             return Err(Lookup::IpAddresses.failed()(format!("listing or watching them is forbidden to {account}")));
@@ -44,14 +44,14 @@ impl Line {
         let deadline = cluster.elapsed() + CATCH_UP;
         let mut pause = Duration::from_millis(1);
         while cluster.elapsed() < deadline {
-            if let Some(line) = Self::as_listed(context, &own, 0)? {
+            if let Some(line) = Self::as_listed(context, cluster, &own, 0)? {
                 return Ok(Some(line));
             }
             cluster.sleep(pause.min(deadline.saturating_sub(cluster.elapsed())));
             pause *= 2;
         }
         for watch in 0..=SPARE_WATCHES {
-            if let Some(line) = Self::as_listed(context, &own, watch)? {
+            if let Some(line) = Self::as_listed(context, cluster, &own, watch)? {
                 return Ok(Some(line));
             }
         }
@@ -59,8 +59,13 @@ impl Line {
     }
 
     /// `None` if that watch has not come as far as our `own` ticket. Once it has, it shows every earlier one.
-    fn as_listed(context: &Context, own: &Ticket, watch: u8) -> Result<Option<Self>, Denial> {
-        let list = context.view.cluster.ip_address_list(watch).map_err(Lookup::IpAddresses.failed())?;
+    fn as_listed(
+        context: &Context,
+        cluster: &'a dyn LiveCluster,
+        own: &Ticket,
+        watch: u8,
+    ) -> Result<Option<Self>, Denial> {
+        let list = cluster.ip_address_list(watch).map_err(Lookup::IpAddresses.failed())?;
         let RecentTickets { mut tickets, listed } =
             RecentTickets::read(&list, own.drawn.checked_sub(RECENT).unwrap_or(own.drawn));
         if tickets.iter().all(|ticket| ticket.number < own.number) {
@@ -68,7 +73,7 @@ impl Line {
         }
         tickets.retain(|ticket| ticket.number < own.number && !context.is_self(&ticket.service));
         tickets.sort_unstable_by_key(|ticket| ticket.number);
-        Ok(Some(Self { own: own.clone(), tickets, cluster_size: listed }))
+        Ok(Some(Self { cluster, own: own.clone(), tickets, cluster_size: listed }))
     }
 
     pub fn earlier(&self) -> impl DoubleEndedIterator<Item = &ServiceKey> {

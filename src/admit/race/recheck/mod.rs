@@ -13,13 +13,12 @@ use std::net::IpAddr;
 use self::line::Line;
 use self::rivals::Rivals;
 use crate::admit::authorize::{Approach, Candidate, check_holders, key_elsewhere, permit};
-use crate::admit::context::Context;
-use crate::admit::decision::Decision;
-use crate::admit::named_pool::NamedPool;
-use crate::model::denial::Denial;
+use crate::admit::common::context::Context;
+use crate::admit::common::decision::Decision;
+use crate::admit::common::named_pool::NamedPool;
+use crate::model::reply::{Denial, Warning};
 use crate::model::service::ServiceKey;
 use crate::model::sharing::{exclusive_addresses, replaces};
-use crate::model::warning::Warning;
 
 /// `account` is the ServiceAccount under which the host makes its lookups.
 pub(crate) fn decide(context: &Context, account: &ServiceKey) -> Result<Decision, Denial> {

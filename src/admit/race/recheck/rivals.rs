@@ -4,8 +4,8 @@
 
 use std::net::IpAddr;
 
-use crate::model::pools::Pools;
 use crate::model::service::ServiceKey;
+use crate::model::settings::Pools;
 
 pub(super) struct Rivals<'a> {
     pools: &'a Pools,

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::line::{Line, current_ticket};
 use super::rivals::Rivals;
-use crate::admit::context::Context;
+use crate::admit::common::context::Context;
 use crate::admit::race::discovered::Discovered;
-use crate::model::denial::{Denial, Lookup};
+use crate::model::cluster_ip::Ticket;
+use crate::model::reply::{Denial, Lookup};
 use crate::model::service::{Service, ServiceKey};
-use crate::model::ticket::Ticket;
 
 /// How long a create can be in flight: a webhook's default timeout. An older ticket without a Service is taken for a
 /// leak, which looks the same and which the API server removes only after a minute.
@@ -39,7 +39,7 @@ pub(super) fn for_earlier(
 ) -> Result<(Discovered, Option<ServiceKey>), Denial> {
     let listed = context.services()?;
     let is_listed = |ticket: &&Ticket| listed.holders(ticket.cluster_ip).iter().any(|each| each.key == ticket.service);
-    let started = context.view.cluster.elapsed();
+    let started = line.cluster.elapsed();
     let mut discovered = Discovered::default();
     let mut unfinished = None;
     for ticket in line.tickets.iter().filter(|ticket| !is_listed(ticket)) {
@@ -50,7 +50,7 @@ pub(super) fn for_earlier(
         // Even one that is no rival gets a look, since it may have been admitted under older settings.
         let matters = ticket.is_allocated && age <= IN_FLIGHT && rivals.include(&ticket.service);
         let deadline = (matters && unfinished.is_none()).then(|| started + patience(age));
-        match follow(context, ticket, deadline)? {
+        match follow(context, line, ticket, deadline)? {
             Progress::Stored(service) => discovered.holders.add(*service),
             Progress::InFlight if deadline.is_some() => unfinished = Some(ticket.service.clone()),
             Progress::InFlight | Progress::Refused => {}
@@ -65,21 +65,22 @@ fn patience(age: Duration) -> Duration {
 }
 
 /// Looks until the create has ended or the `deadline` has passed. Without a deadline, it looks once.
-fn follow(context: &Context, ticket: &Ticket, deadline: Option<Duration>) -> Result<Progress, Denial> {
-    let cluster = context.view.cluster;
+fn follow(context: &Context, line: &Line, ticket: &Ticket, deadline: Option<Duration>) -> Result<Progress, Denial> {
     let mut pause = Duration::from_millis(1);
     loop {
-        if let Some(service) = cluster.current_service(&ticket.service).map_err(Lookup::Services.failed())? {
+        if let Some(service) =
+            context.view.cluster.current_service(&ticket.service).map_err(Lookup::Services.failed())?
+        {
             return Ok(Progress::Stored(service.into()));
         }
         let Some(deadline) = deadline else { return Ok(Progress::InFlight) };
         if current_ticket(context, ticket.cluster_ip)?.as_ref() != Some(ticket) {
             return Ok(Progress::Refused);
         }
-        if cluster.elapsed() >= deadline {
+        if line.cluster.elapsed() >= deadline {
             return Ok(Progress::InFlight);
         }
-        cluster.sleep(pause);
+        line.cluster.sleep(pause);
         pause = LONGEST_PAUSE.min(pause * 2);
     }
 }

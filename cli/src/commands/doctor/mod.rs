@@ -1,0 +1,90 @@
+//! `vipam doctor`
+
+mod announcer;
+mod policy;
+mod report;
+mod reservations;
+mod rights;
+mod services;
+mod surroundings;
+#[cfg(test)]
+mod tests;
+
+use anyhow::Result;
+
+use self::report::{Finding, Report};
+use crate::common::{Common, Outcome};
+use crate::load;
+use crate::load::cluster::Cluster;
+use crate::load::documents::Document;
+use crate::load::documents::kube_vip::KubeVip;
+use crate::print::{labelled, progress, safe};
+
+pub async fn run(common: &Common) -> Result<Outcome> {
+    let cluster = Cluster::connect(common).await?;
+    let mut simulator = load::simulator(Some(&cluster), &[], common).await?;
+    let mut report = Report::default();
+    let spinner = progress("Examining", None);
+
+    policy::dry_run(&cluster, simulator.settings(), common, &mut report).await;
+    let installation = policy::installation(&cluster, simulator.settings(), &mut report).await;
+    report.ran("the installation", installation);
+    let workloads = match workloads(&cluster).await {
+        Ok(workloads) => Some(workloads),
+        Err(error) => {
+            report.ran("for kube-vip and other allocators", Err(error));
+            None
+        }
+    };
+    let announcers = workloads.as_deref().map(KubeVip::all_in).unwrap_or_default();
+    if let Some(workloads) = &workloads {
+        surroundings::other_allocators(workloads, &mut report);
+        announcer::examine(&announcers, workloads, &simulator, &mut report);
+    }
+    let service_cidr = surroundings::service_cidr(&cluster, simulator.settings(), &mut report).await;
+    report.ran("the ClusterIP guard", service_cidr);
+    let namespaces = load::namespaces(&mut simulator, &cluster).await;
+    report.ran("namespace selectors", namespaces);
+
+    match simulator.pool_error() {
+        Some(error) => report.add("settings", error.to_string(), "mend the pools; until then, new Services are denied"),
+        None => {
+            let overlaps = surroundings::overlaps(&cluster, &simulator, &mut report).await;
+            report.ran("the pools against nodes and ServiceCIDRs", overlaps);
+            announcer::control_plane(&announcers, &simulator, &mut report);
+            surroundings::capacity(&simulator, &mut report);
+            surroundings::scan(&simulator, &mut report);
+            surroundings::node_port_range(&simulator, &mut report);
+            announcer::elections(&announcers, &simulator, &mut report);
+            services::sharers(
+                &simulator,
+                |service| announcer::elects_for(&announcers, service, &simulator),
+                common,
+                &mut report,
+            );
+            reservations::examine(&simulator, common, &mut report);
+            let services = services::examine(&simulator, common, &mut report);
+            report.ran("the Services", services);
+        }
+    }
+
+    drop(spinner);
+    common.print(&report, render)?;
+    Ok(Outcome::findings_if(!report.findings.is_empty()))
+}
+
+async fn workloads(cluster: &Cluster) -> Result<Vec<Document>> {
+    Ok([cluster.workloads().await?, cluster.static_pods().await?].concat())
+}
+
+fn render(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for Finding { check, problem, remedy } in &report.findings {
+        lines.push(format!("{}\n  remedy: {}", labelled(check, problem), safe(remedy)));
+    }
+    if lines.is_empty() {
+        lines.push("The policy answers, and nothing is amiss.".into());
+    }
+    lines.extend(report.notes.iter().map(|note| format!("note: {}", safe(&note.text))));
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,14 @@
+//! Kubernetes objects and Helm values, and what they say about kube-vip and other allocators. Nothing here does I/O.
+
+mod document;
+pub mod helm;
+pub mod kube_vip;
+mod packed;
+mod parse;
+pub mod pools;
+pub mod provider;
+pub mod workloads;
+
+pub use self::document::{Document, is_true, items, normalised, parse_service, regex, some_of, split, strings, text};
+pub use self::packed::Packed;
+pub use self::parse::parse;

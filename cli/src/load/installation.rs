@@ -1,0 +1,45 @@
+//! Finds vipam in a cluster.
+
+use anyhow::{Context, Result, anyhow, bail};
+use kube::api::ListParams;
+
+use super::cluster::{Cluster, Kind};
+use super::documents::Document;
+use super::settings;
+use super::settings::Values;
+use crate::common::Common;
+use crate::print::joined;
+
+const POLICY: Kind = Kind::new("policies.kubewarden.io", "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
+const CHART_SETTINGS: &str = "app.kubernetes.io/name=vipam,app.kubernetes.io/component=settings";
+
+/// The ClusterAdmissionPolicy, or where there is none, the webhook's ConfigMap.
+pub async fn find(cluster: &Cluster) -> Result<Option<Document>> {
+    let mut found = cluster.all(POLICY).await?;
+    found.retain(settings::is_ours);
+    if found.is_empty() {
+        found = cluster.list(Kind::CONFIG_MAP, ListParams::default().labels(CHART_SETTINGS)).await?;
+    }
+    if found.len() > 1 {
+        bail!("vipam is installed more than once ({})", joined(found.iter().map(Document::name), ", "));
+    }
+    Ok(found.pop())
+}
+
+/// The second of Kubewarden's two policies.
+pub async fn find_recheck(cluster: &Cluster) -> Result<Option<Document>> {
+    Ok(cluster.all(POLICY).await?.into_iter().find(settings::is_recheck))
+}
+
+/// Those that `--settings` names, or else the installed ones.
+pub async fn values(cluster: Option<&Cluster>, common: &Common) -> Result<Values> {
+    match (&common.settings[..], cluster) {
+        (paths @ [_, ..], _) => Values::read(paths, &common.console),
+        ([], None) => bail!("without a cluster, --settings is required"),
+        ([], Some(cluster)) => installed_values(cluster).await.map_err(|error| anyhow!("{error:#}; pass --settings")),
+    }
+}
+
+pub async fn installed_values(cluster: &Cluster) -> Result<Values> {
+    Values::installed(&find(cluster).await?.context("vipam is not installed in this cluster")?)
+}

@@ -1,0 +1,16 @@
+//! What the administrator decides: which addresses there are, who may have them, and how many.
+
+mod kube_vip;
+mod mistakes;
+mod order;
+mod pools;
+mod quota;
+mod reservations;
+
+pub(crate) use self::kube_vip::{ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, RANGE_PREFIX, scoped};
+pub use self::mistakes::Mistakes;
+pub(crate) use self::mistakes::{Mistake, SHOWN_MISTAKES};
+pub(crate) use self::order::Order;
+pub(crate) use self::pools::{Pool, Pools, Scope, Sharing};
+pub(crate) use self::quota::{Quota, charged};
+pub(crate) use self::reservations::{AddressesByOwner, Reservation, Reservations, TopLevel};

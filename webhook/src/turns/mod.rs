@@ -1,0 +1,6 @@
+//! Two requests that are decided at the same instant could get one address. So requests take turns, across all replicas.
+
+mod coordinator;
+mod recorder;
+
+pub use self::coordinator::Coordinator;

@@ -32,4 +32,5 @@ pub use crate::model::cluster_ip::ServiceCidr;
 pub use crate::model::memory::{Memory, MemoryEntry};
 pub use crate::model::reply::{Admission, Grant, Reason, Refusal};
 pub use crate::model::service::{Labels, Port, Service, ServiceKey, names};
-pub use crate::model::settings::Mistakes;
+pub use crate::model::settings::{Mistakes, kube_vip};
+pub use crate::model::text::{joined, listed};

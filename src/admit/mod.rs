@@ -23,9 +23,8 @@ mod race;
 mod special_cases;
 
 use self::allocate::Allocation;
-pub(crate) use self::common::context::Context;
-pub(crate) use self::common::decision::Decision;
-use self::common::outcome::Outcome;
+use self::allocate::outcome::Outcome;
+pub(crate) use self::common::{Context, Decision};
 use self::edit::Edit;
 use self::intent::{Fill, Intent};
 use self::race::discovered::Discovered;
@@ -61,11 +60,7 @@ pub fn admit(request: &Request, settings: &Settings, cluster: &dyn Cluster) -> R
 
 /// What is to become of a Service, short of editing its JSON.
 pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<Decision, Denial> {
-    let previous = change.previous.as_ref();
-    let is_terminating = previous.is_some_and(|previous| previous.terminating);
-    let was_served = previous.is_some_and(|previous| view.settings.serves(previous));
-    let leaves = was_served && !change.incoming.is_load_balancer() && !is_terminating;
-    if !leaves && !view.settings.serves(&change.incoming) {
+    if !edit::concerns_vipam(change, view) {
         return Ok(Decision::default());
     }
     let edit = Edit::of(change, traces, view);
@@ -73,14 +68,14 @@ pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<De
     if let Some(account) = &view.settings.recheck_as {
         return recheck::decide(context, account);
     }
-    if leaves {
+    if !change.incoming.is_load_balancer() {
         return Ok(release::leave(context));
     }
     // Its spec has never been checked, and whatever vipam took out of that would stay.
-    if change.is_status_write && context.stored.is_none() {
+    if change.is_status_write && !edit.was_served {
         return Err(Denial::ServedThroughStatus);
     }
-    if is_terminating {
+    if edit.is_terminating {
         return Ok(release::freeze(context));
     }
     if audit::is_replay(context)? {
@@ -88,9 +83,7 @@ pub(crate) fn decide(change: &Change, traces: &Traces, view: &View) -> Result<De
     }
     match serve(context) {
         // A `vipam.io/reassign` that was stored while the policy was away must not get an unrelated update denied.
-        Err(denial)
-            if context.stored.is_some_and(|stored| context.incoming.asks_nothing_new(stored, context.peers())) =>
-        {
+        Err(denial) if edit.asks_nothing_new() => {
             Ok(Decision { warnings: vec![Warning::ReassignPostponed(denial)], ..Decision::default() })
         }
         result => result.or_else(|denial| name_taken::in_place_of(denial, context)),

@@ -2,8 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::common::context::Context;
-use super::common::named_pool::NamedPool;
+use super::common::{Context, NamedPool};
 use super::edit::Edit;
 use super::{allocate, intent};
 use crate::cluster::View;
@@ -18,13 +17,13 @@ pub(crate) fn ask<T>(change: &Change, traces: &Traces, view: &View, question: im
 /// The addresses that a new Service asks for, in whichever way.
 pub(crate) fn requested(context: &Context) -> Vec<IpAddr> {
     let intent = intent::read(context).unwrap_or_default();
-    intent.addresses.iter().filter_map(|wanted| wanted.item.concrete()).chain(intent.external_ips).collect()
+    intent.addresses.iter().filter_map(|each| each.item.concrete()).chain(intent.external_ips).collect()
 }
 
 /// The addresses that the manifest behind an update names.
 pub(crate) fn named(context: &Context) -> Vec<IpAddr> {
     let requested = intent::read(context).unwrap_or_default().addresses;
-    requested.iter().filter(|wanted| wanted.is_named).filter_map(|wanted| wanted.item.address()).collect()
+    requested.iter().filter(|each| each.is_named).filter_map(|each| each.item.address()).collect()
 }
 
 /// Whether the Service names a pool, and `address` is not in it.

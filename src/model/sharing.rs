@@ -103,6 +103,34 @@ pub(crate) fn conflict(coverage: &Coverage, pools: &Pools, address: IpAddr, pair
     }
 }
 
+/// What an update from `stored` to `incoming` puts between that Service and `holder`.
+pub(crate) fn introduced_obstacle(
+    terms: &Terms,
+    stored: &Service,
+    incoming: &Service,
+    holder: &Service,
+) -> Option<Obstacle> {
+    let now = terms.obstacle(incoming, holder)?;
+    match terms.obstacle(stored, holder) {
+        None => Some(now),
+        Some(Obstacle::Foreign) => None,
+        // Differing selectors come last among the obstacles, so any other one is new.
+        Some(Obstacle::TrafficPolicy) if now != Obstacle::TrafficPolicy => Some(now),
+        // They were at odds already, so only what breaks for the first time counts.
+        Some(_) => {
+            let before = stored.ports();
+            let theirs = holder.ports();
+            if let Some(port) =
+                incoming.ports().into_iter().find(|port| !before.contains(port) && theirs.contains(port))
+            {
+                return Some(Obstacle::Port { port, replaceable: false });
+            }
+            let is_parted = fit_one_node(stored, holder) && !fit_one_node(incoming, holder);
+            if is_parted { Some(Obstacle::TrafficPolicy) } else { None }
+        }
+    }
+}
+
 /// All that [`conflict`] reads of a holder of `address`, but for its ports and whom it replaces.
 pub(crate) fn likeness<'a>(
     holder: &'a Service,

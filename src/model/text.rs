@@ -34,7 +34,7 @@ pub(crate) fn quoted(text: &str) -> String {
 }
 
 /// The first few items, comma-separated, and the number of the others.
-pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
     let shown = joined(items.by_ref().take(SHOWN_ITEMS), ", ");
     match items.count() {
@@ -43,7 +43,8 @@ pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+/// All `items`, with `separator` between them.
+pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
 }
 

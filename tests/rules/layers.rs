@@ -31,11 +31,14 @@ fn imports(source: &str) -> BTreeMap<Module, BTreeSet<Module>> {
             modules.keys().filter(|other| other.split_last().is_some_and(|(_, parent)| parent == &module[..]));
         let own = imports.entry(module.clone()).or_default();
         own.extend(children.cloned());
-        for statement in text.split("\nuse ").skip(1).map(|rest| rest.split_once(';').unwrap().0) {
+        let starts = ["use ", "pub use ", "pub(crate) use ", "pub(super) use "].map(|start| format!("\n{start}"));
+        let statements = starts.iter().flat_map(|start| text.split(start.as_str()).skip(1));
+        for statement in statements.map(|rest| rest.split_once(';').unwrap().0) {
             let (path, group) = statement.split_once("::{").unwrap_or((statement, ""));
             let mut words = path.split("::").map(str::to_owned);
             let mut base = match words.next().unwrap().as_str() {
                 "crate" => Vec::new(),
+                "self" => module.clone(),
                 "super" => module[..module.len() - 1].to_vec(),
                 _ => continue,
             };
@@ -75,5 +78,29 @@ fn each_layer_of_the_engine_imports_only_those_below_it() {
         for other in imported {
             assert!(layer(&other) <= layer(&module), "{module:?} imports {other:?}");
         }
+    }
+}
+
+#[test]
+fn an_import_counts_whatever_its_visibility() {
+    let imports = imports("src");
+    let module = |path: &str| path.split_terminator("::").map(str::to_owned).collect::<Module>();
+    assert!(imports[&module("")].contains(&module("input::request")), "lib.rs has that in a `pub use`");
+}
+
+/// `Edit` keeps the stored Service to itself, so the request is the only other way to it.
+#[test]
+fn only_the_first_stage_reads_the_stored_service() {
+    let mut modules = BTreeMap::new();
+    read_modules(Path::new("src/admit"), &[], &mut modules);
+    modules.retain(|_, text| text.contains(".previous"));
+    assert!(!modules.is_empty() && modules.keys().all(|module| module.starts_with(&["edit".into()])));
+}
+
+#[test]
+fn the_commands_are_apart_from_what_they_load_and_print() {
+    for (module, imported) in imports("cli/src") {
+        let is_in_commands = |module: &Module| module.starts_with(&["commands".into()]);
+        assert!(module.is_empty() || is_in_commands(&module) || !imported.iter().any(is_in_commands), "{module:?}");
     }
 }

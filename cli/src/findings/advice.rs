@@ -3,16 +3,16 @@
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use crate::load::documents::some_of;
+use vipam::listed;
 
 /// `pins` are addresses, each with whoever asks for it.
 pub fn exposed_pins<'a>(pins: impl IntoIterator<Item = (&'a IpAddr, impl Display)>) -> String {
     format!(
         "pinned where others are assigned, so a Service that comes first can take it: {}; `vipam lock` prevents that",
-        some_of(pins.into_iter().map(|(address, asker)| format!("{address} of {asker}")))
+        listed(pins.into_iter().map(|(address, asker)| format!("{address} of {asker}")))
     )
 }
 
 pub fn placed_by_order(services: impl IntoIterator<Item = impl Display>) -> String {
-    format!("the address depends on the order of creation for {}; `vipam lock` settles it", some_of(services))
+    format!("the address depends on the order of creation for {}; `vipam lock` settles it", listed(services))
 }

@@ -1,30 +1,19 @@
 //! Where the settings would not give a Service the address that it holds.
 
-use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use vipam::simulator::Simulator;
-use vipam::{Family, Service, ServiceKey};
+use vipam::{Family, Service, ServiceKey, listed};
 
-use crate::load::documents::some_of;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Its text completes "the address, which".
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Disagreement {
+    #[error("is excluded")]
     Excluded,
+    #[error("is reserved for {}", listed(.0))]
     ReservedFor(Vec<ServiceKey>),
-    /// This address is reserved for the Service.
+    #[error("is not its reservation, {0}")]
     BelongsAt(IpAddr),
-}
-
-/// It completes "the address, which".
-impl Display for Disagreement {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Excluded => f.write_str("is excluded"),
-            Self::ReservedFor(owners) => write!(f, "is reserved for {}", some_of(owners)),
-            Self::BelongsAt(reserved) => write!(f, "is not its reservation, {reserved}"),
-        }
-    }
 }
 
 /// Each with the address at issue.

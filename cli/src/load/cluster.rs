@@ -7,7 +7,7 @@ use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config, ResourceExt};
 
-use super::documents::{Document, items};
+use super::documents::{Document, metadata};
 use super::history::keep_only_history;
 use crate::common::Common;
 
@@ -120,7 +120,7 @@ impl Cluster {
     /// The Pods in `kube-system` that no workload owns. Under kubeadm, kube-vip is one of those.
     pub async fn static_pods(&self) -> Result<Vec<Document>> {
         let mut pods = self.list(Kind::POD, ListParams::default().fields("metadata.namespace=kube-system")).await?;
-        pods.retain(|pod| items(&pod.value["metadata"]["ownerReferences"]).iter().all(|owner| owner["kind"] == "Node"));
+        pods.retain(|pod| metadata(&pod.value).owner_references.iter().flatten().all(|owner| owner.kind == "Node"));
         Ok(pods)
     }
 

@@ -2,15 +2,16 @@
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::api::ListParams;
+use vipam::joined;
 
 use super::cluster::{Cluster, Kind};
 use super::documents::Document;
+use super::documents::kubewarden::{self, Policy};
 use super::settings;
 use super::settings::Values;
 use crate::common::Common;
-use crate::print::joined;
 
-const POLICY: Kind = Kind::new("policies.kubewarden.io", "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
+const POLICY: Kind = Kind::new(kubewarden::GROUP, "v1", "ClusterAdmissionPolicy", "clusteradmissionpolicies");
 const CHART_SETTINGS: &str = "app.kubernetes.io/name=vipam,app.kubernetes.io/component=settings";
 
 /// The ClusterAdmissionPolicy, or where there is none, the webhook's ConfigMap.
@@ -27,8 +28,8 @@ pub async fn find(cluster: &Cluster) -> Result<Option<Document>> {
 }
 
 /// The second of Kubewarden's two policies.
-pub async fn find_recheck(cluster: &Cluster) -> Result<Option<Document>> {
-    Ok(cluster.all(POLICY).await?.into_iter().find(settings::is_recheck))
+pub async fn find_recheck(cluster: &Cluster) -> Result<Option<Policy>> {
+    Ok(cluster.all(POLICY).await?.iter().filter_map(Policy::of).find(|policy| policy.recheck_account().is_some()))
 }
 
 /// Those that `--settings` names, or else the installed ones.

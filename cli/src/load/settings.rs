@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use vipam::Settings;
 use vipam::simulator::Simulator;
+use vipam::{Settings, joined};
 
+use super::documents::kubewarden::Policy;
 use super::documents::provider::Provider;
-use super::documents::{Document, Packed, items, provider, strings};
+use super::documents::{Document, Packed, items, provider};
 use super::{documents, files};
-use crate::print::{Console, joined};
+use crate::print::Console;
 
 /// The key under which the chart's ConfigMap holds the settings.
 const CHART_KEY: &str = "settings.yaml";
@@ -148,49 +149,24 @@ fn looks_like_settings(value: &Value) -> bool {
 
 /// Whether a document among others is the one with the settings.
 pub fn is_ours(document: &Document) -> bool {
-    let value = &document.value;
-    let labelled = value["metadata"]["labels"]["app.kubernetes.io/name"] == "vipam";
-    if document.is("policies.kubewarden.io", "ClusterAdmissionPolicy") {
-        is_our_policy(document) && !is_recheck(document)
-    } else if document.is("", "ConfigMap") {
-        labelled && value["data"][CHART_KEY].is_string()
-    } else {
-        value["kind"].is_null()
+    match Policy::of(document) {
+        Some(policy) => policy.recheck_account().is_none(),
+        None if document.is("", "ConfigMap") => document.is_vipams() && document.data().contains_key(CHART_KEY),
+        None => document.at("/kind").is_null(),
     }
-}
-
-/// Whether a ClusterAdmissionPolicy is one of vipam's, whatever it and its module are called. It may be invalid.
-fn is_our_policy(policy: &Document) -> bool {
-    let (labels, spec) = (&policy.value["metadata"]["labels"], &policy.value["spec"]);
-    let resources: Vec<_> = items(&spec["rules"]).iter().flat_map(|rule| items(&rule["resources"])).collect();
-    let is_for = |resource: &str| resources.iter().any(|each| *each == resource);
-    let keys: Vec<_> = spec["settings"].as_object().into_iter().flat_map(|settings| settings.keys()).collect();
-    let names_pools =
-        |key: &&String| ["pools", "configMap", "cidr-", "range-"].iter().any(|start| key.starts_with(start));
-    let has_pools = keys.iter().any(names_pools) && (is_for("services") || resources.is_empty());
-    // `kwctl scaffold manifest` gives no settings, and the rules from the module's metadata.
-    let is_scaffold = keys.is_empty() && spec["mutating"] == true && is_for("services/status");
-    labels["app.kubernetes.io/name"] == "vipam" || has_pools || is_scaffold
-}
-
-/// Whether a ClusterAdmissionPolicy is vipam's second one.
-pub fn is_recheck(policy: &Document) -> bool {
-    is_our_policy(policy)
-        && Settings::parse_lazily(&policy.value["spec"]["settings"].to_string())
-            .is_ok_and(|settings| settings.recheck_account().is_some())
 }
 
 pub fn extract(document: &Document) -> Result<Value> {
     let value = &document.value;
     let origin = &document.origin;
     Ok(match value["kind"].as_str() {
-        Some("ClusterAdmissionPolicy") => value["spec"]["settings"].clone(),
-        Some("ConfigMap") => match value["data"][CHART_KEY].as_str() {
+        Some("ClusterAdmissionPolicy") => document.at("/spec/settings").clone(),
+        Some("ConfigMap") => match document.data().get(CHART_KEY) {
             Some(text) => {
                 let parsed = documents::parse(origin, text.as_bytes())?.documents.pop();
                 parsed.with_context(|| format!("{origin} is empty"))?.unpack().value
             }
-            None => json!(strings(&value["data"])),
+            None => json!(document.data()),
         },
         Some(kind) => bail!("{origin} holds a {kind}, not settings; `vipam import` reads other allocators' objects"),
         None => value.clone(),

@@ -104,7 +104,7 @@ pub fn require_pools(simulator: &Simulator) -> Result<()> {
 
 /// Warns of what looks like a Service with a mistake in its kind.
 pub fn add_from_file(simulator: &mut Simulator, document: Document, console: &Console) -> Result<()> {
-    let looks_like_one = document.value["spec"]["type"] == "LoadBalancer" || !document.value.is_object();
+    let looks_like_one = document.is_load_balancer() || !document.value.is_object();
     if looks_like_one && !document.is("", "Service") {
         let (origin, name, kind) = (&document.origin, document.name(), document.kind());
         console.note("warning", &format!("{origin}: skipped {name:?}, whose kind is {kind}"));
@@ -120,10 +120,10 @@ pub fn add(simulator: &mut Simulator, documents: impl IntoIterator<Item = Docume
         if document.is("", "Service") {
             simulator.store(&normalised(document, "default")).context(context)?;
         } else if document.is("", "Namespace") {
-            simulator.set_namespace(&name, strings(&value["metadata"]["labels"]));
+            simulator.set_namespace(&name, strings(document.at("/metadata/labels")));
         } else if document.is("", "ConfigMap") {
             let namespace = document.namespace().unwrap_or_else(|| "default".into());
-            simulator.set_config_map(&namespace, &name, strings(&value["data"]));
+            simulator.set_config_map(&namespace, &name, document.data());
         } else if document.is("networking.k8s.io", "IPAddress") {
             simulator
                 .add_ip_addresses(IpAddresses::from_list(&json!({"items": [value]}).to_string()).context(context)?);

@@ -4,4 +4,4 @@ mod console;
 pub mod output;
 
 pub use self::console::Console;
-pub use self::output::{Format, NO_CSV, joined, labelled, paint, progress, safe, table};
+pub use self::output::{Format, NO_CSV, labelled, paint, progress, safe, table};

@@ -68,10 +68,6 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     table.trim_fmt() + "\n"
 }
 
-pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
-}
-
 /// A bar, or without a length a spinner, on standard error if that is a terminal.
 pub fn progress(what: &'static str, length: Option<usize>) -> ProgressBar {
     let (bar, template) = match length {

@@ -9,7 +9,7 @@ use vipam::{Family, ServiceKey, names};
 
 use super::lock::Lock;
 use super::settle::Open;
-use super::state::{Candidate, Resolution, State, held, left_out};
+use super::state::{Candidate, Resolution, State, left_out};
 use crate::load::settings;
 use crate::print::progress;
 
@@ -32,7 +32,7 @@ pub fn dry_run(state: &State, open: &Open, result: &mut Resolution) -> Result<()
         match (denied.get(key), open.get(key), cluster.service(key)) {
             (Some(denial), ..) => result.errors.push(format!("{key}: {denial}")),
             (None, Some(families), Some(service)) => {
-                if held(service).is_empty() && !result.lock.reservations.contains_key(key) {
+                if service.live_addresses().is_empty() && !result.lock.reservations.contains_key(key) {
                     result.warnings.push(format!("{key} is not locked, since it gets no fixed address"));
                 }
                 for address in service.addresses().filter(|address| families.contains(&Family::of(*address))) {

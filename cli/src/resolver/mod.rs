@@ -3,7 +3,7 @@
 //! | Step | Does |
 //! |---|---|
 //! | `settle` | Keeps what the old lock has, and adopts what Services hold in the cluster. |
-//! | `dry_run` | Applies the manifests in the simulator, for the addresses that are still open. |
+//! | `apply_manifests` | Applies the manifests in the simulator, for the addresses that are still open. |
 //! | `pins` | Sees to it that no entry is in the way of a chart's pin. |
 //!
 //! Every other address of a pool that stands in the repository goes into `onRequest`.
@@ -18,13 +18,12 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use anyhow::Result;
-use vipam::ServiceKey;
 use vipam::simulator::Simulator;
+use vipam::{ServiceKey, listed};
 
 pub use self::lock::{Lock, ON_REQUEST, RESERVATIONS, full_name};
 use self::state::State;
-pub use self::state::{Inputs, Purpose, Resolution, held};
-use crate::load::documents::some_of;
+pub use self::state::{Inputs, Purpose, Resolution};
 use crate::load::settings;
 
 /// `running` has the Services of the cluster, and the settings without the lock.
@@ -85,7 +84,7 @@ fn prune(state: &State, result: &mut Resolution) {
     };
     let gone: Vec<_> = result.lock.reservations.extract_if(.., |key, _| !may_exist(key)).map(|(key, _)| key).collect();
     if !gone.is_empty() && state.candidates.values().all(|candidate| candidate.live.is_empty()) {
-        result.warnings.push(format!("no manifest has {}; if a chart makes any of them, add --cluster", some_of(gone)));
+        result.warnings.push(format!("no manifest has {}; if a chart makes any of them, add --cluster", listed(gone)));
     }
 }
 
@@ -96,7 +95,7 @@ fn left_over(state: &State, found: &BTreeSet<IpAddr>, by_hand: &Lock, warnings: 
     match state.inputs.purpose {
         Purpose::Lock { sees_git: true, prunes: true } => left.clear(),
         Purpose::Lock { sees_git: true, .. } if !left.is_empty() => {
-            warnings.push(format!("nothing here names {}; --prune takes that off onRequest", some_of(&left)));
+            warnings.push(format!("nothing here names {}; --prune takes that off onRequest", listed(&left)));
         }
         _ => {}
     }

@@ -7,10 +7,10 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use vipam::ServiceKey;
+use vipam::{ServiceKey, listed};
 
 use super::state::{Resolution, State};
-use crate::load::documents::{some_of, strings};
+use crate::load::documents::strings;
 use crate::load::repository::pins::Pin;
 
 /// Helm puts this on every object of a release.
@@ -70,7 +70,7 @@ pub fn square(state: &State, result: &mut Resolution) {
             result.errors.push(format!(
                 "{} asks for {address}, which is locked for {}; give one of them another address",
                 pin.title,
-                some_of(owners)
+                listed(owners)
             ));
         } else if let Some([one, other]) = rivals(pins).filter(|_| is_one_namespace) {
             result

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use vipam::simulator::Simulator;
-use vipam::{Family, ServiceKey};
+use vipam::{Family, ServiceKey, joined, listed};
 
 use super::state::{Candidate, Purpose, Resolution, State, left_out};
-use crate::load::documents::some_of;
-use crate::print::joined;
 
 /// The families of each Service whose addresses are left to the policy.
 pub type Open = BTreeMap<ServiceKey, Vec<Family>>;
@@ -107,7 +105,7 @@ fn source(state: &State, locked: &Simulator, candidate: &Candidate, family: Fami
 fn obstacle(state: &State, key: &ServiceKey, address: IpAddr, in_lock: &[ServiceKey]) -> Option<String> {
     let in_settings = state.running.owners(address);
     if !in_settings.is_empty() && !in_settings.contains(key) {
-        return Some(format!("is reserved for {}", some_of(in_settings)));
+        return Some(format!("is reserved for {}", listed(in_settings)));
     }
     if let Some(why) = state.unfit(address) {
         return Some(why.to_owned());

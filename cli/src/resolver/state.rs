@@ -71,7 +71,7 @@ impl<'a> State<'a> {
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let stored = running.served().filter(|service| !service.is_terminating()).map(|service| {
-            let live = held(service);
+            let live = service.live_addresses();
             let requested = live.iter().copied().filter(|address| !service.was_assigned(*address)).collect();
             (service.key().clone(), Candidate { service: service.clone(), manifest: None, live, requested })
         });
@@ -125,12 +125,6 @@ impl<'a> State<'a> {
             None
         }
     }
-}
-
-/// Those of its annotation, or else those that another allocator put in its status.
-pub fn held(service: &Service) -> BTreeSet<IpAddr> {
-    let has_annotation = service.addresses().next().is_some() || service.has_dynamic_address();
-    if has_annotation { service.addresses().collect() } else { service.status().iter().copied().collect() }
 }
 
 pub fn left_out(key: &ServiceKey, address: IpAddr, why: &str) -> String {

@@ -416,3 +416,13 @@ fn vipams_own_keys_become_pools_that_give_the_same_addresses() {
         assert_eq!(planned(&after.has(0, "\"name\": \"cidr-dev\"").stdout, services()), planned(&before, services()));
     }
 }
+
+#[test]
+fn quoted_scalars_are_read_and_a_wrong_type_is_named() {
+    let pool = |more: &str| {
+        object("metallb.io/v1beta1", "IPAddressPool", "lan", &format!("spec: {{addresses: [192.0.2.0/28], {more}}}"))
+    };
+    let read = settings(&import(&[&pool("autoAssign: 'false', serviceAllocation: {priority: '5', namespaces: [12]}")]));
+    assert_eq!([&read["pools"][0]["autoAssign"], &read["pools"][0]["namespaces"]], [&json!(false), &json!(["12"])]);
+    import(&[&pool("serviceAllocation: {priority: high}")]).has(2, "IPAddressPool lan: serviceAllocation.priority has");
+}

@@ -7,10 +7,8 @@ use super::reserved::reserved;
 use crate::admit::authorize::{
     Approach, Candidate, QuotaUse, check_holders, is_open_to_sharers, is_substituted, permit,
 };
-use crate::admit::common::allocated::{AllocatedAddress, Basis, Origin};
-use crate::admit::common::context::Context;
-use crate::admit::common::free_addresses::FreeAddresses;
-use crate::admit::common::named_pool::NamedPool;
+use crate::admit::common::{AllocatedAddress, Basis, Context, FreeAddresses, NamedPool};
+use crate::admit::edit::Origin;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::race::order;
 use crate::model::address::{Assignable, Family, Item};
@@ -171,10 +169,10 @@ impl<'a> Need<'a> {
 
     /// Whether the handover is over and the annotation was left in, so that `other` only has the old Service's name.
     fn has_replaced(&self, other: &Service) -> bool {
-        let handed_over: Vec<_> = match self.context.stored {
-            Some(stored) if asks_to_replace(stored, other) => stored.addresses().collect(),
-            Some(_) => Vec::new(),
-            None => self.context.view.memory().common_addresses(&self.context.incoming.key, &other.key),
+        let edit = self.context.edit;
+        let handed_over: Vec<_> = match edit.was_served {
+            true => edit.held.addresses().filter(|_| edit.held.replaces(other)).collect(),
+            false => self.context.view.memory().common_addresses(&self.context.incoming.key, &other.key),
         };
         !handed_over.is_empty() && !other.in_use().any(|address| handed_over.contains(&address))
     }

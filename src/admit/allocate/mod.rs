@@ -1,6 +1,7 @@
 //! Assigns an address for each wanted family that has none.
 
 mod choose;
+pub(super) mod outcome;
 mod reserved;
 
 use std::net::IpAddr;
@@ -8,10 +9,8 @@ use std::net::IpAddr;
 use self::choose::Need;
 pub(crate) use self::reserved::reserved;
 use super::authorize::Authorized;
-use super::common::allocated::{AllocatedAddress, Basis, Origin, concrete_addresses, covers};
-use super::common::context::Context;
-use super::common::families;
-use super::common::lists::move_to_end;
+use super::common::{AllocatedAddress, Basis, Context, concrete_addresses, covers, families, move_to_end};
+use super::edit::Origin;
 use super::intent::{Fill, Intent};
 use crate::input::settings::WhenFull;
 use crate::model::address::{Family, Item};
@@ -35,7 +34,7 @@ pub(crate) fn missing_families(
     let lost_some = !intent.given_up.is_empty() || !refusals.is_empty();
     // One address of either family is enough for a single-stack Service, and knowing that saves a lookup.
     let has_enough =
-        families::policy(context) == FamilyPolicy::SingleStack && !allocation.allocated.is_empty() && !lost_some;
+        context.edit.families.policy == FamilyPolicy::SingleStack && !allocation.allocated.is_empty() && !lost_some;
     if fill != Fill::No && !has_enough {
         // Reordering the annotation makes kube-vip rebuild the addresses, so those that are live keep their places.
         let keeps_places = !lost_some && allocation.allocated.iter().any(|each| each.basis == Basis::Held);
@@ -105,7 +104,7 @@ fn add_families(
 
     let (exhausted, without_pool): (Vec<_>, Vec<_>) =
         shortages.into_iter().partition(|shortage| matches!(shortage, Denial::Exhausted { .. }));
-    if families::policy(context) != FamilyPolicy::RequireDualStack && !allocation.allocated.is_empty() {
+    if context.edit.families.policy != FamilyPolicy::RequireDualStack && !allocation.allocated.is_empty() {
         allocation.warnings.extend(exhausted.into_iter().map(Warning::FamilyMissing));
         return Ok(());
     }
@@ -123,11 +122,10 @@ fn add_families(
 
 /// An address of `family` that another allocator left in the status. It is live, so it must not be replaced.
 fn announced(context: &Context, intent: &Intent, family: Family) -> Result<Option<IpAddr>, Denial> {
-    let Some(stored) = context.stored else { return Ok(None) };
-    for &address in &stored.status {
+    for &address in context.edit.held.status {
         if Family::of(address) == family
             && !intent.avoid.contains(&address)
-            && context.view.pools()?.adopts(address, &stored.key)
+            && context.view.pools()?.adopts(address, &context.incoming.key)
         {
             return Ok(Some(address));
         }

@@ -2,8 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::admit::common::context::Context;
-use crate::admit::common::named_pool::NamedPool;
+use crate::admit::common::{Context, NamedPool};
 use crate::model::reply::Denial;
 use crate::model::settings::Pool;
 

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::quota::QuotaUse;
-use crate::admit::common::context::Context;
-use crate::admit::common::named_pool::NamedPool;
+use crate::admit::common::{Context, NamedPool};
 use crate::input::settings::OutsidePools;
 use crate::model::address::Family;
 use crate::model::reply::{Denial, Unavailable};

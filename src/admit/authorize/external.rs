@@ -5,11 +5,9 @@ use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
 use super::requests::is_substituted;
-use crate::admit::common::allocated::{AllocatedAddress, concrete_addresses};
-use crate::admit::common::context::Context;
+use crate::admit::common::{AllocatedAddress, Context, concrete_addresses};
 use crate::admit::intent::within_limit;
 use crate::model::reply::{Denial, Grant, Reason, Warning};
-use crate::model::service::Service;
 
 /// The user's entries that passed.
 pub(crate) struct External {
@@ -39,8 +37,8 @@ pub(crate) fn external_ips(context: &Context, allocated: &[AllocatedAddress]) ->
         pooled.retain(|address| pools.union.contains(*address) || pools.excluded.contains(*address));
     }
     within_limit(pooled.len())?;
-    let mut unannounced = if context.stored.is_some() { new } else { pooled.clone() };
-    unannounced.extend(context.stored.into_iter().flat_map(Service::addresses).filter(|left| !kept.contains(left)));
+    let mut unannounced = if context.edit.was_served { new } else { pooled.clone() };
+    unannounced.extend(context.edit.held.addresses().filter(|left| !kept.contains(left)));
 
     for address in pooled {
         match permit(context, &own, &Candidate { address, approach: Approach::Request, from: None }) {

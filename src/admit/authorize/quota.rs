@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::common::context::Context;
+use crate::admit::common::Context;
 use crate::model::address::Family;
 use crate::model::reply::{Denial, Unavailable};
 use crate::model::settings::{Pool, charged};
@@ -22,10 +22,8 @@ impl<'a> QuotaUse<'a> {
         others.retain(|other| {
             quota.tenant_of(other) == quota.tenant_of(context.incoming) && !context.is_self(&other.key)
         });
-        let wanted = &context.edit.external_ips.users;
-        let kept =
-            context.stored.into_iter().flat_map(|stored| &stored.external_ips).filter(|entry| wanted.contains(entry));
-        Ok(Self { pool, used: charged(&pool.addresses, family, others, own.iter().chain(kept).copied()) })
+        let kept = context.edit.external_ips.kept();
+        Ok(Self { pool, used: charged(&pool.addresses, family, others, own.iter().copied().chain(kept)) })
     }
 
     /// Whether `address` is counted already, so that sharing it costs nothing.

@@ -4,10 +4,8 @@ use std::net::IpAddr;
 
 use super::address::{Approach, Candidate, permit};
 use super::sharers::key_elsewhere;
-use crate::admit::common::allocated::{AllocatedAddress, Basis, Origin, concrete_addresses, covers};
-use crate::admit::common::context::Context;
-use crate::admit::common::families;
-use crate::admit::common::named_pool::NamedPool;
+use crate::admit::common::{AllocatedAddress, Basis, Context, NamedPool, concrete_addresses, covers};
+use crate::admit::edit::Origin;
 use crate::admit::intent::{Fill, Intent, ManagedBy, RequestedAddress};
 use crate::input::settings::{OnConflict, OutsidePools};
 use crate::model::address::{Family, Item};
@@ -114,18 +112,17 @@ fn kept_instead(
     earlier: &[AllocatedAddress],
     later: &[RequestedAddress],
 ) -> Vec<AllocatedAddress> {
-    let Some(stored) = context.stored else { return Vec::new() };
     let has_no_other = earlier.is_empty() && later.is_empty();
-    let takes_any_family = has_no_other || families::policy(context) != FamilyPolicy::SingleStack;
+    let takes_any_family = has_no_other || context.edit.families.policy != FamilyPolicy::SingleStack;
     let mut kept = Vec::new();
-    for item in stored.items() {
+    for item in context.edit.held.items {
         let Some(address) = item.address() else { continue };
         let family = Family::of(address);
         let is_covered = covers(earlier, family) || later.iter().any(|wanted| wanted.item.may_be_of(family));
         let is_given_up = intent.avoid.contains(&address) || intent.given_up.iter().any(|wanted| wanted.item == *item);
         if (takes_any_family || refused.item.may_be_of(family)) && !is_covered && !is_given_up {
             // The request no longer has it in the annotation, so it is vipam that writes it there.
-            let origin = if stored.has_assigned(item) { Origin::Assigned } else { Origin::Copied };
+            let origin = if context.edit.held.is_assigned(item) { Origin::Assigned } else { Origin::Copied };
             kept.push(AllocatedAddress { item: item.clone(), origin, basis: Basis::Held });
         }
     }
@@ -134,11 +131,10 @@ fn kept_instead(
 
 /// vipam adds nothing to the user's annotation, so under RequireDualStack that must name both families itself.
 fn require_both_families(context: &Context, intent: &Intent, allocated: &[AllocatedAddress]) -> Result<(), Denial> {
-    let required = FamilyPolicy::RequireDualStack;
-    let was_so_before = context
-        .stored
-        .is_some_and(|stored| stored.family_policy == Some(required) && stored.annotation == intent.annotation);
-    if families::policy(context) != required || was_so_before {
+    let (edit, required) = (context.edit, FamilyPolicy::RequireDualStack);
+    let was_so_before =
+        edit.families.policy_before == Some(required) && edit.held.annotation == intent.annotation.as_ref();
+    if edit.families.policy != required || was_so_before {
         return Ok(());
     }
     match Family::BOTH.into_iter().find(|family| !covers(allocated, *family)) {

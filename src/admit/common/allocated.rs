@@ -2,20 +2,10 @@
 
 use std::net::IpAddr;
 
+use crate::admit::edit::Origin;
 use crate::model::address::{Family, Item};
 use crate::model::reply::{Grant, Reason};
 use crate::model::settings::Pool;
-
-/// How an item came into the annotation.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Origin {
-    /// The user wrote it there.
-    Typed,
-    /// vipam copied it from another field or the status, or put it back.
-    Copied,
-    /// vipam chose it.
-    Assigned,
-}
 
 /// Why the Service may have an item.
 #[derive(Clone, Debug, PartialEq)]

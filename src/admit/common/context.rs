@@ -19,27 +19,14 @@ pub(crate) struct Context<'a> {
     pub is_dry_run: bool,
     /// The Service as the request has it.
     pub incoming: &'a Service,
-    /// The old object of an update, of whatever type.
-    pub previous: Option<&'a Service>,
-    /// The old object if vipam serves it. Only then does it hold anything by right.
-    pub stored: Option<&'a Service>,
     pub edit: &'a Edit<'a>,
     discovered: Option<&'a Discovered>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(change: &'a Change, edit: &'a Edit<'a>, view: &'a View<'a>) -> Self {
-        let Change { uid, incoming, previous, .. } = change;
-        Self {
-            view,
-            uid,
-            is_dry_run: change.is_dry_run,
-            incoming,
-            previous: previous.as_ref(),
-            stored: edit.stored(),
-            edit,
-            discovered: None,
-        }
+        let Change { uid, incoming, is_dry_run, .. } = change;
+        Self { view, uid, is_dry_run: *is_dry_run, incoming, edit, discovered: None }
     }
 
     pub fn knowing(&self, discovered: &'a Discovered) -> Self {

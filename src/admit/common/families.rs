@@ -1,4 +1,4 @@
-//! Which IP families a Service wants. A mutating webhook sees them only if the client sent them.
+//! Which IP families a Service wants. The request need not say, so this may have to look at the cluster.
 
 use std::net::IpAddr;
 
@@ -9,18 +9,8 @@ use crate::model::cluster_ip::ServiceCidr;
 use crate::model::reply::{Denial, Reason};
 use crate::model::service::FamilyPolicy;
 
-pub(crate) fn policy(context: &Context) -> FamilyPolicy {
-    let stored = context.previous.and_then(|previous| previous.family_policy);
-    context.incoming.family_policy.or(stored).unwrap_or(FamilyPolicy::SingleStack)
-}
-
 pub(crate) fn primary(context: &Context) -> Result<Family, Denial> {
-    let services = || [context.incoming].into_iter().chain(context.previous);
-    let stated = services()
-        .find_map(|service| service.families.first().copied())
-        .or_else(|| services().find_map(|service| service.cluster_ips.first().copied().map(Family::of)))
-        .or_else(|| context.view.options().cluster_families.first().copied());
-    if let Some(family) = stated {
+    if let Some(family) = context.edit.families.primary.or(context.view.options().cluster_families.first().copied()) {
         return Ok(family);
     }
     // The guard reads the ServiceCIDR in any case.
@@ -39,7 +29,7 @@ pub(crate) fn primary(context: &Context) -> Result<Family, Denial> {
 /// Primary first.
 pub(crate) fn wanted(context: &Context) -> Result<Vec<Family>, Denial> {
     let primary = primary(context)?;
-    let both = match policy(context) {
+    let both = match context.edit.families.policy {
         FamilyPolicy::SingleStack => false,
         FamilyPolicy::PreferDualStack => context.view.options().cluster_families.len() != 1,
         FamilyPolicy::RequireDualStack => true,
@@ -49,7 +39,7 @@ pub(crate) fn wanted(context: &Context) -> Result<Vec<Family>, Denial> {
 
 /// The addresses whose family the Service lacks, among those that the request names or leaves without a family.
 pub(crate) fn lacking(context: &Context, allocated: &[AllocatedAddress]) -> Vec<IpAddr> {
-    let narrows = context.stored.is_some_and(|stored| stored.family_policy > Some(policy(context)));
+    let narrows = context.edit.families.policy_before > Some(context.edit.families.policy);
     let is_named = |each: &AllocatedAddress| {
         each.grant().is_some_and(|grant| matches!(grant.reason, Reason::Requested | Reason::Restored))
     };

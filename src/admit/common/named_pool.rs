@@ -44,7 +44,7 @@ impl<'a> NamedPool<'a> {
             let pools = context.view.pools()?;
             let Some(pool) = pools.named(&value.text) else { continue };
             // A name that has been there all along, and was never followed, asks for nothing now.
-            let is_followed = context.stored.is_some_and(|stored| stored.in_use().any(|own| pool.contains(own)));
+            let is_followed = context.edit.held.in_use().any(|own| pool.contains(own));
             if is_new || is_followed {
                 // A MetalLB pool with several selectors is imported as one pool for each.
                 let parts: Vec<_> = [pool].into_iter().chain(pools.copies_of(pool)).collect();

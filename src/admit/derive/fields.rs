@@ -3,20 +3,19 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::common::allocated::{AllocatedAddress, Origin, concrete_addresses};
-use crate::admit::common::context::Context;
-use crate::admit::common::outcome::Outcome;
-use crate::admit::edit::{Field, Kind};
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{AllocatedAddress, Context, concrete_addresses};
+use crate::admit::edit::{Field, Kind, Origin};
 use crate::admit::intent::ManagedBy;
 use crate::model::address::{AddressList, Item};
 use crate::model::ownership::Author;
 use crate::model::reply::Reason;
-use crate::model::service::{Labels, Service, names};
+use crate::model::service::{Labels, names};
 
 /// Text that already says the right thing is left as typed, so that GitOps sees no drift.
 pub(crate) fn annotation(context: &Context, outcome: &Outcome) -> Option<AddressList> {
     let items: Vec<Item> = outcome.allocated.iter().map(|each| each.item.clone()).collect();
-    let stored = context.stored.and_then(|stored| stored.annotation.as_ref());
+    let stored = context.edit.held.annotation;
     if let Some(list) = outcome.intent.annotation.iter().chain(stored).find(|list| list.items == items) {
         return Some(list.clone());
     }
@@ -35,7 +34,7 @@ pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) ->
         return Some(assigned);
     }
     let is_users = !outcome.allocated.is_empty() && outcome.allocated.iter().all(|each| each.origin == Origin::Typed);
-    let was_pinned = context.incoming.is_pinned() || context.stored.is_some_and(Service::is_pinned);
+    let was_pinned = context.incoming.is_pinned() || context.edit.held.is_pinned;
     let stays_pinned = match (context.edit.kind, &context.edit.annotation) {
         // The manifest had the annotation, and that was all that the empty value said.
         (Kind::Edit, Field::Dropped) => false,
@@ -47,8 +46,7 @@ pub(crate) fn assigned(context: &Context, outcome: &Outcome, has_field: bool) ->
 
 pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(Item, Author)> {
     let edit = context.edit;
-    let was_held = |field| context.stored.is_some_and(|stored| stored.has_item(field));
-    let stored = context.stored.and_then(|stored| stored.load_balancer_ip.as_ref()).filter(|field| outcome.has(field));
+    let stored = edit.held.load_balancer_ip.filter(|field| outcome.has(field));
     let first = outcome.allocated.first().filter(|first| first.origin == Origin::Assigned);
     // A value in a field that an applier owns would pass for its pin, and its next apply would blank that.
     let first = first.filter(|_| context.view.options().write_load_balancer_ip && !edit.applied().owns_blank_field);
@@ -58,7 +56,7 @@ pub(crate) fn load_balancer_ip(context: &Context, outcome: &Outcome) -> Option<(
     let ours = match edit.load_balancer_ip {
         Field::Set(field) | Field::Kept(field) if outcome.has(field) => return Some((field.clone(), Author::User)),
         // One that never agreed with the annotation is not this update's business.
-        Field::Kept(field) if !was_held(field) && !matches!(edit.annotation, Field::Set(_)) => {
+        Field::Kept(field) if !edit.held.has(field) && !matches!(edit.annotation, Field::Set(_)) => {
             return Some((field.clone(), Author::User));
         }
         Field::Carried(field) | Field::Exported(field) if outcome.has(field) => Some(field),

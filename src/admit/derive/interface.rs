@@ -1,8 +1,7 @@
 //! The network interface that goes with the addresses.
 
-use crate::admit::common::allocated::AllocatedAddress;
-use crate::admit::common::context::Context;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{AllocatedAddress, Context};
 use crate::admit::edit::Field;
 use crate::model::ownership::Author;
 use crate::model::reply::Denial;

@@ -1,9 +1,7 @@
 //! Makes the holders of one address elect one node to announce it.
 
-use crate::admit::common::allocated::concrete_addresses;
-use crate::admit::common::context::Context;
-use crate::admit::common::lists::move_to_end;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{Context, concrete_addresses, move_to_end};
 use crate::admit::edit::{Field, Traffic};
 use crate::model::ownership::Author;
 use crate::model::reply::{Denial, Warning};
@@ -32,7 +30,7 @@ fn as_before(context: &Context) -> Option<String> {
 
 /// Sharers that another allocator served have never been given a lease name.
 fn comes_over(context: &Context) -> bool {
-    context.consent().key.is_some() && context.stored.is_some_and(|stored| stored.annotation.is_none())
+    context.consent().key.is_some() && context.edit.was_served && context.edit.held.annotation.is_none()
 }
 
 fn from_sharers(context: &Context, outcome: &Outcome) -> Result<Option<String>, Denial> {
@@ -43,12 +41,13 @@ fn from_sharers(context: &Context, outcome: &Outcome) -> Result<Option<String>, 
         Err(_) if gains_nothing => return Ok(as_before(context)),
         sharers => sharers?,
     };
+    let items_before = if context.edit.was_served { context.edit.held.items } else { service.items() };
     Ok(match (sharers.first(), context.edit.traffic, as_before(context)) {
         // The others may be coming back in the same instant, so all pick the same one of them.
         (Some(holder), Traffic::BackToCluster, _) if holder.local_traffic && service.key < holder.key => None,
         (Some(holder), ..) => shared_with(service, holder),
         // In a restore, its partners may be on their way with the same name.
-        (None, _, Some(name)) if outcome.keeps_all_of(context.stored.unwrap_or(service)) => Some(name),
+        (None, _, Some(name)) if outcome.keeps_all_of(items_before) => Some(name),
         (None, ..) if comes_over(context) && gains_nothing => None,
         (None, ..) => of_address(context, outcome),
     })
@@ -60,9 +59,9 @@ pub(crate) fn warnings(context: &Context, outcome: &Outcome, service: &Service) 
         return vec![Warning::LeaseWithLocalTraffic];
     }
     let is_newcomer = outcome.grants().any(|grant| !grant.address.is_unspecified());
-    let edits_lease = context.stored.is_some_and(|stored| !service.local_traffic && service.lease != stored.lease);
-    let edits_terms = context.stored.is_some_and(|stored| service.changes_sharing_terms(stored, context.peers()));
-    if !is_newcomer && !edits_lease && !edits_terms {
+    let edit = context.edit;
+    let edits_lease = edit.was_served && !service.local_traffic && service.lease.as_ref() != edit.held.lease;
+    if !is_newcomer && !edits_lease && !edit.changes_sharing_terms() {
         return Vec::new();
     }
     let sharers = served_sharers(context, outcome).unwrap_or_default();

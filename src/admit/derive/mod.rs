@@ -5,10 +5,9 @@ mod interface;
 mod lease;
 mod notes;
 
-use super::common::allocated::Origin;
-use super::common::context::Context;
-use super::common::decision::Decision;
-use super::common::outcome::Outcome;
+use super::allocate::outcome::Outcome;
+use super::common::{Context, Decision};
+use super::edit::Origin;
 use super::race::guard;
 use crate::model::ownership::{Author, Written};
 use crate::model::reply::Denial;

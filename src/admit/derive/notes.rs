@@ -1,9 +1,8 @@
 //! What the next request needs to know of this one.
 
-use crate::admit::common::allocated::{Origin, concrete_addresses};
-use crate::admit::common::context::Context;
-use crate::admit::common::outcome::Outcome;
-use crate::admit::edit::{Field, Traffic};
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{Context, concrete_addresses};
+use crate::admit::edit::{Field, Origin, Traffic};
 use crate::model::address::{AddressList, Item};
 use crate::model::ownership::Notes;
 use crate::model::reply::Warning;

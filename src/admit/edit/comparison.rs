@@ -1,12 +1,12 @@
-//! Compares a request with the stored Service, field by field.
+//! The same value in a request can be the user's new request, the user's old one, or something that vipam wrote and the client
+//! only sends back. Each function here tells those apart for one field. Its cases are tried from the top down.
 
 use std::collections::BTreeSet;
 
-use super::result::{ExternalIps, Field, Kind, Traffic};
-use crate::admit::common::allocated::Origin;
-use crate::model::address::{AddressList, Item, MAX_PER_SERVICE};
-use crate::model::ownership::{Applied, Conventions, Notes, Traces, Written};
-use crate::model::service::{Peers, Service, lease_of_address};
+use super::result::{ExternalIps, Families, Field, Kind, Origin, Traffic};
+use crate::model::address::{AddressList, Family, Item, MAX_PER_SERVICE};
+use crate::model::ownership::{Applied, Conventions, Notes, Traces, Written, older_services};
+use crate::model::service::{FamilyPolicy, Peers, Service, lease_of_address};
 
 pub(super) struct Comparison<'a> {
     pub kind: Kind,
@@ -33,8 +33,9 @@ impl<'a> Comparison<'a> {
         conventions: &dyn Conventions,
     ) -> Self {
         let kind = kind(incoming, stored);
-        let ours_on_stored =
-            stored.map(|stored| ours_on_stored(incoming, stored, traces, conventions)).unwrap_or_default();
+        let ours_on_stored = stored.map_or_else(Written::default, |stored| {
+            older_services::corrected(Written::on_stored(stored, conventions), stored, incoming, traces)
+        });
         let ours_on_incoming = match kind {
             Kind::Restore | Kind::Export => Written::on_manifest(incoming, conventions),
             Kind::Create | Kind::Edit | Kind::Replace => Written::default(),
@@ -71,28 +72,26 @@ impl<'a> Comparison<'a> {
         (self.incoming.has_assigned(item) || is_to_be_left) && !self.stored.is_some_and(|stored| stored.has_item(item))
     }
 
-    /// Of an item that the request has, and the stored Service has not.
+    /// The origin of an item that the request has, and the stored Service has not.
     pub fn origin_of_sent(&self, item: &Item) -> Origin {
-        if self.incoming.has_assigned(item) {
-            Origin::Assigned
-        } else if self.our_items_on_incoming.contains(item) {
-            Origin::Copied
-        } else {
-            Origin::Typed
+        match item {
+            _ if self.incoming.has_assigned(item) => Origin::Assigned,
+            _ if self.our_items_on_incoming.contains(item) => Origin::Copied,
+            _ => Origin::Typed,
         }
     }
 
-    /// Of an item that `stored` has, unless the request edits the annotation.
+    /// The origin of an item that `stored` has, unless the request edits the annotation.
     pub fn origin_of_held(&self, stored: &Service, item: &Item) -> Origin {
         let incoming = self.incoming;
         // `vipam.io/assigned` is the user's to edit, but says nothing about an address that the request does not list.
         let is_marked_anew = incoming.is_pinned() || (incoming.assigned.is_some() && self.keeps_annotation);
         let is_assigned = if is_marked_anew { incoming } else { stored }.has_assigned(item);
         match &incoming.annotation {
-            // A replace leaves no trace, so this is the only chance to note that the manifest names it.
+            // A replace leaves no trace, so this is the only chance to note that the manifest names the item.
             Some(list) if is_assigned && self.kind == Kind::Replace && list.has(item) => Origin::Typed,
             _ if is_assigned => Origin::Assigned,
-            // Whoever wrote it first, it is vipam that puts it back.
+            // Whoever wrote the annotation first, it is vipam that puts it back.
             None => Origin::Copied,
             Some(_) if incoming.is_pinned() && !stored.is_pinned() => Origin::Typed,
             Some(_) if stored.annotation.is_none() || self.our_items_on_stored.contains(item) => Origin::Copied,
@@ -101,82 +100,72 @@ impl<'a> Comparison<'a> {
     }
 
     pub fn annotation(&self) -> Field<AddressList> {
-        let Some(sent) = self.incoming.annotation.clone() else {
-            return missing(self.drops_annotation());
-        };
-        let Some(stored) = self.stored.filter(|stored| !stored.items().is_empty()) else {
-            let is_users = |item: &Item| self.origin_of_sent(item) == Origin::Typed && !self.is_leftover(item);
-            return if sent.items.iter().any(is_users) { Field::Set(sent) } else { Field::Exported(sent) };
-        };
-        if self.keeps_annotation {
-            self.unchanged_annotation(stored, sent)
-        } else if self.is_exported(stored, &sent) {
-            Field::Exported(sent)
-        } else if self.notes().extended.as_ref() == Some(&sent.text) {
-            Field::Kept(sent)
-        } else {
-            Field::Set(sent)
+        let is_users = |item: &Item| self.origin_of_sent(item) == Origin::Typed && !self.is_leftover(item);
+        match (self.incoming.annotation.clone(), self.stored.filter(|stored| !stored.items().is_empty())) {
+            (None, _) => missing(self.drops_annotation()),
+            (Some(sent), None) if sent.items.iter().any(is_users) => Field::Set(sent),
+            (Some(sent), None) => Field::Exported(sent),
+            (Some(sent), Some(stored)) if self.keeps_annotation => {
+                self.part_in_manifest(stored, &sent).map_or(Field::Carried(sent), Field::Kept)
+            }
+            (Some(sent), Some(stored)) if self.is_exported_copy(stored, &sent) => Field::Exported(sent),
+            (Some(sent), Some(stored)) if self.has_exported_items(stored, &sent) => Field::Exported(sent),
+            // The manifest is as it was before vipam added a family to the annotation.
+            (Some(sent), _) if self.notes().extended.as_ref() == Some(&sent.text) => Field::Kept(sent),
+            // That includes a list of the same addresses: reordered, cut short or spelt anew.
+            (Some(sent), _) => Field::Set(sent),
         }
     }
 
-    fn unchanged_annotation(&self, stored: &Service, sent: AddressList) -> Field<AddressList> {
+    /// The items of an unchanged annotation that the user's manifest has.
+    fn part_in_manifest(&self, stored: &Service, sent: &AddressList) -> Option<AddressList> {
         let is_in_manifest = |item: &&Item| {
             self.kind == Kind::Replace
                 || self.applied.items.contains(item)
                 || self.origin_of_held(stored, item) == Origin::Typed
         };
         AddressList::of(sent.items.iter().filter(is_in_manifest).cloned().collect())
-            .map_or(Field::Carried(sent), Field::Kept)
     }
 
-    /// Without items from an export, even a list of addresses that the Service has is an edit: reordered, cut short or
-    /// spelt anew.
-    fn is_exported(&self, stored: &Service, sent: &AddressList) -> bool {
-        let incoming = self.incoming;
-        // It is vipam's copy of what another field said then, and it is that field which counts.
-        let peer = incoming.peer(self.peers);
+    /// Whether `sent` is vipam's copy of what another field of the export said. Then it is that field which counts.
+    fn is_exported_copy(&self, stored: &Service, sent: &AddressList) -> bool {
+        let peer = self.incoming.peer(self.peers);
         let has_source = !peer.addresses.is_empty()
             || !peer.pools.is_empty()
-            || incoming.pool.is_some()
-            || incoming.load_balancer_ip.is_some()
+            || self.incoming.pool.is_some()
+            || self.incoming.load_balancer_ip.is_some()
             || !self.external_ips().users.is_empty();
         let has_lost_family = stored.items().iter().all(|item| sent.has(item));
-        if (has_source || has_lost_family) && self.ours_on_incoming.addresses == sent.items {
-            return true;
-        }
-        let comes_from_export = |item: &Item| {
-            self.is_leftover(item) || (incoming.assigned != stored.assigned && incoming.has_assigned(item))
+        (has_source || has_lost_family) && self.ours_on_incoming.addresses == sent.items
+    }
+
+    /// Whether `sent` differs from the stored annotation only by addresses that vipam had assigned to the export.
+    fn has_exported_items(&self, stored: &Service, sent: &AddressList) -> bool {
+        let is_from_export = |item: &Item| {
+            self.is_leftover(item) || (self.incoming.assigned != stored.assigned && self.incoming.has_assigned(item))
         };
         sent.items.len() <= MAX_PER_SERVICE
-            && sent.items.iter().any(comes_from_export)
-            && sent.items.iter().all(|item| comes_from_export(item) || stored.has_item(item))
+            && sent.items.iter().any(is_from_export)
+            && sent.items.iter().all(|item| is_from_export(item) || stored.has_item(item))
     }
 
     pub fn load_balancer_ip(&self) -> Field<&'a Item> {
         let before = self.stored.and_then(|stored| stored.load_balancer_ip.as_ref());
-        let Some(sent) = &self.incoming.load_balancer_ip else {
-            // A manifest whose field is empty says nothing about vipam's value there.
-            let is_ours = |before: &&Item| {
-                self.stored.is_some_and(|stored| stored.has_assigned(before))
-                    && self.ours_on_stored.load_balancer_ip.is_some()
-            };
-            let blanked = before.filter(is_ours).filter(|_| self.applied.may_blank_field && !self.had_field);
-            return blanked.map_or(missing(before.is_some()), Field::Carried);
-        };
-        if before == Some(sent) {
-            let is_in_manifest = self.kind == Kind::Replace || self.applied.has_field;
-            let is_ours = self.ours_on_stored.load_balancer_ip.is_some() && !is_in_manifest;
-            if is_ours { Field::Carried(sent) } else { Field::Kept(sent) }
-        } else if self.ours_on_incoming.load_balancer_ip.as_ref() == Some(sent) || self.is_left_in_field(sent) {
-            Field::Exported(sent)
-        } else {
-            Field::Set(sent)
+        let was_ours = self.ours_on_stored.load_balancer_ip.is_some();
+        let was_assigned = |item| self.stored.is_some_and(|stored| stored.has_assigned(item));
+        let is_in_manifest = self.kind == Kind::Replace || self.applied.has_field;
+        let is_blank_in_manifest = self.applied.may_blank_field && !self.had_field;
+        match (self.incoming.load_balancer_ip.as_ref(), before) {
+            // A chart that renders `loadBalancerIP: ""` says nothing about vipam's value there.
+            (None, Some(before)) if is_blank_in_manifest && was_ours && was_assigned(before) => Field::Carried(before),
+            (None, _) => missing(before.is_some()),
+            (Some(sent), Some(before)) if sent == before && was_ours && !is_in_manifest => Field::Carried(sent),
+            (Some(sent), Some(before)) if sent == before => Field::Kept(sent),
+            (Some(sent), _) if self.ours_on_incoming.load_balancer_ip.as_ref() == Some(sent) => Field::Exported(sent),
+            // A backup's record can say that an assigned address was the user's value of the field.
+            (Some(sent), _) if self.stored.is_some() && self.is_leftover(sent) => Field::Exported(sent),
+            (Some(sent), _) => Field::Set(sent),
         }
-    }
-
-    /// A backup's record can say that an assigned address was the user's value of the field.
-    fn is_left_in_field(&self, sent: &Item) -> bool {
-        self.stored.is_some() && self.is_leftover(sent)
     }
 
     pub fn external_ips(&self) -> ExternalIps {
@@ -249,6 +238,17 @@ impl<'a> Comparison<'a> {
             (true, false) => Traffic::BackToCluster,
         }
     }
+
+    /// The API server keeps the families of the `previous` Service, of whatever type, if the request has none.
+    pub fn families(&self, previous: &Service) -> Families {
+        let both = || [self.incoming, previous].into_iter();
+        let of_cluster_ip = || both().find_map(|service| service.cluster_ips.first().copied().map(Family::of));
+        Families {
+            policy: both().find_map(|service| service.family_policy).unwrap_or(FamilyPolicy::SingleStack),
+            policy_before: self.stored.and_then(|stored| stored.family_policy),
+            primary: both().find_map(|service| service.families.first().copied()).or_else(of_cluster_ip),
+        }
+    }
 }
 
 fn missing<T>(was_there: bool) -> Field<T> {
@@ -256,35 +256,17 @@ fn missing<T>(was_there: bool) -> Field<T> {
 }
 
 fn kind(incoming: &Service, stored: Option<&Service>) -> Kind {
-    let Some(stored) = stored else {
-        let is_export = incoming.has_marks_of_vipam() || incoming.assigned.is_some() || incoming.is_labelled();
-        return if is_export { Kind::Restore } else { Kind::Create };
-    };
-    if incoming.has_marks_of_vipam() {
-        // One that carries the stored record and assigned addresses along is an edit, and what it changes is the user's.
-        let is_left_over = |item| incoming.has_assigned(item) && !stored.has_item(item);
-        let is_export = incoming.record != stored.record || incoming.items().iter().any(is_left_over);
-        return if is_export { Kind::Export } else { Kind::Edit };
+    let has_marks = incoming.has_marks_of_vipam();
+    let has_old_address =
+        |stored: &Service| incoming.items().iter().any(|item| incoming.has_assigned(item) && !stored.has_item(item));
+    match stored {
+        None if has_marks || incoming.assigned.is_some() || incoming.is_labelled() => Kind::Restore,
+        None => Kind::Create,
+        Some(stored) if has_marks && (incoming.record != stored.record || has_old_address(stored)) => Kind::Export,
+        // The request carries the stored record and assigned addresses along, so what it changes is the user's.
+        Some(_) if has_marks => Kind::Edit,
+        // A patch carries the uid along, whatever else it drops.
+        Some(stored) if incoming.uid.is_none() && stored.is_labelled() && !incoming.is_labelled() => Kind::Replace,
+        Some(_) => Kind::Edit,
     }
-    // A patch carries the uid along, whatever else it drops.
-    let is_manifest = incoming.uid.is_none() && stored.is_labelled() && !incoming.is_labelled();
-    if is_manifest { Kind::Replace } else { Kind::Edit }
-}
-
-/// kube-vip-cloud-provider left no record of what it wrote, and earlier releases none of what they put back. So the traces
-/// correct what is inferred.
-fn ours_on_stored(incoming: &Service, stored: &Service, traces: &Traces, conventions: &dyn Conventions) -> Written {
-    let mut ours = Written::on_stored(stored, conventions);
-    let applied = &traces.incoming;
-    // A manifest that has its own say in the address only carries along the values that it lacks.
-    let asks = applied.names_addresses() || applied.has_pool;
-    let carries_field = asks && !applied.has_field && incoming.load_balancer_ip == stored.load_balancer_ip;
-    if traces.stored.has_providers_field || (carries_field && stored.record.is_none() && stored.assigned.is_none()) {
-        ours.load_balancer_ip.clone_from(&stored.load_balancer_ip);
-    }
-    let carries_annotation = asks && !applied.has_annotation && incoming.annotation == stored.annotation;
-    if carries_annotation && (applied.has_field || !stored.is_pinned()) && stored.items().len() <= MAX_PER_SERVICE {
-        ours.addresses = stored.items().to_vec();
-    }
-    ours
 }

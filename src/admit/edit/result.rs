@@ -1,7 +1,10 @@
-//! The words in which an [`Edit`](super::Edit) describes a request.
+//! The kinds of request, and what can become of each field in one.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+
+use crate::model::address::Family;
+use crate::model::service::FamilyPolicy;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
@@ -54,6 +57,20 @@ pub(crate) struct ExternalIps {
     pub is_edited: bool,
 }
 
+impl ExternalIps {
+    pub fn kept(&self) -> impl Iterator<Item = IpAddr> {
+        self.users.difference(&self.new).copied()
+    }
+}
+
+/// What became of `ipFamilyPolicy` and `ipFamilies`. A mutating webhook sees them only if the client sent them.
+pub(crate) struct Families {
+    pub policy: FamilyPolicy,
+    pub policy_before: Option<FamilyPolicy>,
+    /// `None` if neither the request nor the stored Service shows it.
+    pub primary: Option<Family>,
+}
+
 /// What became of `externalTrafficPolicy`. A new Service comes from Cluster.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Traffic {
@@ -61,4 +78,15 @@ pub(crate) enum Traffic {
     ToLocal,
     Local,
     BackToCluster,
+}
+
+/// How an item came into the annotation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    /// The user wrote it there.
+    Typed,
+    /// vipam copied it from another field or the status, or put it back.
+    Copied,
+    /// vipam chose it.
+    Assigned,
 }

@@ -2,9 +2,8 @@
 
 use super::naming;
 use super::result::{Fill, Intent, RequestedAddress, within_limit};
-use crate::admit::common::allocated::Origin;
-use crate::admit::common::context::Context;
-use crate::admit::edit::Field;
+use crate::admit::common::Context;
+use crate::admit::edit::{Field, Origin};
 use crate::model::reply::Denial;
 
 pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {

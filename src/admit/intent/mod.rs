@@ -6,17 +6,12 @@ mod result;
 mod update;
 
 pub(crate) use self::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
-use super::common::context::Context;
+use super::common::Context;
 use crate::model::reply::{Denial, PassedOver, Warning};
-use crate::model::service::UnreadableValue;
 
 pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
-    let mut intent = match context.stored {
-        None => create::intent(context)?,
-        Some(stored) => update::intent(context, stored)?,
-    };
-    let is_new = |value: &&UnreadableValue| context.stored.is_none_or(|stored| !stored.unreadable.contains(value));
-    intent.warnings.extend(context.incoming.unreadable.iter().filter(is_new).cloned().map(Warning::Unreadable));
+    let mut intent = if context.edit.was_served { update::intent(context)? } else { create::intent(context)? };
+    intent.warnings.extend(context.edit.new_unreadable_values().cloned().map(Warning::Unreadable));
     for pool in &context.edit.new_peer_pools {
         if context.view.pools().is_ok_and(|pools| pools.named(&pool.text).is_none()) {
             intent.warnings.push(Warning::PassedOver {
@@ -26,7 +21,6 @@ pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
             });
         }
     }
-    let near_misses = context.incoming.near_misses(context.stored, context.peers());
-    intent.warnings.extend(near_misses.into_iter().map(Warning::NearMiss));
+    intent.warnings.extend(context.edit.new_near_misses().into_iter().map(Warning::NearMiss));
     Ok(intent)
 }

@@ -11,20 +11,17 @@
 use std::net::IpAddr;
 
 use super::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
-use crate::admit::common::allocated::Origin;
-use crate::admit::common::context::Context;
-use crate::admit::common::families;
-use crate::admit::common::named_pool::NamedPool;
-use crate::admit::edit::Field;
+use crate::admit::common::{Context, NamedPool, families};
+use crate::admit::edit::{Field, Origin};
 use crate::model::address::{Family, Item};
 use crate::model::reply::{Denial, PassedOver, Warning};
-use crate::model::service::{FamilyPolicy, PeerValue, Service, names};
+use crate::model::service::{FamilyPolicy, PeerValue, names};
 
 /// `intent` has the items of the annotation, or those that the Service holds.
 pub(crate) fn follow(context: &Context, intent: &mut Intent) -> Result<(), Denial> {
-    let in_status = intent.addresses.iter().filter(|wanted| wanted.is_held).map(|wanted| &wanted.item);
-    let held = context.stored.into_iter().flat_map(Service::items).chain(in_status).cloned().collect();
-    let mut naming = Naming { context, intent, held, may_return: context.edit.withdraws_request() };
+    let in_status = intent.addresses.iter().filter(|each| each.is_held).map(|each| &each.item);
+    let held = context.edit.held.items.iter().chain(in_status).cloned().collect();
+    let mut naming = Naming { context, intent, held, earlier_way_is_gone: context.edit.withdraws_request() };
     naming.annotation();
     naming.field()?;
     naming.peers()?;
@@ -38,27 +35,35 @@ struct Naming<'a> {
     intent: &'a mut Intent,
     /// What the Service had before this request.
     held: Vec<Item>,
-    /// Whether a request that was overruled can come into force.
-    may_return: bool,
+    /// Whether the request removes something that may have overruled a later way.
+    earlier_way_is_gone: bool,
+}
+
+/// What vipam has done so far with the value of a peer's annotation.
+#[derive(Clone, Copy, PartialEq)]
+enum History {
+    New,
+    Overruled,
+    Followed,
+    /// The Service had it before vipam came, or it was refused.
+    NeverFollowed,
 }
 
 impl Naming<'_> {
     fn annotation(&mut self) {
         let edit = self.context.edit;
-        let requested = &mut self.intent.addresses;
-        match &edit.annotation {
-            Field::Set(_) => requested.iter_mut().for_each(|wanted| wanted.is_named = wanted.origin == Origin::Typed),
-            Field::Kept(list) => {
-                requested
-                    .iter_mut()
-                    .for_each(|wanted| wanted.is_named = wanted.origin == Origin::Typed || list.has(&wanted.item));
-            }
-            _ => {}
+        for each in &mut self.intent.addresses {
+            each.is_named = match &edit.annotation {
+                Field::Set(_) => each.origin == Origin::Typed,
+                Field::Kept(list) => each.origin == Origin::Typed || list.has(&each.item),
+                _ => false,
+            };
         }
         // A manifest that only repeats what vipam assigned may go dual stack in the same step.
-        let repeats_assigned = matches!(edit.annotation, Field::Kept(_))
-            && self.context.stored.is_some_and(|stored| stored.items().iter().any(|item| stored.has_assigned(item)));
-        if !requested.is_empty() && requested.iter().all(|wanted| wanted.origin == Origin::Typed) && !repeats_assigned {
+        let repeats_assigned =
+            matches!(edit.annotation, Field::Kept(_)) && edit.held.items.iter().any(|item| edit.held.is_assigned(item));
+        let all = &self.intent.addresses;
+        if !all.is_empty() && all.iter().all(|each| each.origin == Origin::Typed) && !repeats_assigned {
             self.intent.managed_by = ManagedBy::User;
             self.intent.fill = Fill::No;
         }
@@ -77,7 +82,7 @@ impl Naming<'_> {
                 self.pass_over(names::FIELD, field.to_string(), PassedOver::Overruled(names::ADDRESSES));
             }
             (Field::Set(_), _) => self.request(std::slice::from_ref(field)),
-            // It has disagreed with the annotation all along.
+            // The field has disagreed with the annotation all along.
             _ => {}
         }
         Ok(())
@@ -87,35 +92,53 @@ impl Naming<'_> {
         let edit = self.context.edit;
         let mut first = edit.annotation.users().map(|_| names::ADDRESSES);
         for value in &self.context.peer().addresses {
-            let items = value.items();
-            let is_new = edit.new_peer_addresses.iter().any(|new| new.annotation == value.annotation);
-            let was_overruled =
-                items.iter().filter_map(Item::address).any(|each| edit.notes().overruled.contains(&each));
-            if !is_new && !was_overruled && !items.iter().any(|item| self.held.contains(item)) {
-                // It may have been refused, and what it overruled then must not take its place unasked.
-                self.may_return = false;
-                continue;
-            }
-            let contradicted = edit.load_balancer_ip.users().filter(|field| contradicts(&items, field));
-            if let Some(winner) = first.or(contradicted.filter(|_| !is_new).map(|_| names::FIELD)) {
-                self.intent.overruled.extend(items.iter().filter_map(Item::address));
-                if (is_new || !was_overruled) && !items.iter().all(|item| self.intent.has(item)) {
-                    self.pass_over(value.annotation, value.text.clone(), PassedOver::Overruled(winner));
+            let (items, history) = (value.items(), self.history(value));
+            let addresses = items.iter().filter_map(Item::address);
+            // The field comes before an old value that contradicts it. A new one is denied.
+            let field = edit.load_balancer_ip.users().filter(|field| contradicts(&items, field));
+            match (history, first.or(field.filter(|_| history != History::New).map(|_| names::FIELD))) {
+                // What a refused value overruled must not take its place unasked.
+                (History::NeverFollowed, _) => self.earlier_way_is_gone = false,
+                (History::Overruled, Some(_)) => self.intent.overruled.extend(addresses),
+                (History::New | History::Followed, Some(winner)) => {
+                    self.intent.overruled.extend(addresses);
+                    if !items.iter().all(|item| self.intent.has(item)) {
+                        self.pass_over(value.annotation, value.text.clone(), PassedOver::Overruled(winner));
+                    }
                 }
-            } else if is_new || (was_overruled && self.may_return) {
-                first = self.request_from_peer(value)?.then_some(value.annotation);
-            } else {
-                self.intent.overruled.extend(items.iter().filter_map(Item::address).filter(|_| was_overruled));
-                items.iter().for_each(|item| self.name(item));
-                first = Some(value.annotation);
+                (History::New, None) => first = self.request_from_peer(value)?,
+                (History::Overruled, None) if self.earlier_way_is_gone => first = self.request_from_peer(value)?,
+                (History::Overruled | History::Followed, None) => {
+                    self.intent.overruled.extend(addresses.filter(|_| history == History::Overruled));
+                    items.iter().for_each(|item| self.name(item));
+                    first = Some(value.annotation);
+                }
             }
         }
         Ok(())
     }
 
-    /// Returns whether `value` asks for anything. A peer gives addresses only from its pools, so one that is in none
-    /// has been left over from another network.
-    fn request_from_peer(&mut self, value: &PeerValue) -> Result<bool, Denial> {
+    fn history(&self, value: &PeerValue) -> History {
+        let is_new = self.context.edit.new_peer_addresses.iter().any(|new| new.annotation == value.annotation);
+        match value.items() {
+            _ if is_new => History::New,
+            items if items.iter().filter_map(Item::address).any(|each| self.was_overruled(each)) => History::Overruled,
+            items if items.iter().any(|item| self.held.contains(item)) => History::Followed,
+            _ => History::NeverFollowed,
+        }
+    }
+
+    fn was_overruled(&self, address: IpAddr) -> bool {
+        self.context.edit.notes().overruled.contains(&address)
+    }
+
+    fn holds(&self, address: IpAddr) -> bool {
+        self.held.contains(&Item::Address(address))
+    }
+
+    /// Returns the name of the annotation if it asks for anything. A peer gives addresses only from its pools, so one that
+    /// is in none has been left over from another network.
+    fn request_from_peer(&mut self, value: &PeerValue) -> Result<Option<&'static str>, Denial> {
         let pools = self.context.view.pools()?;
         within_limit(value.items().len())?;
         let mut items = Vec::new();
@@ -130,56 +153,68 @@ impl Naming<'_> {
             return Err(disagreement(field, value.annotation, &value.text));
         }
         self.request(&items);
-        Ok(!items.is_empty())
+        Ok((!items.is_empty()).then_some(value.annotation))
     }
 
     /// Envoy Gateway puts a Gateway's addresses only there. Others list further addresses there, which reach the nodes
     /// by some other way. So an entry takes the place only of an address that the user had asked for.
     fn external_ips(&mut self) -> Result<(), Denial> {
-        let edit = self.context.edit;
-        let entries = &edit.external_ips;
-        let was_overruled = |entry: &IpAddr| edit.notes().overruled.contains(entry);
-        let is_held = |entry: &IpAddr| self.held.contains(&Item::Address(*entry));
-        let has_no_address = edit.starts_afresh;
-        let mut live: Vec<_> = entries.users.iter().copied().collect();
-        live.retain(|entry| has_no_address || entries.new.contains(entry) || was_overruled(entry) || is_held(entry));
-        if live.iter().any(|entry| !is_held(entry) && !was_overruled(entry)) {
-            let pools = self.context.view.pools()?;
-            live.retain(|entry| pools.union.contains(*entry) || is_held(entry));
-        }
-        if live.is_empty() || self.intent.addresses.iter().any(|wanted| wanted.is_named) {
-            self.intent.overruled.extend(live);
+        let (edit, entries) = (self.context.edit, self.entries_that_ask()?);
+        if entries.is_empty() || self.intent.addresses.iter().any(|each| each.is_named) {
+            self.intent.overruled.extend(entries);
             return Ok(());
         }
-
-        let is_settled = !entries.is_edited && !edit.names_another_pool() && live.iter().all(is_held);
-        let wanted = if is_settled { live.clone() } else { self.in_named_pool(&live) };
-        let is_redirected = entries.is_edited && (edit.was_requested() || edit.leaves_named_pool());
+        let (wanted, outside_named_pool) = self.by_named_pool(entries);
+        self.intent.overruled.extend(outside_named_pool);
         // For a family that is missing, a reservation or a partner comes before these.
-        self.intent.external_ips =
-            wanted.iter().copied().filter(|entry| has_no_address || entries.new.contains(entry)).collect();
-        if !has_no_address && (is_redirected || (self.may_return && wanted.iter().any(was_overruled))) {
+        let is_new = |entry: &IpAddr| edit.external_ips.new.contains(entry);
+        self.intent.external_ips = wanted.iter().copied().filter(|entry| edit.starts_afresh || is_new(entry)).collect();
+
+        if self.entries_replace_address(&wanted) {
             within_limit(wanted.len())?;
-            self.request(&wanted.iter().copied().map(Item::Address).collect::<Vec<_>>());
-        } else {
-            self.intent.overruled.extend(wanted.iter().filter(|entry| was_overruled(entry)));
-            for entry in &wanted {
-                let item = Item::Address(*entry);
-                if self.context.stored.is_some() && entries.new.contains(entry) {
-                    self.pin(&item)
-                } else {
-                    self.name(&item)
-                }
-            }
+            self.request(&wanted.into_iter().map(Item::Address).collect::<Vec<_>>());
+            return Ok(());
         }
-        self.intent.overruled.extend(live.into_iter().filter(|entry| wanted.binary_search(entry).is_err()));
+        for entry in wanted {
+            self.intent.overruled.extend(self.was_overruled(entry).then_some(entry));
+            let item = &Item::Address(entry);
+            if edit.was_served && is_new(&entry) { self.pin(item) } else { self.name(item) }
+        }
         Ok(())
     }
 
-    /// A pool that cannot be followed is no reason to deny here, and leaves none of `entries`.
-    fn in_named_pool(&self, entries: &[IpAddr]) -> Vec<IpAddr> {
-        let Ok(named) = NamedPool::of(self.context) else { return Vec::new() };
-        entries.iter().copied().filter(|entry| named.is_none_or(|named| named.pool.contains(*entry))).collect()
+    /// The user's entries of `spec.externalIPs`, but for those that were never followed and those in no pool.
+    fn entries_that_ask(&self) -> Result<Vec<IpAddr>, Denial> {
+        let edit = self.context.edit;
+        let is_known = |entry: &IpAddr| self.was_overruled(*entry) || self.holds(*entry);
+        let mut entries: Vec<_> = edit.external_ips.users.iter().copied().collect();
+        entries.retain(|entry| edit.starts_afresh || edit.external_ips.new.contains(entry) || is_known(entry));
+        if !entries.iter().all(is_known) {
+            let pools = self.context.view.pools()?;
+            entries.retain(|entry| pools.union.contains(*entry) || self.holds(*entry));
+        }
+        Ok(entries)
+    }
+
+    /// Parts `entries` into those that the Service's `vipam.io/pool` allows, and the others.
+    fn by_named_pool(&self, entries: Vec<IpAddr>) -> (Vec<IpAddr>, Vec<IpAddr>) {
+        let edit = self.context.edit;
+        if !edit.external_ips.is_edited && !edit.names_another_pool() && entries.iter().all(|it| self.holds(*it)) {
+            return (entries, Vec::new());
+        }
+        // A pool that cannot be followed is no reason to deny here, and allows none.
+        let named = NamedPool::of(self.context);
+        let is_allowed = |entry: &IpAddr| named.as_ref().is_ok_and(|it| it.is_none_or(|it| it.pool.contains(*entry)));
+        entries.into_iter().partition(is_allowed)
+    }
+
+    fn entries_replace_address(&self, entries: &[IpAddr]) -> bool {
+        let edit = self.context.edit;
+        match edit.external_ips.is_edited {
+            _ if edit.starts_afresh => false,
+            true if edit.was_requested() || edit.leaves_named_pool() => true,
+            _ => self.earlier_way_is_gone && entries.iter().any(|entry| self.was_overruled(*entry)),
+        }
     }
 
     /// A single-stack Service has an address of the other family only while its manifest names it, or names none.
@@ -188,11 +223,11 @@ impl Naming<'_> {
         let asks_anew = matches!(context.edit.load_balancer_ip, Field::Set(_))
             || !context.edit.new_peer_addresses.is_empty()
             || context.edit.external_ips.is_edited;
-        let has_named = self.intent.addresses.iter().any(|wanted| wanted.is_named);
-        if asks_anew && has_named && families::policy(context) == FamilyPolicy::SingleStack {
+        let has_named = self.intent.addresses.iter().any(|each| each.is_named);
+        if asks_anew && has_named && context.edit.families.policy == FamilyPolicy::SingleStack {
             let is_stray = |family: Family| families::primary(context).is_ok_and(|own| own != family);
-            self.intent.addresses.retain(|wanted| {
-                wanted.is_named || wanted.origin != Origin::Copied || !wanted.item.family().is_some_and(is_stray)
+            self.intent.addresses.retain(|each| {
+                each.is_named || each.origin != Origin::Copied || !each.item.family().is_some_and(is_stray)
             });
         }
     }
@@ -202,16 +237,16 @@ impl Naming<'_> {
         if items.is_empty() {
             return;
         }
-        let wanted = |item: &Item| RequestedAddress {
+        let named = |item: &Item| RequestedAddress {
             item: item.clone(),
             origin: Origin::Copied,
             is_held: self.held.contains(item),
             is_named: true,
         };
-        let mut new: Vec<_> = items.iter().map(wanted).collect();
+        let mut new: Vec<_> = items.iter().map(named).collect();
         for old in std::mem::take(&mut self.intent.addresses) {
             if items.iter().any(|item| item.family().is_some_and(|family| old.item.may_be_of(family))) {
-                self.intent.addresses.extend(new.extract_if(.., |wanted| wanted.item.family() == old.item.family()));
+                self.intent.addresses.extend(new.extract_if(.., |each| each.item.family() == old.item.family()));
             } else {
                 self.intent.addresses.push(old);
             }
@@ -222,21 +257,15 @@ impl Naming<'_> {
     }
 
     fn name(&mut self, item: &Item) {
-        self.intent
-            .addresses
-            .iter_mut()
-            .filter(|wanted| wanted.item == *item)
-            .for_each(|wanted| wanted.is_named = true);
+        self.intent.addresses.iter_mut().filter(|each| each.item == *item).for_each(|each| each.is_named = true);
     }
 
     /// Like [`Self::name`], and an address that vipam assigned counts as requested from now on.
     fn pin(&mut self, item: &Item) {
         self.name(item);
-        let requested = self.intent.addresses.iter_mut();
-        for wanted in
-            requested.filter(|wanted| wanted.item == *item && wanted.is_held && wanted.origin == Origin::Assigned)
-        {
-            wanted.origin = Origin::Copied;
+        let held = self.intent.addresses.iter_mut().filter(|each| each.is_held);
+        for each in held.filter(|each| each.item == *item && each.origin == Origin::Assigned) {
+            each.origin = Origin::Copied;
         }
     }
 

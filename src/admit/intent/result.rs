@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::admit::common::allocated::Origin;
+use crate::admit::edit::Origin;
 use crate::model::address::{AddressList, Family, Item, MAX_PER_SERVICE};
 use crate::model::reply::{Denial, Warning};
 use crate::model::service::Service;
@@ -78,13 +78,13 @@ pub(crate) struct Intent {
 
 impl Intent {
     pub fn has(&self, item: &Item) -> bool {
-        self.addresses.iter().any(|wanted| wanted.item == *item)
+        self.addresses.iter().any(|each| each.item == *item)
     }
 
     /// Takes the `unwanted` addresses out, and asks for substitutes.
     pub fn give_up(&mut self, unwanted: impl Fn(&RequestedAddress) -> bool) {
-        for wanted in self.addresses.extract_if(.., |wanted| unwanted(wanted)) {
-            self.given_up.push(wanted);
+        for each in self.addresses.extract_if(.., |each| unwanted(each)) {
+            self.given_up.push(each);
             self.fill = self.fill.reopened();
             self.managed_by = ManagedBy::Vipam;
         }
@@ -110,13 +110,13 @@ impl Intent {
     pub fn reassign(&mut self, incoming: &Service) {
         let Some(named) = &incoming.reassign else { return };
         self.avoid.clone_from(named);
-        self.give_up(|wanted| wanted.item.address().is_some_and(|address| named.contains(&address)));
+        self.give_up(|each| each.item.address().is_some_and(|address| named.contains(&address)));
         self.complete();
     }
 
     /// Whether the Service gives up a live address: of `family`, or with `None` of any.
     pub fn leaves_live_address(&self, family: Option<Family>) -> bool {
-        self.given_up.iter().any(|wanted| wanted.is_held && (family.is_none() || wanted.item.family() == family))
+        self.given_up.iter().any(|each| each.is_held && (family.is_none() || each.item.family() == family))
     }
 }
 

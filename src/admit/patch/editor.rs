@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use crate::admit::common::decision::Slot;
+use crate::admit::common::Slot;
 use crate::model::address::{Item, lenient};
 use crate::model::reply::Denial;
 

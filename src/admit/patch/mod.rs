@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use serde_json::value::RawValue;
 
 use self::editor::Editor;
-use super::common::decision::Decision;
+use super::common::Decision;
 use crate::model::address::Item;
 use crate::model::reply::{Admission, Denial, Warning};
 use crate::model::service::{Service, names};

@@ -1,6 +1,6 @@
 //! The verdict for Kubewarden's audit scanner, which replays stored Services as creates.
 
-use crate::admit::common::context::Context;
+use crate::admit::common::Context;
 use crate::model::reply::Denial;
 use crate::model::service::Service;
 use crate::model::sharing::{conflict, exclusive_addresses};
@@ -8,7 +8,7 @@ use crate::model::sharing::{conflict, exclusive_addresses};
 /// A client can send a uid of its own, so the listed Service must vouch for it and have the same addresses.
 pub(crate) fn is_replay(context: &Context) -> Result<bool, Denial> {
     let service = context.incoming;
-    if context.previous.is_some() || service.uid.is_none() {
+    if !context.edit.is_create || service.uid.is_none() {
         return Ok(false);
     }
     let vouches = |listed: &Service| {

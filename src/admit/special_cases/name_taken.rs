@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::admit::common::context::Context;
-use crate::admit::common::decision::Decision;
+use crate::admit::common::{Context, Decision};
 use crate::model::address::Item;
 use crate::model::reply::{Denial, Warning};
 use crate::model::service::Service;
@@ -14,7 +13,7 @@ use crate::model::service::Service;
 pub(crate) fn in_place_of(denial: Denial, context: &Context) -> Result<Decision, Denial> {
     let incoming = context.incoming;
     // The audit scanner's replays have a uid, and never reach the API server.
-    let is_create = context.previous.is_none() && incoming.uid.is_none() && !incoming.key.name.is_empty();
+    let is_create = context.edit.is_create && incoming.uid.is_none() && !incoming.key.name.is_empty();
     if !is_create || denial.is_invalid_request() || !denial.is_conflict() {
         return Err(denial);
     }

@@ -1,12 +1,9 @@
 //! Services on their way out: of `type: LoadBalancer`, or of the cluster.
 
-use std::collections::BTreeSet;
-
-use crate::admit::common::context::Context;
-use crate::admit::common::decision::Decision;
+use crate::admit::common::{Context, Decision};
 use crate::model::address::{AddressList, Item};
 use crate::model::reply::Warning;
-use crate::model::service::{Service, names};
+use crate::model::service::names;
 
 /// Removes what vipam wrote. What the user asked for stays, to be checked again on the way back.
 pub(crate) fn leave(context: &Context) -> Decision {
@@ -26,8 +23,8 @@ pub(crate) fn leave(context: &Context) -> Decision {
     }
     service.record = None;
     service.reassign = None;
-    let announced = context.stored.map(|stored| stored.status.clone()).filter(|status| !status.is_empty());
-    let warnings = announced.map(Warning::StillAnnounced).into_iter().collect();
+    let announced = edit.held.status;
+    let warnings = (!announced.is_empty()).then(|| Warning::StillAnnounced(announced.to_vec())).into_iter().collect();
     Decision { service: Some(service), warnings, ..Decision::default() }
 }
 
@@ -46,31 +43,12 @@ fn users_annotation(context: &Context, field: Option<&Item>) -> Option<AddressLi
 
 /// A terminating Service is never denied, so it must not be able to take anything: its addresses stay as stored.
 pub(crate) fn freeze(context: &Context) -> Decision {
-    let nothing = Service::default();
-    let incoming = context.incoming;
-    let stored = context.stored.unwrap_or(&nothing);
-    let loses_lease = incoming.has_lease_with_local_traffic() && context.edit.lease.users().is_none();
-    if incoming.has_same_addresses(stored) && !loses_lease {
-        return Decision::default();
+    let (incoming, edit) = (context.incoming, context.edit);
+    let mut service = edit.with_stored_addresses();
+    if incoming.has_lease_with_local_traffic() && edit.lease.users().is_none() {
+        service.get_or_insert_with(|| incoming.clone()).lease = None;
     }
-
-    let mut service = Service {
-        annotation: stored.annotation.clone(),
-        assigned: stored.assigned.clone(),
-        record: stored.record.clone(),
-        load_balancer_ip: stored.load_balancer_ip.clone(),
-        ..incoming.clone()
-    };
-    let known: BTreeSet<_> =
-        context.previous.into_iter().flat_map(|previous| &previous.external_ips).copied().collect();
-    service.external_ips.retain(|entry| known.contains(entry));
-    service.external_ips.extend(&stored.external_ips);
-    if loses_lease {
-        service.lease = None;
-    }
-    let mut warnings = Vec::new();
-    if !incoming.items().is_empty() && incoming.items() != stored.items() {
-        warnings.push(Warning::Terminating);
-    }
-    Decision { service: Some(service), warnings, ..Decision::default() }
+    let asks_for_others = !incoming.items().is_empty() && incoming.items() != edit.held.items;
+    let warnings = asks_for_others.then_some(Warning::Terminating).into_iter().collect();
+    Decision { service, warnings, ..Decision::default() }
 }

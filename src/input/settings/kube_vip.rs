@@ -8,11 +8,9 @@ use super::read::{Reader, Setting, property};
 use super::values::{choice, choice_schema, read_choice};
 use crate::model::service::Labels;
 use crate::model::settings::{
-    ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, Order, Pools, RANGE_PREFIX, Reservations, scoped,
+    ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, Order, Pools, RANGE_PREFIX, Reservations, SEARCH_ORDER,
+    SKIP_ENDS, scoped,
 };
-
-const SEARCH_ORDER: &str = "search-order";
-const SKIP_ENDS: &str = "skip-end-ips-in-cidr";
 
 /// One key of each form, to suggest for a misspelt one.
 pub(super) const SAMPLE_KEYS: &[&str] =
@@ -41,14 +39,6 @@ impl Setting for GoBool {
     fn schema() -> Value {
         choice_schema(&[Self::TRUE, Self::FALSE])
     }
-}
-
-pub(super) fn is_key(key: &str) -> bool {
-    key == SEARCH_ORDER || key == SKIP_ENDS || scoped(key).is_some()
-}
-
-pub(super) fn is_pool_key(key: &str) -> bool {
-    matches!(scoped(key), Some((CIDR_PREFIX | RANGE_PREFIX, _)))
 }
 
 /// Reads kube-vip's keys from `map` and ignores the others.

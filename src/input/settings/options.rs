@@ -76,7 +76,7 @@ section! {
         /// Which free address a Service gets. Default: spread.
         "order" => order: Option<Order> = None,
         /// The loadBalancerClass values served. Default: kube-vip.io/kube-vip-class.
-        "classes" => classes: Vec<Name> = vec![Name("kube-vip.io/kube-vip-class".into())],
+        "classes" => classes: Vec<Name> = vec![Name(crate::model::service::names::DEFAULT_CLASS.into())],
         /// Serve Services that have no class. Default: true.
         "classless" => classless: bool = true,
         /// Honour other allocators' annotations for addresses, pools and sharing. Default: true.

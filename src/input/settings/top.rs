@@ -6,12 +6,13 @@ use std::sync::OnceLock;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
-use super::options::{ObjectName, Options, RaceGuard, Recheck, Scan};
+use super::options::{ObjectName, Options, RaceGuard, Scan};
 use super::read::{Reader, Setting, property};
 use super::reservations::TopLevelSettings;
 use super::{kube_vip, recheck};
 use crate::model::address::Family;
 use crate::model::service::{Coverage, Peers, PortRange, Service, ServiceKey};
+use crate::model::settings::kube_vip::{is_key, is_pool_key};
 use crate::model::settings::{Mistakes, Pools, TopLevel};
 use crate::model::text::{bare, listed};
 
@@ -177,7 +178,7 @@ impl Settings {
         for (key, raw) in top {
             let map = match key.as_str() {
                 key if Options::KEYS.contains(&key) => &mut own,
-                key if kube_vip::is_key(key) => &mut kube_vip_keys,
+                key if is_key(key) => &mut kube_vip_keys,
                 key => {
                     reader.unknown_key(key, &known);
                     continue;
@@ -199,11 +200,9 @@ impl Settings {
             classless: options.classless,
             peers: if options.peer_annotations { Peers::Honoured } else { Peers::Ignored },
         };
-        let account = |Recheck { service_account: ObjectName { namespace, name } }: Recheck| ServiceKey {
-            namespace: namespace.0,
-            name: name.0,
-        };
-        let recheck_as = options.recheck.clone().map(account).or_else(|| recheck::migrate(&mut coverage));
+        let account = options.recheck.clone().map(|recheck| recheck.service_account);
+        let account = account.map(|ObjectName { namespace, name }| ServiceKey { namespace: namespace.0, name: name.0 });
+        let recheck_as = account.or_else(|| recheck::migrate(&mut coverage));
         Some(Self { options, coverage, source, recheck_as, top_level, pools: OnceLock::new() })
     }
 }
@@ -231,7 +230,7 @@ fn source(list: Option<&RawValue>, keys: Map<String, Value>, options: &Options, 
         (_, Some(ObjectName { namespace, name })) => {
             Some(Source::ConfigMap { namespace: namespace.0.clone(), name: name.0.clone() })
         }
-        _ if keys.keys().any(|key| kube_vip::is_pool_key(key)) => Some(Source::KubeVipKeys(keys)),
+        _ if keys.keys().any(|key| is_pool_key(key)) => Some(Source::KubeVipKeys(keys)),
         _ => reader.refuse("no pools; set pools, configMap, or kube-vip's cidr- and range- keys"),
     }
 }

@@ -79,14 +79,8 @@ impl Setting for bool {
     }
 }
 
-impl Setting for Family {
-    fn read(value: &Value, reader: &mut Reader) -> Option<Self> {
-        read_choice(value, reader, &[(&["IPv4"], Self::IPv4), (&["IPv6"], Self::IPv6)])
-    }
-
-    fn schema() -> Value {
-        choice_schema(&[&["IPv4"], &["IPv6"]])
-    }
+choice! {
+    impl Family { IPv4 = "IPv4", IPv6 = "IPv6", }
 }
 
 impl Setting for i64 {

@@ -2,6 +2,8 @@
 
 mod applied;
 mod notes;
+pub(crate) mod older_services;
+mod record;
 mod written;
 
 pub(crate) use self::applied::{Applied, Traces};

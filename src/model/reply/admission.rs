@@ -1,6 +1,5 @@
 //! What the engine answers.
 
-use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use serde_json::Value;
@@ -45,40 +44,33 @@ pub struct Grant {
 }
 
 /// Why a Service got the address that it got.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Reason {
     /// The Service asked for it.
+    #[error("requested")]
     Requested,
     /// vipam had assigned it to the Service that this manifest was saved from.
+    #[error("assigned before and still free")]
     Restored,
     /// The settings reserve it for this Service.
+    #[error("reserved")]
     Reserved,
     /// That Service holds it under the same sharing key.
+    #[error("shares its key with {0}")]
     SharedWith(ServiceKey),
     /// That Service holds it, and this one replaces it.
+    #[error("replaces {0}")]
     TakenOverFrom(ServiceKey),
     /// The pool packs by port and the address had room.
+    #[error("packed by port")]
     Packed,
     /// It was free, and the configured order picked it.
+    #[error("free")]
     Free,
     /// The pool leaves the choice to a DHCP server.
+    #[error("left to DHCP")]
     Dhcp,
     /// The memory says that a Service of this name had it last.
+    #[error("had it before")]
     Remembered,
-}
-
-impl Display for Reason {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Requested => f.write_str("requested"),
-            Self::Restored => f.write_str("assigned before and still free"),
-            Self::Reserved => f.write_str("reserved"),
-            Self::SharedWith(holder) => write!(f, "shares its key with {holder}"),
-            Self::TakenOverFrom(holder) => write!(f, "replaces {holder}"),
-            Self::Packed => f.write_str("packed by port"),
-            Self::Free => f.write_str("free"),
-            Self::Dhcp => f.write_str("left to DHCP"),
-            Self::Remembered => f.write_str("had it before"),
-        }
-    }
 }

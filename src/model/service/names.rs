@@ -66,6 +66,9 @@ pub fn bears_on_addresses(key: &str) -> bool {
     key.starts_with("kube-vip.io/") || key.starts_with("vipam.io/") || peer_annotations().any(|known| known == key)
 }
 
+/// The `loadBalancerClass` that kube-vip announces, unless it is told another.
+pub const DEFAULT_CLASS: &str = "kube-vip.io/kube-vip-class";
+
 /// The field manager of kube-vip-cloud-provider.
 pub const PROVIDER: &str = "kube-vip-cloud-provider";
 

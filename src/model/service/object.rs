@@ -114,7 +114,7 @@ pub struct Service {
     pub(crate) annotation: Option<AddressList>,
     /// `vipam.io/assigned`. Present but empty, it pins the addresses.
     pub(crate) assigned: Option<BTreeSet<IpAddr>>,
-    /// `vipam.io/written`, which only `ownership.rs` parses.
+    /// `vipam.io/written`, which only `ownership/record.rs` parses.
     pub(crate) record: Option<String>,
     pub(crate) load_balancer_ip: Option<Item>,
     pub(crate) status: Vec<IpAddr>,
@@ -171,6 +171,21 @@ impl Service {
     /// The concrete addresses that kube-vip announces for it.
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
         self.items().iter().filter_map(Item::concrete)
+    }
+
+    /// Its address annotation as it is written.
+    pub fn annotation(&self) -> Option<&str> {
+        Some(&self.annotation.as_ref()?.text)
+    }
+
+    /// Its ClusterIPs, possibly with repeats.
+    pub fn cluster_ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.cluster_ips.iter().copied()
+    }
+
+    /// Those of its annotation, or else those that another allocator put in its status.
+    pub fn live_addresses(&self) -> BTreeSet<IpAddr> {
+        if self.items().is_empty() { self.status.iter().copied().collect() } else { self.addresses().collect() }
     }
 
     /// The addresses in its status.
@@ -244,12 +259,8 @@ impl Service {
         self.assigned.as_ref().is_some_and(BTreeSet::is_empty)
     }
 
-    /// Whether it has no address at all, not even in its status.
-    pub(crate) fn is_pending(&self) -> bool {
-        self.items().is_empty() && self.status.is_empty()
-    }
-
-    pub(crate) fn is_load_balancer(&self) -> bool {
+    /// Whether its type is LoadBalancer.
+    pub fn is_load_balancer(&self) -> bool {
         self.r#type == ServiceType::LoadBalancer
     }
 

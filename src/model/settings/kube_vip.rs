@@ -9,12 +9,31 @@ pub(crate) const CIDR_PREFIX: &str = "cidr-";
 pub(crate) const RANGE_PREFIX: &str = "range-";
 pub(crate) const ALLOW_SHARE_PREFIX: &str = "allow-share-";
 pub(crate) const INTERFACE_PREFIX: &str = "interface-";
-const GLOBAL: &str = "global";
+pub(crate) const SEARCH_ORDER: &str = "search-order";
+pub(crate) const SKIP_ENDS: &str = "skip-end-ips-in-cidr";
+/// The scope of the keys that count where a namespace has none of its own.
+pub const GLOBAL: &str = "global";
 
 /// Splits `cidr-dev` into its prefix and namespace.
-pub(crate) fn scoped(key: &str) -> Option<(&'static str, &str)> {
+pub fn scoped(key: &str) -> Option<(&'static str, &str)> {
     let split = |prefix| Some((prefix, key.strip_prefix(prefix).filter(|namespace| !namespace.is_empty())?));
     [CIDR_PREFIX, RANGE_PREFIX, ALLOW_SHARE_PREFIX, INTERFACE_PREFIX].into_iter().find_map(split)
+}
+
+/// Whether `key` is any of kube-vip's.
+pub fn is_key(key: &str) -> bool {
+    key == SEARCH_ORDER || key == SKIP_ENDS || scoped(key).is_some()
+}
+
+/// Whether `key` has addresses.
+pub fn is_pool_key(key: &str) -> bool {
+    matches!(scoped(key), Some((CIDR_PREFIX | RANGE_PREFIX, _)))
+}
+
+/// The keys that can have the pool of `namespace`. The first that exists counts.
+pub fn pool_keys(namespace: &str) -> [String; 4] {
+    [(CIDR_PREFIX, namespace), (CIDR_PREFIX, GLOBAL), (RANGE_PREFIX, namespace), (RANGE_PREFIX, GLOBAL)]
+        .map(|(prefix, scope)| format!("{prefix}{scope}"))
 }
 
 /// What kube-vip decides by namespace rather than by pool. Each pool is named for its key.
@@ -31,8 +50,7 @@ pub(crate) struct KubeVip {
 impl KubeVip {
     /// The name of the one pool that `namespace` uses.
     pub fn pool_for(&self, namespace: &str) -> Option<&str> {
-        let keys = [(CIDR_PREFIX, namespace), (CIDR_PREFIX, GLOBAL), (RANGE_PREFIX, namespace), (RANGE_PREFIX, GLOBAL)];
-        keys.into_iter().find_map(|(prefix, scope)| self.pool_keys.get(&format!("{prefix}{scope}"))).map(String::as_str)
+        pool_keys(namespace).iter().find_map(|key| self.pool_keys.get(key)).map(String::as_str)
     }
 
     /// The key that keeps `pool` from ever being used.

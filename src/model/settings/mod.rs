@@ -1,13 +1,15 @@
 //! What the administrator decides: which addresses there are, who may have them, and how many.
 
-mod kube_vip;
+pub mod kube_vip;
 mod mistakes;
 mod order;
 mod pools;
 mod quota;
 mod reservations;
 
-pub(crate) use self::kube_vip::{ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, RANGE_PREFIX, scoped};
+pub(crate) use self::kube_vip::{
+    ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, RANGE_PREFIX, SEARCH_ORDER, SKIP_ENDS, scoped,
+};
 pub use self::mistakes::Mistakes;
 pub(crate) use self::mistakes::{Mistake, SHOWN_MISTAKES};
 pub(crate) use self::order::Order;

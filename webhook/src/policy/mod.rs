@@ -3,5 +3,7 @@
 mod host;
 mod runner;
 
-pub use self::host::{Review, Session};
+#[cfg(test)]
+pub use self::host::Session;
+pub use self::host::{Listing, Review};
 pub use self::runner::{Evaluator, Policy, Run};

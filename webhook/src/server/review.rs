@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Status, StatusDetails};
-use kube::core::response::reason;
+use kube::core::admission::AdmissionResponse;
+use kube::core::response::{Status, reason};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
 use crate::admission::{Request, Undecided, Verdict};
 use crate::metrics::Metrics;
@@ -51,7 +51,7 @@ pub async fn answer(
         Caller::Anybody | Caller::ApiServer(_) => coordinator.decide(&review).await,
     };
     let is_deferred = matches!(outcome, Err(Undecided::Later(_)));
-    let (result, mut response) = match outcome {
+    let (result, mut response, patch) = match outcome {
         Ok(Run { verdict, trace }) => {
             for line in trace.log {
                 tracing::info!(target: "policy", uid, namespace, name, severity = line.level, "{}", line.message);
@@ -59,56 +59,56 @@ pub async fn answer(
             if !verdict.accepted {
                 metrics.denied(verdict.reason());
             }
-            response(&review.request, verdict, &caller)?
+            response(&review.request, verdict, &caller)
         }
         Err(undecided) => refusal(&undecided, coordinator.retry_after()),
     };
     metrics.reviewed(result, started.elapsed());
-    let denial = response["status"]["message"].as_str();
+    let denial = (!response.allowed).then_some(response.result.message.as_str());
     tracing::info!(uid, operation, namespace, name, user = user_info.username, dry_run, result, denial, "reviewed");
-    response["uid"] = uid.as_str().into();
-    let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response});
+    response.uid.clone_from(uid);
+    let mut review = serde_json::to_value(response.into_review())?;
+    if let Some(patch) = patch {
+        // kube would write the patch as a list of numbers, where Kubernetes' schema has base64.
+        review["response"]["patchType"] = "JSONPatch".into();
+        review["response"]["patch"] = BASE64_STANDARD.encode(serde_json::to_vec(&patch)?).into();
+    }
     Ok(Answer { review, is_deferred })
 }
 
-/// The word for the result, and the response.
-fn response(request: &Request, verdict: Verdict, caller: &Caller) -> serde_json::Result<(&'static str, Value)> {
-    let mut response = json!({
-        "allowed": verdict.accepted,
-        "warnings": verdict.warnings,
-        "auditAnnotations": verdict.audit_annotations,
-    });
-    if !verdict.accepted {
-        response["status"] = json!({"message": verdict.message, "code": verdict.code});
-        return Ok(("denied", response));
+/// The word for the result, the response and its patch.
+type Reply = (&'static str, AdmissionResponse, Option<json_patch::Patch>);
+
+fn with_status(allowed: bool, status: Status) -> AdmissionResponse {
+    let mut response = AdmissionResponse::invalid("");
+    (response.allowed, response.result) = (allowed, status);
+    response
+}
+
+fn response(request: &Request, verdict: Verdict, caller: &Caller) -> Reply {
+    let Verdict { accepted, message, code, mutated_object: mut mutated, warnings, audit_annotations } = verdict;
+    let status = Status { message: message.unwrap_or_default(), code: code.unwrap_or_default(), ..Status::default() };
+    let mut response = with_status(accepted, status);
+    (response.warnings, response.audit_annotations) = (warnings, audit_annotations.into_iter().flatten().collect());
+    if !accepted {
+        return ("denied", response, None);
     }
-    let result = if verdict.mutated_object.is_some() { "mutated" } else { "untouched" };
-    let mut mutated = verdict.mutated_object;
+    let result = if mutated.is_some() { "mutated" } else { "untouched" };
     if let Caller::ApiServer(route) = caller {
         route.mark(request, mutated.get_or_insert_with(|| request.object.clone()));
     }
-    if let Some(mutated) = mutated {
-        response["patchType"] = "JSONPatch".into();
-        response["patch"] =
-            BASE64_STANDARD.encode(serde_json::to_vec(&json_patch::diff(&request.object, &mutated))?).into();
-    }
-    Ok((result, response))
+    (result, response, mutated.map(|mutated| json_patch::diff(&request.object, &mutated)))
 }
 
-/// The word for the result, and the response. Clients go by the reason, which the API server passes on.
-fn refusal(undecided: &Undecided, retry_after: Duration) -> (&'static str, Value) {
+/// Clients go by the reason, which the API server passes on.
+fn refusal(undecided: &Undecided, retry_after: Duration) -> Reply {
     let (result, code, reason) = match undecided {
         Undecided::Later(_) => ("deferred", 429, reason::TOO_MANY_REQUESTS),
         Undecided::Exists(_) => ("denied", 409, reason::ALREADY_EXISTS),
         Undecided::Failed(_) => ("failed", 500, reason::INTERNAL_ERROR),
     };
-    let details = StatusDetails { retry_after_seconds: retry_after.as_secs().try_into().ok(), ..Default::default() };
-    let status = Status {
-        code: Some(code),
-        reason: Some(reason.into()),
-        message: Some(undecided.to_string()),
-        details: matches!(undecided, Undecided::Later(_)).then_some(details),
-        ..Status::default()
-    };
-    (result, json!({"allowed": false, "status": status}))
+    let mut status = Status::failure(&undecided.to_string(), reason).with_code(code);
+    let details = serde_json::json!({"retryAfterSeconds": retry_after.as_secs()});
+    status.details = serde_json::from_value(details).ok().filter(|_| code == 429);
+    (result, with_status(false, status), None)
 }

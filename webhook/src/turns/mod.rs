@@ -2,5 +2,6 @@
 
 mod coordinator;
 mod recorder;
+mod turn;
 
 pub use self::coordinator::Coordinator;

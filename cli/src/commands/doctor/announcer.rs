@@ -1,13 +1,12 @@
 //! Whether kube-vip will announce what vipam gives out.
 
 use vipam::simulator::Simulator;
-use vipam::{Service, names};
+use vipam::{Service, joined, listed, names};
 
 use super::report::Report;
 use crate::load::documents::kube_vip::{KubeVip, Version};
 use crate::load::documents::workloads::containers;
-use crate::load::documents::{Document, some_of};
-use crate::print::joined;
+use crate::load::documents::{Document, metadata};
 
 const READS_THE_ANNOTATION: Version = [0, 5, 12];
 const READS_LEASES_WITH_NAMESPACE: Version = [1, 1, 0];
@@ -19,7 +18,7 @@ const PUBLISH: &str = "for another data plane, run the reconciler with --publish
 
 pub fn examine(all: &[KubeVip], workloads: &[Document], simulator: &Simulator, report: &mut Report) {
     let is_published = containers(workloads)
-        .any(|container| !container.is_scaled_to_zero() && !container.flag("publish-status").is_empty());
+        .any(|container| !container.is_scaled_to_zero && !container.flag("publish-status").is_empty());
     let announcing: Vec<_> = all.iter().filter(|kube_vip| kube_vip.announces_services).collect();
     if announcing.is_empty() {
         return without_announcer(all, is_published, simulator, report);
@@ -38,7 +37,7 @@ pub fn examine(all: &[KubeVip], workloads: &[Document], simulator: &Simulator, r
 
 /// Whether some kube-vip holds an election just for the lease of `service`.
 pub fn elects_for(all: &[KubeVip], service: &Service, simulator: &Simulator) -> bool {
-    let asks = || simulator.object(service.key())["metadata"]["annotations"][OWN_ELECTION] == "true";
+    let asks = || annotation(simulator, service, OWN_ELECTION).is_some_and(|value| value == "true");
     all.iter().any(|kube_vip| kube_vip.elects_for_each_service || (kube_vip.elects_on_demand && asks()))
 }
 
@@ -66,7 +65,7 @@ fn namespaces(announcing: &[&KubeVip], simulator: &Simulator, report: &mut Repor
     let unwatched: Vec<_> = simulator.served().filter(is_unwatched).map(Service::key).collect();
     if !unwatched.is_empty() {
         let problem =
-            format!("kube-vip watches only its svc_namespace, and so does not announce {}", some_of(unwatched));
+            format!("kube-vip watches only its svc_namespace, and so does not announce {}", listed(unwatched));
         report.add("kube-vip", problem, "unset svc_namespace, or run a kube-vip for each namespace");
     }
 }
@@ -89,7 +88,7 @@ fn without_announcer(all: &[KubeVip], is_published: bool, simulator: &Simulator,
         Some(kube_vip) => format!("kube-vip ({}) announces no Services", kube_vip.title),
         None => "kube-vip was not found in a workload or a static Pod".to_owned(),
     };
-    let was_announced = |key| !simulator.object(key)["metadata"]["annotations"]["kube-vip.io/vipHost"].is_null();
+    let was_announced = |service| annotation(simulator, service, "kube-vip.io/vipHost").is_some();
     if is_published {
         report.note("kube-vip", format!("{problem}; the reconciler publishes the status for another data plane"));
     } else if let Some(kube_vip) = all.iter().find(|kube_vip| kube_vip.is_partly_hidden) {
@@ -98,7 +97,7 @@ fn without_announcer(all: &[KubeVip], is_published: bool, simulator: &Simulator,
             "kube-vip",
             format!("kube-vip ({title}) has settings in a file or another object; those are not checked"),
         );
-    } else if all.is_empty() && simulator.served().any(|service| was_announced(service.key())) {
+    } else if all.is_empty() && simulator.served().any(was_announced) {
         report.note("kube-vip", format!("{problem}, but it has announced Services, so it may run outside the cluster"));
     } else {
         report.add("kube-vip", problem, format!("run kube-vip with svc_enable set to true; {PUBLISH}"));
@@ -112,11 +111,8 @@ fn version(kube_vip: &KubeVip, simulator: &Simulator, report: &mut Report) {
             .note("kube-vip", format!("the image of kube-vip ({title}) shows no version, so that is not checked"));
     };
     let it = format!("kube-vip v{} ({title})", joined(version, "."));
-    let has_lease_elsewhere = |service: &&Service| {
-        simulator.object(service.key())["metadata"]["annotations"][names::LEASE]
-            .as_str()
-            .is_some_and(|name| name.contains('/'))
-    };
+    let has_lease_elsewhere =
+        |it: &&Service| annotation(simulator, it, names::LEASE).is_some_and(|name| name.contains('/'));
     if version < READS_THE_ANNOTATION {
         report.add("kube-vip", format!("{it} does not read {}", names::ADDRESSES), upgrade);
     } else if version < READS_LEASES_WITH_NAMESPACE
@@ -145,9 +141,13 @@ fn classes(announcing: &[&KubeVip], simulator: &Simulator, report: &mut Report) 
             None => "kube-vip does not announce Services without a class".to_owned(),
         };
         if !waiting.is_empty() {
-            problem += &format!(", such as {}", some_of(&waiting));
+            problem += &format!(", such as {}", listed(&waiting));
         }
         let remedy = format!("make its lb_class_name and lb_class_only agree with classes and classless; {PUBLISH}");
         report.add_if(announced.is_empty() || !waiting.is_empty(), "kube-vip", problem, remedy);
     }
+}
+
+fn annotation(simulator: &Simulator, service: &Service, key: &str) -> Option<String> {
+    metadata(&simulator.object(service.key())).annotations?.remove(key)
 }

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use kube::api::ListParams;
-use serde_json::{Value, json};
 use vipam::Settings;
 
 use super::report::Report;
@@ -11,10 +10,11 @@ use super::rights::Account;
 use crate::commands::probe;
 use crate::common::Common;
 use crate::load::cluster::{Cluster, Kind};
-use crate::load::documents::{Document, items, text};
+use crate::load::documents::Document;
+use crate::load::documents::kubewarden::{self, Policy};
 use crate::load::installation;
 
-const POLICY_SERVER: Kind = Kind::new("policies.kubewarden.io", "v1", "PolicyServer", "policyservers");
+const POLICY_SERVER: Kind = Kind::new(kubewarden::GROUP, "v1", "PolicyServer", "policyservers");
 
 /// That refusal comes from the API server, and cannot name vipam.
 const GUARDS: &str = "if a LoadBalancer is refused with 422, \"provided IP is already allocated\" or \"provided port is already \
@@ -46,12 +46,12 @@ pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, re
 pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut Report) -> Result<()> {
     let Some(found) = installation::find(cluster).await? else { return Ok(()) };
     let mut needs = rights::for_decisions(settings);
-    if found.is("", "ConfigMap") {
+    let Some(found) = Policy::of(&found) else {
         let name = format!("{}webhook", found.name().trim_end_matches("settings"));
         let account = Account { namespace: found.namespace().unwrap_or_default(), name };
         needs.push(rights::for_claims(&account));
         return rights::check_granted(cluster, &account, &needs, report).await;
-    }
+    };
     kubewarden_policy(&found, report);
     registration(&found, report);
     rights::check_declared(&found, &needs, report);
@@ -59,50 +59,46 @@ pub async fn installation(cluster: &Cluster, settings: &Settings, report: &mut R
     recheck(cluster, &found, report).await
 }
 
-fn kubewarden_policy(policy: &Document, report: &mut Report) {
-    let Document { origin, value } = policy;
-    if value["spec"]["mode"] == "monitor" {
+fn kubewarden_policy(Policy { origin, spec, .. }: &Policy, report: &mut Report) {
+    if spec.mode == "monitor" {
         report.add(
             "monitor-mode",
             format!("{origin} is in monitor mode, which discards the addresses that it gives"),
             "set spec.mode to protect",
         );
     }
-    if value["spec"]["mutating"] != true {
+    if !spec.mutating {
         report.add("policy", format!("{origin} may not change Services"), "set spec.mutating to true");
     }
     report.note("guards", GUARDS.into());
 }
 
 /// What holds for both of Kubewarden's policies.
-fn registration(policy: &Document, report: &mut Report) {
-    let Document { origin, value } = policy;
-    if items(&value["spec"]["matchConditions"]).is_empty() && value["spec"]["failurePolicy"] != "Ignore" {
+fn registration(Policy { origin, spec, status, .. }: &Policy, report: &mut Report) {
+    if spec.match_conditions.is_empty() && spec.failure_policy != "Ignore" {
         report.add(
             "match-conditions",
             format!("{origin} has no matchConditions, so while its policy-server is down no Service can be written"),
             "copy those of examples/kubewarden/policy.yaml, or install the chart",
         );
     }
-    let is_inactive = |condition: &&Value| condition["type"] == "PolicyActive" && condition["status"] == "False";
-    if let Some(condition) = items(&value["status"]["conditions"]).iter().find(is_inactive) {
+    if let Some(condition) = status.find("PolicyActive", false) {
+        let cause = condition.message.as_deref().unwrap_or("PolicyActive is False");
         report.add(
             "inactive",
-            format!(
-                "{origin} is not in force: {}",
-                text(&condition["message"]).unwrap_or_else(|| "PolicyActive is False".into())
-            ),
+            format!("{origin} is not in force: {cause}"),
             "wait for its policy-server to roll out; if that does not start, its log names the policy that is at fault",
         );
     }
 }
 
 /// The second policy, beside the `first`.
-async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Result<()> {
+async fn recheck(cluster: &Cluster, first: &Policy, report: &mut Report) -> Result<()> {
     const UPGRADE: &str = "install or upgrade the chart, or apply deploy/kubewarden.yaml with both policies";
     let Some(second) = installation::find_recheck(cluster).await? else {
         let problem = "the recheck is not installed, so some creates at the same instant can share an address or overshoot a quota";
-        let is_meant = first.value["metadata"]["annotations"]["vipam.io/recheck"] == "false";
+        let is_meant =
+            first.metadata.annotations.iter().any(|all| all.get("vipam.io/recheck").is_some_and(|it| it == "false"));
         report.add_if(
             !is_meant,
             "recheck",
@@ -114,16 +110,16 @@ async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Re
     registration(&second, report);
     let origin = &second.origin;
     let account = kubewarden_account(cluster, &second).await?;
-    let settings = Settings::parse_lazily(&second.value["spec"]["settings"].to_string())?;
-    if second.value["spec"]["mode"] == "monitor" {
+    if second.spec.mode == "monitor" {
         report.add("recheck", format!("{origin} is in monitor mode, and refuses nothing"), "set spec.mode to protect");
     }
     let Account { namespace, name } = &account;
-    if settings.recheck_account().is_none_or(|named| (&named.namespace, &named.name) != (namespace, name)) {
+    if second.recheck_account().as_ref() != Some(&account) {
         let remedy = format!("set recheck.serviceAccount to {{namespace: {namespace}, name: {name}}} in its settings");
         report.add("recheck", format!("{origin} asks for the rights of another account than its own"), remedy);
     }
-    if common_part(first) != common_part(&second) {
+    let settings = second.spec.settings.iter().filter(|(key, _)| *key != "recheck");
+    if first.spec.module != second.spec.module || !settings.eq(&first.spec.settings) {
         report.add("recheck", format!("{origin} has another module or other settings than {}", first.origin), UPGRADE);
     }
     let needs = rights::for_recheck();
@@ -131,17 +127,9 @@ async fn recheck(cluster: &Cluster, first: &Document, report: &mut Report) -> Re
     rights::check_granted(cluster, &account, &needs, report).await
 }
 
-/// What the two policies must agree on.
-fn common_part(policy: &Document) -> Value {
-    let spec = &policy.value["spec"];
-    let mut settings = spec["settings"].clone();
-    json_patch::merge(&mut settings, &json!({"recheck": null}));
-    json!([spec["module"], settings])
-}
-
 /// A PolicyServer does not say in which namespace it runs, but its Deployment does.
-async fn kubewarden_account(cluster: &Cluster, policy: &Document) -> Result<Account> {
-    let server = policy.value["spec"]["policyServer"].as_str().unwrap_or("default");
+async fn kubewarden_account(cluster: &Cluster, policy: &Policy) -> Result<Account> {
+    let server = policy.spec.policy_server.as_deref().unwrap_or("default");
     let deployments = cluster
         .list(Kind::DEPLOYMENT, ListParams::default().fields(&format!("metadata.name=policy-server-{server}")))
         .await?;
@@ -150,5 +138,5 @@ async fn kubewarden_account(cluster: &Cluster, policy: &Document) -> Result<Acco
         .get(POLICY_SERVER, None, server)
         .await?
         .ok_or_else(|| anyhow::anyhow!("its PolicyServer {server} does not exist"))?;
-    Ok(Account { namespace, name: object.value["spec"]["serviceAccountName"].as_str().unwrap_or("default").to_owned() })
+    Ok(Account { namespace, name: object.at("/spec/serviceAccountName").as_str().unwrap_or("default").to_owned() })
 }

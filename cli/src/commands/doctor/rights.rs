@@ -9,24 +9,15 @@ use vipam::{ServiceCidr, Settings};
 
 use super::report::Report;
 use crate::load::cluster::{Cluster, Kind, call};
-use crate::load::documents::{Document, items};
+use crate::load::documents::kubewarden::Policy;
 
 const LEASE: Kind = Kind::new("coordination.k8s.io", "v1", "Lease", "leases");
 const ACCESS_REVIEW: Kind = Kind::new("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews");
 const ONE: &[&str] = &["get"];
 const ALL: &[&str] = &["get", "list", "watch"];
 
-/// A ServiceAccount.
-pub struct Account {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Account {
-    pub fn user(&self) -> String {
-        format!("system:serviceaccount:{}:{}", self.namespace, self.name)
-    }
-}
+/// The namespace and name of a ServiceAccount.
+pub type Account = vipam::ServiceKey;
 
 /// A right that the policy's host needs.
 pub struct Need {
@@ -95,9 +86,9 @@ pub fn for_recheck() -> [Need; 3] {
 }
 
 /// Checks a ClusterAdmissionPolicy's `contextAwareResources`. Kubewarden makes an access review without an entry there.
-pub fn check_declared(policy: &Document, needs: &[Need], report: &mut Report) {
+pub fn check_declared(policy: &Policy, needs: &[Need], report: &mut Report) {
     for Need { kind, purpose, .. } in needs.iter().filter(|need| need.kind.name != ACCESS_REVIEW.name) {
-        if items(&policy.value["spec"]["contextAwareResources"]).iter().all(|allowed| allowed["kind"] != kind.name) {
+        if policy.spec.context_aware_resources.iter().all(|allowed| allowed.kind.as_deref() != Some(kind.name)) {
             let remedy = format!("add {} to spec.contextAwareResources", kind.name);
             purpose.report(format!("{} may not look at {}", policy.origin, kind.plural), remedy, report);
         }
@@ -105,7 +96,7 @@ pub fn check_declared(policy: &Document, needs: &[Need], report: &mut Report) {
 }
 
 pub async fn check_granted(cluster: &Cluster, account: &Account, needs: &[Need], report: &mut Report) -> Result<()> {
-    let user = account.user();
+    let user = format!("system:serviceaccount:{}:{}", account.namespace, account.name);
     let groups =
         ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{}", account.namespace)];
     for Need { kind, verbs, object: (within, name), purpose } in needs {

@@ -2,22 +2,20 @@
 
 use anyhow::Result;
 use ipnet::IpNet;
-use serde_json::Value;
 use vipam::simulator::{Simulator, Usage};
-use vipam::{ServiceCidr, Settings};
+use vipam::{ServiceCidr, Settings, joined};
 
 use super::report::Report;
 use crate::load::cluster::{Cluster, Kind};
 use crate::load::documents::workloads::containers;
-use crate::load::documents::{Document, is_true, items};
-use crate::print::joined;
+use crate::load::documents::{Conditions, Document, is_true, read};
 
 /// Parts of the images of programs that give out addresses.
 const ALLOCATORS: [&str; 5] =
     ["kube-vip-cloud-provider", "metallb/controller", "metallb-controller", "purelb/allocator", "openelb-controller"];
 
 pub fn other_allocators(workloads: &[Document], report: &mut Report) {
-    let running = || containers(workloads).filter(|container| !container.is_scaled_to_zero());
+    let running = || containers(workloads).filter(|container| !container.is_scaled_to_zero);
     for container in running() {
         let problem = format!("{} also assigns addresses", container.workload.title());
         let allocates = container.flag("run-loadbalancer").pop().and_then(|value| is_true(&value.into())) == Some(true);
@@ -45,7 +43,7 @@ pub async fn overlaps(cluster: &Cluster, simulator: &Simulator, report: &mut Rep
         }
     }
     for object in cluster.all(Kind::SERVICE_CIDR).await? {
-        for cidr in items(&object.value["spec"]["cidrs"]).iter().filter_map(|cidr| cidr.as_str()?.parse::<IpNet>().ok())
+        for cidr in read::<Vec<String>>(object.at("/spec/cidrs"))?.iter().filter_map(|cidr| cidr.parse::<IpNet>().ok())
         {
             for pool in simulator.pools_overlapping(cidr.network()..=cidr.broadcast()) {
                 report.add(
@@ -63,11 +61,11 @@ pub async fn service_cidr(cluster: &Cluster, settings: &Settings, report: &mut R
     if !settings.guards_cluster_ips() {
         return Ok(());
     }
-    let is_unready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "False";
+    let is_unready = |status: Conditions| status.find("Ready", false).is_some();
     let problem = match cluster.get(Kind::SERVICE_CIDR, None, ServiceCidr::DEFAULT).await? {
         None => "does not exist",
-        Some(found) if !found.value["metadata"]["deletionTimestamp"].is_null() => "is terminating",
-        Some(found) if items(&found.value["status"]["conditions"]).iter().any(is_unready) => "is not ready",
+        Some(found) if !found.at("/metadata/deletionTimestamp").is_null() => "is terminating",
+        Some(found) if read(found.at("/status")).is_ok_and(is_unready) => "is not ready",
         Some(_) => return Ok(()),
     };
     report.add(
@@ -91,7 +89,7 @@ pub fn capacity(simulator: &Simulator, report: &mut Report) {
             format!("pool {:?} has {} {} addresses free and {} used", usage.pool, usage.free, usage.family, usage.used);
         report.add_if(is_out_of_addresses, "nearly-full", problem, "add addresses or another pool to make room");
     }
-    simulator.settings_warnings().into_iter().for_each(|surprise| report.note("settings", surprise));
+    simulator.settings_warnings().into_iter().for_each(|warning| report.note("settings", warning));
 }
 
 pub fn scan(simulator: &Simulator, report: &mut Report) {

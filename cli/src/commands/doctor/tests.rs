@@ -38,8 +38,8 @@ fn reconciled(simulator: &Simulator, include_unmarked: bool) -> Simulator {
 fn simulator(pools: Value, services: impl IntoIterator<Item = Value>) -> Simulator {
     let mut simulator = Simulator::new(Settings::parse(&json!({"pools": pools}).to_string()).unwrap());
     for (age, patch) in services.into_iter().enumerate() {
-        let metadata = json!({"namespace": "a", "name": format!("s{age}"), "creationTimestamp": age.to_string(),
-            "managedFields": [{"time": age.to_string()}]});
+        let time = format!("2026-01-01T00:00:{age:02}Z");
+        let metadata = json!({"namespace": "a", "name": format!("s{age}"), "creationTimestamp": time, "managedFields": [{"time": time}]});
         let mut service = json!({"metadata": metadata, "spec": {"type": "LoadBalancer", "ports": [{"port": 80}]}});
         json_patch::merge(&mut service, &patch);
         simulator.store(&service).unwrap();

@@ -13,7 +13,7 @@ use vipam::Settings;
 
 use crate::common::{Common, Outcome};
 use crate::load::cluster::{Cluster, Kind};
-use crate::load::documents::{Document, Packed, strings};
+use crate::load::documents::{Document, Packed};
 use crate::load::installation;
 use crate::load::repository::Repository;
 use crate::load::settings::{Values, settings_warnings};
@@ -101,7 +101,7 @@ async fn own_settings(
         };
         let found =
             found.with_context(|| format!("the keys are in the ConfigMap {namespace}/{name}; add it, or --cluster"))?;
-        let keys = strings(&found.value["data"]).into_iter().filter(|(key, _)| translate::is_kube_vips(key));
+        let keys = found.data().into_iter().filter(|(key, _)| vipam::kube_vip::is_key(key));
         json_patch::merge(
             &mut settings,
             &keys.map(|(key, value)| (key, value.into())).chain([("configMap".into(), Value::Null)]).collect(),

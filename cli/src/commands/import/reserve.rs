@@ -4,22 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-use vipam::ServiceKey;
 use vipam::simulator::{Availability, Simulator};
+use vipam::{ServiceKey, joined, listed};
 
 use super::annotations;
 use super::translate::protect::User;
 use super::translate::{Import, Pool, protect};
-use crate::load::documents::{Document, Packed, items, parse_service, some_of, strings};
+use crate::load::documents::{Document, Packed, items, parse_service, strings};
 use crate::load::repository::Repository;
 use crate::load::settings;
-use crate::print::joined;
-use crate::resolver::{Inputs, Lock, Purpose, full_name, held, resolve};
+use crate::resolver::{Inputs, Lock, Purpose, full_name, resolve};
 
 /// Without `pin`, only those addresses are reserved that their holders could not get again otherwise.
 pub fn and_exclude(mut repository: Repository, documents: &[Document], pin: bool, import: &mut Import) -> Result<()> {
     let Some(settings) = import.parsed() else {
-        import.losses.push("nothing is excluded or reserved, because the settings have mistakes".into());
+        import.lose("nothing is excluded or reserved, because the settings have mistakes");
         return Ok(());
     };
     let mut running = Simulator::new(settings);
@@ -27,7 +26,7 @@ pub fn and_exclude(mut repository: Repository, documents: &[Document], pin: bool
     if !pin {
         for (address, pins) in std::mem::take(&mut repository.pins).iter().filter(|(it, _)| running.is_pooled(**it)) {
             let asker = &pins[0].title;
-            import.losses.push(format!("{address}, which {asker} asks for, may be assigned to another; use --pin"));
+            import.lose(format!("{address}, which {asker} asks for, may be assigned to another; use --pin"));
         }
     }
     // kube-vip's keys can neither exclude nor reserve.
@@ -35,7 +34,7 @@ pub fn and_exclude(mut repository: Repository, documents: &[Document], pin: bool
         return Ok(());
     }
     if services.names.is_empty() {
-        import.losses.push("no LoadBalancer was read, so no address is kept for one; add them or use --cluster".into());
+        import.lose("no LoadBalancer was read, so no address is kept for one; add them or use --cluster");
     }
     let mut users = protect::addresses(documents);
     // On a single node, a pool is often just that node's address.
@@ -87,7 +86,7 @@ pub fn and_exclude(mut repository: Repository, documents: &[Document], pin: bool
                 Some(pool) if !empty.is_excluded(address) => {
                     pool.reservations.entry(full_name(owner)).or_default().push(address.to_string())
                 }
-                _ => import.losses.push(format!("the allocation of {address} to {owner}")),
+                _ => import.lose(format!("the allocation of {address} to {owner}")),
             }
         }
     }
@@ -95,7 +94,7 @@ pub fn and_exclude(mut repository: Repository, documents: &[Document], pin: bool
         let on_request: BTreeSet<IpAddr> =
             result.lock.on_request.iter().filter_map(|entry| entry.parse().ok()).collect();
         for address in &on_request {
-            let places = repository.mentions.get(address).map_or_else(|| "a rendered object".into(), some_of);
+            let places = repository.mentions.get(address).map_or_else(|| "a rendered object".into(), listed);
             import.change(&format!("{address} is given on request only: it stands in {places}"));
         }
         import.set("onRequest", serde_json::to_value(on_request)?);
@@ -115,10 +114,10 @@ struct Services {
 /// Stores those that a cluster has given an address, and says what each will lose.
 fn read_services(all: &[Packed], running: &mut Simulator, import: &mut Import) -> Result<Services> {
     let mut services = Services::default();
-    for document in all.iter().map(Packed::unpack).filter(|each| each.value["spec"]["type"] == "LoadBalancer") {
+    for document in all.iter().map(Packed::unpack).filter(|each| each.is_load_balancer()) {
         let (metadata, context) = (&document.value["metadata"], format!("{}: {}", document.origin, document.title()));
         let service = parse_service(&document.value).context(context)?;
-        let (key, has, annotations) = (service.key(), held(&service), strings(&metadata["annotations"]));
+        let (key, has, annotations) = (service.key(), service.live_addresses(), strings(&metadata["annotations"]));
         import.losses.extend(annotations::losses(key, &annotations));
         if !running.settings().serves(&service) || service.is_terminating() {
             continue;
@@ -145,7 +144,7 @@ fn read_services(all: &[Packed], running: &mut Simulator, import: &mut Import) -
                 (_, false, false) if is_stored => "but has another address and keeps that",
                 _ => continue,
             };
-            import.losses.push(format!("Service {key} has or asks for {address}, {loss}"));
+            import.lose(format!("Service {key} has or asks for {address}, {loss}"));
         }
         services.addresses.extend(has_or_asks);
         services.names.insert(key.clone());

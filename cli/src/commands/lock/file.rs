@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
+use vipam::{joined, listed};
 
-use crate::load::documents::some_of;
 use crate::load::files;
-use crate::print::{Console, joined};
+use crate::print::Console;
 use crate::resolver::{Lock, ON_REQUEST, RESERVATIONS, full_name};
 
 const HEADER: &str = "# Written by `vipam lock`. Give it to Helm after your own values.";
@@ -81,8 +81,7 @@ impl LockFile {
         };
         write().with_context(|| format!("cannot write {}", path.display()))?;
         if !self.comments.is_empty() {
-            console
-                .note("warning", &format!("the comments on {} went with their lines", some_of(self.comments.keys())));
+            console.note("warning", &format!("the comments on {} went with their lines", listed(self.comments.keys())));
         }
         Ok(())
     }

@@ -6,13 +6,13 @@ mod report;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use vipam::listed;
 use vipam::simulator::Simulator;
 
 use self::file::LockFile;
 use self::report::Report;
 use crate::common::{Common, Outcome};
 use crate::load::cluster::Cluster;
-use crate::load::documents::some_of;
 use crate::load::files::real;
 use crate::load::repository::Repository;
 use crate::load::settings::Values;
@@ -104,10 +104,10 @@ fn may_prune(args: &Args, values: &Values, old: &Lock, repository: &Repository, 
     let in_values = Lock::of_settings(&values.settings)?.reservations;
     let repeated: Vec<_> = old.reservations.iter().filter(|(key, entry)| in_values.get(key) == Some(entry)).collect();
     let obstacle = if !repository.empty.is_empty() {
-        format!("no manifest was read from {}", some_of(&repository.empty))
+        format!("no manifest was read from {}", listed(&repository.empty))
     } else if sees_cluster && running.services().next().is_none() {
         let exports = args.services.iter().map(|path| files::origin(path));
-        format!("no Service was read from {}", some_of(exports.chain(args.cluster.then(|| "the cluster".into()))))
+        format!("no Service was read from {}", listed(exports.chain(args.cluster.then(|| "the cluster".into()))))
     } else if repository.is_incomplete && !sees_cluster {
         "a kustomization did not build; mend that, or add --cluster".to_owned()
     } else if !repeated.is_empty() {
@@ -115,7 +115,7 @@ fn may_prune(args: &Args, values: &Values, old: &Lock, repository: &Repository, 
             "{} repeats the lock's entries for {}, as the output of `helm get values` does, and Helm would keep them; \
              take lock, settings.reservations and settings.onRequest out of it, but for what you wrote yourself",
             values.origin,
-            some_of(repeated.iter().map(|(key, _)| key))
+            listed(repeated.iter().map(|(key, _)| key))
         )
     } else {
         return Ok(());

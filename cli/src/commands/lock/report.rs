@@ -5,10 +5,10 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 use vipam::simulator::Simulator;
+use vipam::{joined, listed};
 
-use crate::load::documents::some_of;
 use crate::load::repository::Repository;
-use crate::print::{joined, safe, table};
+use crate::print::{safe, table};
 use crate::resolver::Lock;
 
 #[derive(Serialize)]
@@ -79,8 +79,7 @@ impl Report {
 
     pub fn on_request_and_why(&self) -> impl Iterator<Item = String> {
         let on_request = self.found.iter().filter(|found| found.reserved_for.is_empty());
-        on_request
-            .map(|found| format!("{} is on request, since it stands in {}", found.address, some_of(&found.places)))
+        on_request.map(|found| format!("{} is on request, since it stands in {}", found.address, listed(&found.places)))
     }
 
     /// What was found, and what changes.
@@ -94,7 +93,7 @@ impl Report {
         let changes = if rows.is_empty() { String::new() } else { table(["SERVICE", "ADDRESSES", "BEFORE"], rows) };
         let cells = |found: &Found| {
             let kept = if found.reserved_for.is_empty() { "(on request)".into() } else { found.reserved_for.join(",") };
-            [found.address.to_string(), kept, some_of(&found.places)]
+            [found.address.to_string(), kept, listed(&found.places)]
         };
         let found = table(["FOUND", "KEPT FOR", "IN"], self.found.iter().map(cells)) + "\n";
         let found = if self.found.is_empty() { "" } else { &found };

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::{Admission, Reason, Service, ServiceCidr, names};
+use vipam::{Admission, Reason, Service, ServiceCidr, joined};
 
 use self::races::Races;
 use crate::common::{Common, Outcome};
@@ -19,7 +19,7 @@ use crate::load::cluster::{Cluster, Kind, code};
 use crate::load::documents::parse_service;
 use crate::load::repository::{Repository, refusal};
 use crate::load::settings::settings_warnings;
-use crate::print::{joined, labelled, progress, table};
+use crate::print::{labelled, progress, table};
 use vipam::simulator::Simulator;
 
 /// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
@@ -73,7 +73,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     if !knows_service_cidr {
         simulator.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
-    settings_warnings(simulator.settings()).iter().for_each(|surprise| common.console.note("warning", surprise));
+    settings_warnings(simulator.settings()).iter().for_each(|warning| common.console.note("warning", warning));
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));
     let repository = Repository::read(&args.manifests, &[], namespace, common)?;
     repository.add_objects_to(&mut simulator, &common.console)?;
@@ -111,8 +111,8 @@ struct Planner {
 impl Planner {
     /// Returns no row for a Service that is not a LoadBalancer.
     fn plan(&mut self, object: &Value) -> Result<Option<Row>> {
-        let is_load_balancer = object["spec"]["type"] == "LoadBalancer";
         let service = parse_service(object)?;
+        let is_load_balancer = service.is_load_balancer();
         let generated = object["metadata"]["generateName"].as_str().filter(|_| service.key().name.is_empty());
         let mut row = Row { service: service.key().to_string() + generated.unwrap_or_default(), ..Row::default() };
         if let Some(reason) = refusal(object) {
@@ -131,7 +131,13 @@ impl Planner {
                 _ => {}
             }
         }
-        self.describe(&mut row, &service, &admission, admission.object.as_ref().unwrap_or(object), exists);
+        self.describe(
+            &mut row,
+            &service,
+            &admission,
+            &parse_service(admission.object.as_ref().unwrap_or(object))?,
+            exists,
+        );
         if service.key().name.starts_with(|first: char| first.is_ascii_digit()) {
             row.warnings
                 .push("the API server will refuse this name, unless it has RelaxedServiceNameValidation".into());
@@ -173,14 +179,14 @@ impl Planner {
         hints
     }
 
-    fn describe(&self, row: &mut Row, service: &Service, admission: &Admission, stored: &Value, exists: bool) {
+    fn describe(&self, row: &mut Row, service: &Service, admission: &Admission, stored: &Service, exists: bool) {
         row.admitted = true;
         row.warnings.clone_from(&admission.warnings);
         if !self.simulator.settings().serves(service) {
             row.reason = "not served".into();
             return;
         }
-        let annotation = stored["metadata"]["annotations"][names::ADDRESSES].as_str();
+        let annotation = stored.annotation();
         row.addresses =
             annotation.into_iter().flat_map(|list| list.split(',')).map(|item| item.trim().to_owned()).collect();
         row.pools = admission.grants.iter().filter_map(|grant| grant.pool.clone()).collect();

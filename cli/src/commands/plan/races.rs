@@ -1,42 +1,29 @@
 //! What would go wrong if the planned Services were created at once, as Helm creates them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::{self, Display, Formatter};
+use std::fmt::Display;
 use std::net::IpAddr;
 
 use anyhow::Result;
 use serde_json::Value;
 use vipam::{Admission, Reason};
 
-use crate::load::documents::{items, parse_service};
+use crate::load::documents::parse_service;
 use vipam::simulator::Simulator;
 
 /// A value that the API server gives to only one Service.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Debug, PartialOrd, Ord, thiserror::Error)]
 enum Allocation {
+    #[error("nodePort {0}")]
     NodePort(i32),
-    ClusterIp(String),
+    #[error("a ClusterIP")]
+    ClusterIp(IpAddr),
 }
 
 impl Allocation {
     fn all_of(service: &Value) -> Result<BTreeSet<Self>> {
-        let node_ports: Vec<_> = parse_service(service)?.node_ports().map(Self::NodePort).collect();
-        let spec = &service["spec"];
-        let cluster_ips = items(&spec["clusterIPs"]).iter().chain([&spec["clusterIP"]]).filter_map(Value::as_str);
-        Ok(cluster_ips
-            .filter(|text| !text.is_empty())
-            .map(|text| Self::ClusterIp(text.into()))
-            .chain(node_ports)
-            .collect())
-    }
-}
-
-impl Display for Allocation {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NodePort(port) => write!(f, "nodePort {port}"),
-            Self::ClusterIp(_) => f.write_str("a ClusterIP"),
-        }
+        let service = parse_service(service)?;
+        Ok(service.node_ports().map(Self::NodePort).chain(service.cluster_ips().map(Self::ClusterIp)).collect())
     }
 }
 

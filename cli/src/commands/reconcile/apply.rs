@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use anyhow::Result;
 use kube::api::{Patch, PatchParams};
-use serde_json::Value;
-use vipam::names;
+use serde_json::{Value, json};
+use vipam::{joined, names};
 
 use super::observed::Observed;
 use super::predict::{Prediction, gained, has, predict};
 use super::task::{Action, Task};
 use crate::commands::probe;
 use crate::load::cluster::{Cluster, Kind, call, code};
-use crate::load::documents::parse_service;
-use crate::print::joined;
+use crate::load::documents::{metadata, parse_service};
 use vipam::simulator::Simulator;
 
 /// How often, and how far apart, to ask again while the policy's cache lags behind the last patch.
@@ -67,7 +66,8 @@ impl Patcher {
             let whole = call(self.cluster.api(Kind::SERVICE, Some(&task.key.namespace)).get(&task.key.name)).await?;
             patch = task.patch(&serde_json::to_value(whole)?);
         }
-        patch["metadata"]["resourceVersion"] = stored["metadata"]["resourceVersion"].clone();
+        let version = metadata(&stored).resource_version;
+        json_patch::merge(&mut patch, &json!({"metadata": {"resourceVersion": version}}));
 
         if task.action.needs_the_policy()
             && let Some(obstacle) = self.dry_run(simulator, task, &patch).await?
@@ -79,11 +79,11 @@ impl Patcher {
         }
         let result = self.send(task, &patch, PatchParams::default()).await?;
         let (before, after) = (parse_service(&stored)?, parse_service(&result)?);
-        let addresses = result["metadata"]["annotations"][names::ADDRESSES].as_str().unwrap_or_default().to_owned();
+        let addresses = after.annotation().unwrap_or_default().to_owned();
         // If a create took the same address meanwhile, the next round moves this Service again and not that one.
         let granted = gained(&before, &after).into_iter().map(|address| (task.key.clone(), address));
         self.observed.granted.extend(granted);
-        let unchanged = result["metadata"]["resourceVersion"] == stored["metadata"]["resourceVersion"];
+        let unchanged = metadata(&result).resource_version == version;
         simulator.store(&result)?;
         Ok(match &task.action {
             Action::Publish(published) => Applied::Done(joined(published, ",")),
@@ -101,7 +101,7 @@ impl Patcher {
         for attempt in 0..DRY_RUNS {
             let result = self.send(task, patch, PatchParams::default().dry_run()).await?;
             let after = parse_service(&result)?;
-            let unseen = result["metadata"]["annotations"].get(names::REASSIGN).is_some();
+            let unseen = metadata(&result).annotations.is_some_and(|all| all.contains_key(names::REASSIGN));
             let idle = !task.action.has_effect(stored, &result);
 
             // The engine here tells a policy that has nothing to do from one that is not doing it.
@@ -138,7 +138,7 @@ impl Patcher {
             return Ok(false);
         };
         let winner = parse_service(&found.value)?;
-        Ok(found.value["spec"]["type"] == "LoadBalancer" && !winner.is_terminating() && has(&winner, *address))
+        Ok(winner.is_load_balancer() && !winner.is_terminating() && has(&winner, *address))
     }
 
     async fn send(&self, task: &Task, patch: &Value, params: PatchParams) -> Result<Value> {

@@ -3,14 +3,14 @@
 use std::net::IpAddr;
 
 use anyhow::Result;
-use vipam::{ServiceKey, names};
+use vipam::ServiceKey;
 
 use super::observed::Observed;
 use super::predict::{Prediction, gained, predict};
 use super::scope::Scope;
 use super::task::{Action, MAX_ROUNDS, Task};
 use super::{tasks, together};
-use crate::load::documents::{parse_service, text};
+use crate::load::documents::parse_service;
 use vipam::simulator::Simulator;
 
 /// A whole run.
@@ -34,10 +34,11 @@ impl Forecast {
                 for task in together::steps(&simulator, scope, &listed) {
                     match predict(&simulator, &task) {
                         Prediction::Changes(result) => {
-                            let new = gained(&parse_service(&simulator.object(&task.key))?, &parse_service(&result)?);
+                            let after = parse_service(&result)?;
+                            let new = gained(&parse_service(&simulator.object(&task.key))?, &after);
                             observed.granted.extend(new.into_iter().map(|address| (task.key.clone(), address)));
                             simulator.store(&result)?;
-                            done.push((task, text(&result["metadata"]["annotations"][names::ADDRESSES])));
+                            done.push((task, after.annotation().map(str::to_owned)));
                         }
                         Prediction::Fails(cause) => failed.push((task, cause)),
                         Prediction::Needless => {}

@@ -11,7 +11,6 @@ use vipam::simulator::Simulator;
 use vipam::{Memory, MemoryEntry, ServiceKey};
 
 use crate::load::cluster::{Cluster, Kind, call};
-use crate::load::documents::strings;
 
 /// Each address in a pool with each of its holders, and when that was created.
 pub type Holdings = BTreeMap<(IpAddr, ServiceKey), SystemTime>;
@@ -45,7 +44,7 @@ pub async fn record(
     holdings: &Holdings,
 ) -> Result<Vec<MemoryEntry>> {
     let stored = cluster.get(Kind::CONFIG_MAP, Some(namespace), name).await?;
-    let stored = stored.map(|found| strings(&found.value["data"])).unwrap_or_default();
+    let stored = stored.map(|found| found.data()).unwrap_or_default();
     let mut memory = Memory::from_data(&stored);
     let begun = memory.record(holdings, SystemTime::now());
     let data = memory.to_data();

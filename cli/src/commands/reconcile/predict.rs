@@ -3,10 +3,11 @@
 use std::net::IpAddr;
 
 use serde_json::Value;
+use vipam::Service;
 use vipam::simulator::Simulator;
-use vipam::{Service, names};
 
 use super::task::{Action, Task};
+use crate::load::documents::parse_service;
 
 /// What the policy would make of one task's patch.
 pub enum Prediction {
@@ -32,7 +33,7 @@ pub fn predict(simulator: &Simulator, task: &Task) -> Prediction {
         Err(refusal) => return Prediction::Fails(refusal.message),
     };
     let result = admission.object.unwrap_or(sent);
-    let has_annotation = !result["metadata"]["annotations"][names::ADDRESSES].is_null();
+    let has_annotation = parse_service(&result).is_ok_and(|service| service.annotation().is_some());
     if has_annotation && task.action.has_effect(stored, &result) {
         Prediction::Changes(result)
     } else if !admission.warnings.is_empty() {

@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::Value;
+use kube::api::ObjectMeta;
 use vipam::simulator::Simulator;
 use vipam::{Service, ServiceKey};
 
 use super::args::Repairs;
 use crate::common::Common;
-use crate::load::documents::{items, parse_service, strings};
+use crate::load::documents::{metadata, parse_service};
 use crate::load::repository::Repository;
 
 const FLUX_KUSTOMIZATION: &str = "kustomize.toolkit.fluxcd.io/name";
@@ -59,7 +59,7 @@ impl<'a> Scope<'a> {
         address: IpAddr,
         is_duplicate: bool,
     ) -> Option<&'static str> {
-        let metadata = &simulator.object(service.key())["metadata"];
+        let metadata = &metadata(&simulator.object(service.key()));
         // Flux and Argo CD send nothing when a manifest comes to name the address that its Service already has.
         let is_named = self.is_named(simulator, service, address, metadata);
         if simulator.is_pinned(service, address) || is_named == Some(true) {
@@ -76,22 +76,21 @@ impl<'a> Scope<'a> {
     }
 
     /// `None` if the manifests that were given do not tell.
-    fn is_named(&self, simulator: &Simulator, service: &Service, address: IpAddr, metadata: &Value) -> Option<bool> {
+    fn is_named(&self, simulator: &Simulator, service: &Service, address: IpAddr, meta: &ObjectMeta) -> Option<bool> {
         let (repository, manifests) = self.manifests.as_ref()?;
         if let Some(manifest) = manifests.get(service.key()) {
             return Some(simulator.requested(manifest).contains(&address));
         }
         // A chart or a template makes it, and a pin for that can be under any key.
         let is_mentioned = repository.mentions.contains_key(&address) || repository.pins.contains_key(&address);
-        let is_missing = metadata["labels"][FLUX_KUSTOMIZATION].is_string()
+        let is_missing = meta.labels.iter().any(|labels| labels.contains_key(FLUX_KUSTOMIZATION))
             && !repository.uncertain.iter().any(|uncertain| uncertain.name() == service.key().name);
         (is_mentioned || !is_missing).then_some(is_mentioned)
     }
 }
 
-fn is_synced(metadata: &Value) -> bool {
-    let keys = ["labels", "annotations"].into_iter().flat_map(|map| strings(&metadata[map]).into_keys());
-    let managers =
-        items(&metadata["managedFields"]).iter().filter_map(|entry| Some(entry["manager"].as_str()?.to_owned()));
+fn is_synced(metadata: &ObjectMeta) -> bool {
+    let keys = metadata.labels.iter().chain(&metadata.annotations).flat_map(|map| map.keys());
+    let managers = metadata.managed_fields.iter().flatten().flat_map(|entry| &entry.manager);
     keys.chain(managers).any(|sign| SIGNS_OF_A_SYNC.contains(&sign.as_str()))
 }

@@ -1,14 +1,13 @@
 //! One thing to do to one Service, and the patch that does it.
 
-use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 use serde_json::{Value, json};
-use vipam::{Family, ServiceKey, names};
+use vipam::{Family, ServiceKey, joined, names};
 
 use crate::findings::disagreements::Disagreement;
-use crate::load::documents::items;
-use crate::print::joined;
+use crate::load::documents::metadata;
 
 /// One patch can uncover the need for the next: adopt, then move, then publish.
 pub const MAX_ROUNDS: usize = 8;
@@ -19,13 +18,13 @@ const FINALIZERS: [(&str, &str); 2] = [
     ("finalizer.lb.kubesphere.io/v1alpha1", "OpenELB"),
 ];
 
-fn allocator_of(finalizer: &Value) -> Option<&'static str> {
+fn allocator_of(finalizer: &str) -> Option<&'static str> {
     FINALIZERS.into_iter().find_map(|(name, allocator)| (finalizer == name).then_some(allocator))
 }
 
 /// The allocator that has left a finalizer on `service`.
 pub fn leftover_finalizer(service: &Value) -> Option<&'static str> {
-    items(&service["metadata"]["finalizers"]).iter().find_map(allocator_of)
+    metadata(service).finalizers?.iter().find_map(|finalizer| allocator_of(finalizer))
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,9 +45,7 @@ impl Task {
     /// The merge patch for the `stored` Service. An empty one still passes through admission.
     pub fn patch(&self, stored: &Value) -> Value {
         let reassign = |value: String| json!({"metadata": {"annotations": {names::REASSIGN: value}}});
-        let without = |list: &str, is_gone: fn(&Value) -> bool| -> Vec<_> {
-            items(&stored["metadata"][list]).iter().filter(|each| !is_gone(each)).cloned().collect()
-        };
+        let ObjectMeta { finalizers, managed_fields, .. } = metadata(stored);
         match &self.action {
             Action::Migrate | Action::Adopt | Action::Assign | Action::Report { .. } => json!({}),
             Action::Fill(_) | Action::Tidy | Action::RemoveLease => reassign("none".into()),
@@ -58,14 +55,14 @@ impl Task {
             }
             // The policy goes by that entry too, so it is made to write down what it knows from it.
             Action::ReleaseFields => {
-                let mut patch = reassign("none".into());
-                let others = without("managedFields", is_providers);
+                let mut others: Vec<_> = managed_fields.into_iter().flatten().filter(|it| !is_providers(it)).collect();
                 // An empty list would leave them as they are.
-                patch["metadata"]["managedFields"] = if others.is_empty() { json!([{}]) } else { others.into() };
-                patch
+                others.resize_with(others.len().max(1), Default::default);
+                json!({"metadata": {"annotations": {names::REASSIGN: "none"}, "managedFields": others}})
             }
             Action::RemoveFinalizer => {
-                json!({"metadata": {"finalizers": without("finalizers", |each| allocator_of(each).is_some())}})
+                let kept: Vec<_> = finalizers.into_iter().flatten().filter(|it| allocator_of(it).is_none()).collect();
+                json!({"metadata": {"finalizers": kept}})
             }
             Action::Publish(addresses) => {
                 let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
@@ -75,56 +72,49 @@ impl Task {
     }
 }
 
-fn is_providers(entry: &Value) -> bool {
-    entry["manager"] == names::PROVIDER
+fn is_providers(entry: &ManagedFieldsEntry) -> bool {
+    entry.manager.as_deref() == Some(names::PROVIDER)
 }
 
 /// Whether kube-vip-cloud-provider still owns fields of `service`. A server-side apply that sets one gets a conflict.
 pub fn has_providers_fields(service: &Value) -> bool {
-    items(&service["metadata"]["managedFields"]).iter().any(is_providers)
+    metadata(service).managed_fields.iter().flatten().any(is_providers)
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Action {
+    #[error("migrate spec.loadBalancerIP")]
     Migrate,
+    #[error("adopt the status address")]
     Adopt,
+    #[error("assign an address")]
     Assign,
+    #[error("add an {0} address")]
     Fill(Family),
+    #[error("update labels and externalIPs")]
     Tidy,
-    /// Lose vipam's lease name, which kube-vip refuses beside Local traffic.
+    /// kube-vip refuses vipam's lease name beside Local traffic.
+    #[error("remove the lease name")]
     RemoveLease,
-    /// Leave an address that `winner` keeps.
-    Yield {
-        address: IpAddr,
-        winner: ServiceKey,
-    },
-    Drain {
-        address: IpAddr,
-        pool: String,
-    },
-    /// Leave an address that the settings would not give.
-    Follow {
-        address: IpAddr,
-        why: Disagreement,
-        /// Its reservation, if it must wait elsewhere for that because the Services are to trade places.
-        not_yet: Option<IpAddr>,
-    },
-    /// Leave an address for the one that a sharer has just moved to.
-    Accompany {
-        address: IpAddr,
-        with: ServiceKey,
-    },
-    /// Take kube-vip-cloud-provider out of `managedFields`.
+    #[error("leave {address} to {winner}")]
+    Yield { address: IpAddr, winner: ServiceKey },
+    #[error("leave {address}, whose pool {pool} is draining")]
+    Drain { address: IpAddr, pool: String },
+    /// `not_yet` is the Service's reservation, if it must wait elsewhere for that because two are to trade places.
+    #[error("leave {address}, which {why}")]
+    Follow { address: IpAddr, why: Disagreement, not_yet: Option<IpAddr> },
+    /// A sharer has just moved.
+    #[error("leave {address} with {with}")]
+    Accompany { address: IpAddr, with: ServiceKey },
+    #[error("release the fields of {}", names::PROVIDER)]
     ReleaseFields,
+    #[error("remove the finalizer")]
     RemoveFinalizer,
+    #[error("publish the status")]
     Publish(Vec<IpAddr>),
     /// Something that only a person can settle.
-    Report {
-        problem: String,
-        advice: String,
-        /// The address at issue, if any.
-        address: Option<IpAddr>,
-    },
+    #[error("{problem}")]
+    Report { problem: String, advice: String, address: Option<IpAddr> },
 }
 
 impl Action {
@@ -163,26 +153,5 @@ impl Action {
             return !has_providers_fields(result);
         }
         differs("/metadata/annotations") || differs("/spec") || (*self == Self::Tidy && differs("/metadata/labels"))
-    }
-}
-
-impl Display for Action {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Migrate => f.write_str("migrate spec.loadBalancerIP"),
-            Self::Adopt => f.write_str("adopt the status address"),
-            Self::Assign => f.write_str("assign an address"),
-            Self::Fill(family) => write!(f, "add an {family} address"),
-            Self::Tidy => f.write_str("update labels and externalIPs"),
-            Self::RemoveLease => f.write_str("remove the lease name"),
-            Self::Yield { address, winner } => write!(f, "leave {address} to {winner}"),
-            Self::Drain { address, pool } => write!(f, "leave {address}, whose pool {pool} is draining"),
-            Self::Follow { address, why, .. } => write!(f, "leave {address}, which {why}"),
-            Self::Accompany { address, with } => write!(f, "leave {address} with {with}"),
-            Self::ReleaseFields => write!(f, "release the fields of {}", names::PROVIDER),
-            Self::RemoveFinalizer => f.write_str("remove the finalizer"),
-            Self::Publish(_) => f.write_str("publish the status"),
-            Self::Report { problem, .. } => f.write_str(problem),
-        }
     }
 }

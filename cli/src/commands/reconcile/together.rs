@@ -6,12 +6,12 @@
 use std::net::IpAddr;
 
 use vipam::simulator::Simulator;
-use vipam::{Service, ServiceKey};
+use vipam::{Service, ServiceKey, listed};
 
 use super::predict::{Prediction, gained, has, predict};
 use super::scope::Scope;
 use super::task::{Action, Task};
-use crate::load::documents::{parse_service, some_of};
+use crate::load::documents::parse_service;
 
 /// How many picks are turned down for one Service. Only a pool that packs by port offers more than one that could do.
 const MAX_TRIES: usize = 32;
@@ -83,7 +83,7 @@ fn plan(simulator: &Simulator, task: &Task, address: IpAddr, sharers: &[&Service
     Err(format!(
         "not moved, since it shares the address with {} and they would be parted; give them one sharing key, or \
          reserve a new address for all of them",
-        some_of(sharers)
+        listed(sharers)
     ))
 }
 

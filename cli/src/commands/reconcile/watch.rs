@@ -32,7 +32,7 @@ use super::task::Task;
 use super::{gauges, memory, tasks, together};
 use crate::common::Common;
 use crate::load::cluster::{Cluster, Kind, call};
-use crate::load::documents::text;
+use crate::load::documents::metadata;
 use crate::load::history::keep_only_history;
 use crate::load::{self, installation};
 use crate::print::safe;
@@ -108,7 +108,7 @@ struct Controller<'a> {
 #[derive(Default)]
 struct Period {
     /// Tasks that failed, each with its Service's version. They wait for a freed address, an edit or the next period.
-    stuck: BTreeSet<(Task, String)>,
+    stuck: BTreeSet<(Task, Option<String>)>,
     held: BTreeSet<IpAddr>,
     /// What the memory was last brought up to.
     recorded: Option<Holdings>,
@@ -181,7 +181,7 @@ impl Controller<'_> {
 
         let scope = &Scope::new(&self.args.repairs, self.common);
         for listed in tasks::list(&simulator, scope, &patcher.observed)? {
-            let attempt = (listed.clone(), simulator.object(&listed.key)["metadata"]["resourceVersion"].to_string());
+            let attempt = (listed.clone(), metadata(&simulator.object(&listed.key)).resource_version);
             if period.stuck.contains(&attempt) {
                 continue;
             }
@@ -246,7 +246,7 @@ impl Controller<'_> {
             kind: Some("Service".into()),
             namespace: Some(key.namespace.clone()),
             name: Some(key.name.clone()),
-            uid: text(&simulator.object(key)["metadata"]["uid"]),
+            uid: metadata(&simulator.object(key)).uid,
             ..ObjectReference::default()
         };
         if let Err(error) = call(self.recorder.publish(&event, &service)).await {

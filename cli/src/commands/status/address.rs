@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use serde::Serialize;
-use vipam::Service;
 use vipam::simulator::{Availability, Simulator, Usage};
+use vipam::{Service, joined};
 
-use crate::print::{joined, safe, table};
+use crate::print::{safe, table};
 
 const SHOWN_POOLS: usize = 3;
 

@@ -4,10 +4,10 @@ use std::net::IpAddr;
 
 use anstyle::AnsiColor;
 use ipnet::{IpAddrRange, Ipv4AddrRange, Ipv6AddrRange};
-use vipam::Family;
 use vipam::simulator::{Availability, Simulator, Usage};
+use vipam::{Family, joined};
 
-use crate::print::{joined, paint, safe};
+use crate::print::{paint, safe};
 
 const MAP_COLUMNS: usize = 32;
 const MAP_CELLS: u128 = 1_024;

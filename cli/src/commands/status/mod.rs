@@ -12,6 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
+use vipam::joined;
 use vipam::simulator::Simulator;
 
 use self::address::{AddressRow, address_rows, addresses_table};
@@ -20,7 +21,7 @@ use self::pools::{PoolRow, QuotaRow, pool_row, pools_table, quota_row, quotas_ta
 use crate::common::{Common, Outcome};
 use crate::load;
 use crate::load::cluster::Cluster;
-use crate::print::{Format, joined};
+use crate::print::Format;
 
 #[derive(clap::Args)]
 pub struct Args {

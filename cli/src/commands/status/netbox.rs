@@ -4,11 +4,11 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use ipnet::IpNet;
-use vipam::ServiceKey;
 use vipam::simulator::Simulator;
+use vipam::{ServiceKey, joined};
 
 use crate::common::Common;
-use crate::print::{joined, safe};
+use crate::print::safe;
 
 /// NetBox's limit.
 const DESCRIPTION_CHARACTERS: usize = 200;

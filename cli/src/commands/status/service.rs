@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use vipam::Service;
 use vipam::simulator::Simulator;
+use vipam::{Service, joined, listed};
 
 use super::address::{AddressRow, address_row, sentence};
 use crate::common::Common;
-use crate::load::documents::some_of;
-use crate::print::{joined, safe};
+use crate::print::safe;
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -53,6 +52,6 @@ fn find<'a>(name: &str, simulator: &'a Simulator, common: &Common) -> Result<&'a
     match simulator.services().filter(is_meant).collect::<Vec<_>>()[..] {
         [only] => Ok(only),
         [] => bail!("{name:?} is neither an address nor the name of a Service"),
-        ref all => bail!("{name:?} may be {}; add the namespace", some_of(all.iter().map(|service| service.key()))),
+        ref all => bail!("{name:?} may be {}; add the namespace", listed(all.iter().map(|service| service.key()))),
     }
 }

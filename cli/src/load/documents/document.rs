@@ -1,9 +1,14 @@
-//! One object from a file or a cluster.
+//! An object from a file can be of any kind, and may not be valid. So it stays JSON until a command knows what it needs of it.
 
 use std::net::IpAddr;
 
-use serde_json::Value;
-use vipam::Service;
+use anyhow::{Context, Result, anyhow};
+use k8s_openapi::api::core::v1::{ComponentCondition as Condition, NodeAddress};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, Error};
+use serde_json::{Value, json};
+use serde_path_to_error::Track;
+use vipam::{Labels, Service};
 
 /// One object, and the file that it came from.
 #[derive(Clone, Debug)]
@@ -20,6 +25,47 @@ impl Document {
 
     pub fn is_gateway(&self) -> bool {
         self.is("gateway.networking.k8s.io", "Gateway")
+    }
+
+    pub fn is_load_balancer(&self) -> bool {
+        self.at("/spec/type") == "LoadBalancer"
+    }
+
+    /// Whether it is a Pod, or has a template for Pods.
+    pub fn is_workload(&self) -> bool {
+        self.is("", "Pod") || self.at("/spec/template").is_object()
+    }
+
+    /// Whether it has the label of vipam's chart.
+    pub fn is_vipams(&self) -> bool {
+        self.at("/metadata/labels/app.kubernetes.io~1name") == "vipam"
+    }
+
+    /// Whether that annotation is true.
+    pub fn is_marked(&self, annotation: &str) -> bool {
+        is_true(&self.at("/metadata/annotations")[annotation]) == Some(true)
+    }
+
+    /// The data of a ConfigMap.
+    pub fn data(&self) -> Labels {
+        strings(self.at("/data"))
+    }
+
+    /// The part at a JSON pointer, or null.
+    pub fn at(&self, pointer: &str) -> &Value {
+        self.value.pointer(pointer).unwrap_or(&Value::Null)
+    }
+
+    pub fn spec<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        let spec = read::<Option<T>>(self.at("/spec"));
+        Ok(spec
+            .with_context(|| format!("{}: cannot read the spec of {}", self.origin, self.title()))?
+            .unwrap_or_default())
+    }
+
+    /// Those of `all` that are of that group and kind, each with its spec.
+    pub fn specs<'a, T: DeserializeOwned + Default>(all: &'a [Self], of: (&str, &str)) -> Result<Vec<(&'a Self, T)>> {
+        all.iter().filter(|each| each.is(of.0, of.1)).map(|each| Ok((each, each.spec()?))).collect()
     }
 
     /// Its API version and kind, for a message.
@@ -51,7 +97,8 @@ impl Document {
 
     /// The addresses of a Node.
     pub fn node_addresses(&self) -> impl Iterator<Item = IpAddr> {
-        items(&self.value["status"]["addresses"]).iter().filter_map(|each| each["address"].as_str()?.parse().ok())
+        let addresses: Vec<NodeAddress> = read(self.at("/status/addresses")).unwrap_or_default();
+        addresses.into_iter().filter_map(|each| each.address.parse().ok())
     }
 
     /// Its kind, namespace and name, or where it has none its file, for a message.
@@ -62,6 +109,44 @@ impl Document {
             (Some(kind), Some(namespace)) => format!("{kind} {namespace}/{}", self.name()),
         }
     }
+}
+
+/// A status with conditions. Those of every kind have the type, status and message that a `ComponentCondition` has.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    conditions: Vec<Condition>,
+}
+
+impl Conditions {
+    pub fn find(&self, type_: &str, status: bool) -> Option<&Condition> {
+        self.conditions.iter().find(|it| it.type_ == type_ && is_true(&it.status.as_str().into()) == Some(status))
+    }
+}
+
+/// Reads `value` as people write it: null is absent, and a number or a boolean passes for text.
+pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T> {
+    let (mut without_nulls, mut track) = (json!({}), Track::new());
+    json_patch::merge(&mut without_nulls, value);
+    let result = serde_saphyr::with_deserializer_from_str(&without_nulls.to_string(), |deserializer| {
+        T::deserialize(serde_path_to_error::Deserializer::new(deserializer, &mut track))
+    });
+    result.map_err(|_| anyhow!("{} has a value of the wrong type", track.path()))
+}
+
+/// A boolean or a number that may stand in quotes.
+#[derive(Clone, Copy, Default)]
+pub struct Scalar<T>(pub T);
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Scalar<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_saphyr::from_str(&String::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// The metadata of an object that an API server has stored.
+pub fn metadata(object: &Value) -> ObjectMeta {
+    ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default()
 }
 
 pub fn is_of_kind(value: &Value, group: &str, kind: &str) -> bool {
@@ -102,7 +187,7 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 /// The entries of a map, with their values as text.
-pub fn strings(value: &Value) -> vipam::Labels {
+pub fn strings(value: &Value) -> Labels {
     value.as_object().into_iter().flatten().map(|(key, value)| (key.clone(), text(value).unwrap_or_default())).collect()
 }
 
@@ -137,14 +222,4 @@ pub fn normalised(document: Document, default_namespace: &str) -> Value {
 /// The engine's reading of a Service object.
 pub fn parse_service(object: &Value) -> serde_json::Result<Service> {
     Service::from_json(&object.to_string())
-}
-
-/// The first few of some names and the number of the others, for a message.
-pub fn some_of<T: ToString>(names: impl IntoIterator<Item = T>) -> String {
-    let mut names = names.into_iter();
-    let shown = names.by_ref().take(5).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }

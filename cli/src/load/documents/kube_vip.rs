@@ -3,12 +3,11 @@
 use std::net::IpAddr;
 
 use serde_json::Value;
+use vipam::names::DEFAULT_CLASS;
 
 use super::document::{Document, is_true, split, text};
 use super::helm;
 use super::workloads::{Container, containers};
-
-pub const DEFAULT_CLASS: &str = "kube-vip.io/kube-vip-class";
 
 pub type Version = [u32; 3];
 
@@ -36,7 +35,7 @@ pub struct KubeVip {
 
 impl KubeVip {
     pub fn all_in(documents: &[Document]) -> Vec<Self> {
-        let running = containers(documents).filter(|container| is_kube_vip(*container)).map(Self::of_container);
+        let running = containers(documents).filter(is_kube_vip).map(Self::of_container);
         let charted = documents.iter().flat_map(|document| {
             helm::values(document).into_iter().filter_map(|values| Self::of_values(document, &values))
         });
@@ -55,13 +54,11 @@ impl KubeVip {
 
     fn of_container(container: Container) -> Self {
         let setting = |variable: &str, flag: &str| container.variable(variable).or_else(|| container.flag(flag).pop());
-        let (workload, status) = (container.workload, &container.workload.value["status"]);
-        let none_ready = ["numberReady", "readyReplicas"].iter().all(|count| status[count].as_u64().unwrap_or(0) == 0);
         Self {
             version: container.image().split('@').next().and_then(|image| version(image.rsplit_once(':')?.1)),
-            is_down: container.is_scaled_to_zero() || (status["observedGeneration"].is_number() && none_ready),
+            is_down: container.is_scaled_to_zero || container.has_no_ready_pod,
             is_partly_hidden: container.hides("svc_enable") || setting("config_file", "config-file").is_some(),
-            ..Self::configured(workload.title(), setting)
+            ..Self::configured(container.workload.title(), setting)
         }
     }
 
@@ -109,7 +106,7 @@ impl KubeVip {
     }
 }
 
-fn is_kube_vip(container: Container) -> bool {
+fn is_kube_vip(container: &Container) -> bool {
     let program = container.image().rsplit('/').next().and_then(|image| image.split([':', '@']).next());
     !container.runs("cloud-provider")
         && (matches!(program, Some("kube-vip" | "kube-vip-iptables")) || container.name() == "kube-vip")

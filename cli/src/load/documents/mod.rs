@@ -3,12 +3,16 @@
 mod document;
 pub mod helm;
 pub mod kube_vip;
+pub mod kubewarden;
 mod packed;
 mod parse;
 pub mod pools;
 pub mod provider;
 pub mod workloads;
 
-pub use self::document::{Document, is_true, items, normalised, parse_service, regex, some_of, split, strings, text};
+pub use self::document::{
+    Conditions, Document, Scalar, is_true, items, metadata, normalised, parse_service, read, regex, split, strings,
+    text,
+};
 pub use self::packed::Packed;
 pub use self::parse::parse;

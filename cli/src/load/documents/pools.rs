@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::document::{Document, is_of_kind, items};
 use super::helm;
-use super::provider::POOL_PREFIXES;
 
 pub const METALLB: (&str, &str) = ("metallb.io", "IPAddressPool");
 /// MetalLB 0.13 reads these as well.
@@ -55,6 +54,6 @@ fn is_definition(key: &str, value: &Value) -> bool {
         _ if key.to_ascii_lowercase().ends_with("pools") => {
             items(value).iter().any(|pool| !pool["addresses"].is_null())
         }
-        _ => POOL_PREFIXES.iter().any(|prefix| key.starts_with(prefix)),
+        _ => vipam::kube_vip::is_pool_key(key),
     }
 }

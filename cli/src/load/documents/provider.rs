@@ -3,13 +3,12 @@
 use anyhow::{Result, bail};
 use serde_json::Value;
 use vipam::Labels;
+use vipam::kube_vip::is_pool_key;
+use vipam::names::DEFAULT_CLASS;
 
 use super::document::{Document, is_true, strings, text};
 use super::helm;
-use super::kube_vip::DEFAULT_CLASS;
 use super::workloads::containers;
-
-pub const POOL_PREFIXES: [&str; 2] = ["cidr-", "range-"];
 
 /// The ConfigMap that it reads by default, and the one that its chart makes.
 pub const USUAL_CONFIG_MAPS: [&str; 2] = ["kubevip", PROGRAM];
@@ -97,13 +96,13 @@ pub fn keys(documents: &[Document]) -> Result<Option<Keys<'_>>> {
         (_, [], _, Some(name)) => bail!("{PROGRAM} reads the ConfigMap {name:?}, which is missing or has no pools"),
         _ => bail!("several ConfigMaps have kube-vip's keys; give only one, or add the provider's Deployment"),
     };
-    Ok(Some(Keys { data: strings(&config_map.value["data"]), config_map: Some(config_map) }))
+    Ok(Some(Keys { data: config_map.data(), config_map: Some(config_map) }))
 }
 
 pub fn has_pool_keys(document: &Document) -> bool {
-    document.is("", "ConfigMap") && has_pools(&strings(&document.value["data"]))
+    document.is("", "ConfigMap") && has_pools(&document.data())
 }
 
 fn has_pools(data: &Labels) -> bool {
-    data.keys().any(|key| POOL_PREFIXES.iter().any(|prefix| key.starts_with(prefix)))
+    data.keys().any(|key| is_pool_key(key))
 }

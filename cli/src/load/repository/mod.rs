@@ -21,15 +21,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::names;
 use vipam::simulator::Simulator;
+use vipam::{listed, names};
 
 use self::pins::Pin;
 use self::render::{Object, Rendered};
 use self::roots::Locator;
 use self::tree::{File, Found, Tree};
 pub use self::validity::refusal;
-use super::documents::{Document, Packed, helm, normalised, pools, some_of, strings};
+use super::documents::{Document, Packed, helm, normalised, pools, strings};
 use super::files;
 use super::files::real;
 use super::simulator::add_from_file;
@@ -68,7 +68,7 @@ impl Repository {
         let mut repository = Self { is_incomplete: !failures.is_empty(), ..Self::default() };
         for (cause, folders) in failures {
             console
-                .note("warning", &format!("{} did not build, so no name is taken from it: {cause}", some_of(folders)));
+                .note("warning", &format!("{} did not build, so no name is taken from it: {cause}", listed(folders)));
         }
         let mut latest = BTreeMap::new();
         objects.into_iter().for_each(|object| repository.add(object, namespace, &mut latest, console));
@@ -97,7 +97,7 @@ impl Repository {
     /// For commands that write names down: a reservation under the wrong one denies the real Service its address.
     pub fn warn_of_assumed_namespace(&self, console: &Console) {
         if !self.assumed.is_empty() {
-            let names = some_of(&self.assumed);
+            let names = listed(&self.assumed);
             console
                 .note("warning", &format!("assumed the namespace \"default\" for {names}; if that is wrong, pass -n"));
         }
@@ -131,7 +131,7 @@ impl Repository {
         document.value = normalised(document.clone(), namespace.as_deref().unwrap_or("default"));
         let (title, origin, packed) = (document.title(), &document.origin, packed.with(&document.value));
         let warn = |text: String| console.note("warning", &text);
-        if document.value["spec"]["type"] == "LoadBalancer" && !document.name().is_empty() {
+        if document.is_load_balancer() && !document.name().is_empty() {
             self.assumed.extend(namespace.is_none().then(|| document.name()));
             match latest.insert(title.clone(), packed.clone()) {
                 Some(earlier) if earlier.has_same_value(&packed) => return,
@@ -178,7 +178,7 @@ impl Repository {
         const HOW: &str = "add --cluster, or pipe in what `helm template` or your tool renders";
         let warn = |names: Vec<String>, text: &dyn Fn(String) -> String| {
             if !names.is_empty() {
-                console.note("warning", &text(some_of(names)));
+                console.note("warning", &text(listed(names)));
             }
         };
         let origins = |is_meant: &dyn Fn(&File) -> bool| {

@@ -15,7 +15,7 @@ use super::roots::{Locator, Root, is_in_chart};
 use super::syncs::{Sync, Tool};
 use super::tree::{File, Found, Tree};
 use super::variables::ConfigMaps;
-use crate::load::documents::{Packed, strings};
+use crate::load::documents::Packed;
 use crate::print::progress;
 
 /// Far more levels of syncs than any repository has. A sync that patches itself could go on without end.
@@ -61,7 +61,7 @@ pub fn render<'a>(tree: &'a Tree, locator: &Locator, roots: Vec<Root<'a>>) -> Re
         let results = run_all(&jobs);
         for packed in results.iter().flatten().flatten().filter(|each| each.mentions(r#""kind":"ConfigMap""#)) {
             let document = packed.unpack();
-            config_maps.insert(document.title(), strings(&document.value["data"]));
+            config_maps.insert(document.title(), document.data());
         }
         for (job, result) in std::mem::take(&mut jobs).into_iter().zip(results) {
             rendered.used.extend(job.files.iter().map(|file| file.path.as_path()));

@@ -3,11 +3,13 @@
 use std::path::{Component, Path, PathBuf};
 
 use globset::Glob;
+use kube::api::ObjectMeta;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use vipam::Labels;
 
 use super::variables::PostBuild;
-use crate::load::documents::{Document, Packed, helm, items};
+use crate::load::documents::{Document, Packed, helm, items, read};
 
 const FLUX: &str = "kustomize.toolkit.fluxcd.io";
 
@@ -57,57 +59,68 @@ impl Directory {
     }
 }
 
+/// The spec of a Flux Kustomization, and `kustomize` in the source of an Argo CD Application. The aliases are Flux's.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Options {
+    #[serde(alias = "targetNamespace")]
+    namespace: String,
+    common_metadata: ObjectMeta,
+    common_labels: Option<Labels>,
+    common_annotations: Option<Labels>,
+    #[serde(flatten)]
+    others: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ArgoSource {
+    kustomize: Options,
+    directory: Directory,
+    plugin: Option<Value>,
+}
+
 impl Sync {
     pub fn all_in(packed: &Packed) -> Vec<Self> {
         if !packed.mentions(FLUX) && !packed.mentions(helm::ARGO) {
             return Vec::new();
         }
         let document = packed.unpack();
-        let spec = &document.value["spec"];
+        let spec = document.at("/spec");
+        let in_git = |spec| helm::argo_sources(spec).filter(|source| source["path"].is_string());
         if document.is(FLUX, "Kustomization") {
             vec![Self::of_flux(&document)]
         } else if document.is(helm::ARGO, "Application") {
-            helm::argo_sources(spec).filter_map(|source| Self::of_argo(source, spec)).collect()
+            in_git(spec).map(|source| Self::of_argo(source, &document)).collect()
         } else if document.is(helm::ARGO, "ApplicationSet") {
-            Self::of_application_set(spec)
+            let source = in_git(document.at("/spec/template/spec")).next();
+            source.map(|source| Self::of_application_set(spec, source)).unwrap_or_default()
         } else {
             Vec::new()
         }
     }
 
-    fn of_flux(document: &Document) -> Self {
-        let spec = &document.value["spec"];
-        let (common, source) = (&spec["commonMetadata"], &spec["sourceRef"]);
-        Self {
-            source: format!("{}/{}", source["kind"], source["name"]),
-            path: folder(spec["path"].as_str().unwrap_or_default()),
-            additions: additions(spec, &spec["targetNamespace"], &common["labels"], &common["annotations"]),
-            post_build: PostBuild::of(document),
-            ..Self::default()
-        }
+    fn unknown(source: String, path: &Value) -> Self {
+        Self { source, path: folder(path.as_str().unwrap_or_default()), tool: Tool::Unknown, ..Self::default() }
     }
 
-    fn of_argo(source: &Value, spec: &Value) -> Option<Self> {
-        let (options, directory) = (&source["kustomize"], Directory::deserialize(&source["directory"]));
-        Some(Self {
-            source: source["repoURL"].to_string(),
-            path: folder(source["path"].as_str()?),
-            tool: if source["plugin"].is_null() { Tool::Argo(directory.unwrap_or_default()) } else { Tool::Unknown },
-            additions: additions(
-                options,
-                &options["namespace"],
-                &options["commonLabels"],
-                &options["commonAnnotations"],
-            ),
-            namespace: spec["destination"]["namespace"].as_str().filter(|name| !name.is_empty()).map(str::to_owned),
-            ..Self::default()
-        })
+    fn of_flux(document: &Document) -> Self {
+        let source = format!("{}/{}", document.at("/spec/sourceRef/kind"), document.at("/spec/sourceRef/name"));
+        let unknown = Self::unknown(source, document.at("/spec/path"));
+        let Ok(options) = document.spec() else { return unknown };
+        Self { tool: Tool::Flux, additions: additions(options), post_build: PostBuild::of(document), ..unknown }
+    }
+
+    fn of_argo(source: &Value, application: &Document) -> Self {
+        let unknown = Self::unknown(source["repoURL"].to_string(), &source["path"]);
+        let Ok(ArgoSource { kustomize, directory, plugin: None }) = read(source) else { return unknown };
+        let namespace = application.at("/spec/destination/namespace").as_str().filter(|name| !name.is_empty());
+        let namespace = namespace.map(str::to_owned);
+        Self { tool: Tool::Argo(directory), additions: additions(kustomize), namespace, ..unknown }
     }
 
     /// Each path in its template or its generators, up to the first wildcard or placeholder.
-    fn of_application_set(spec: &Value) -> Vec<Self> {
-        let sources = helm::argo_sources(&spec["template"]["spec"]);
-        let Some(source) = sources.into_iter().find(|source| source["path"].is_string()) else { return Vec::new() };
+    fn of_application_set(spec: &Value, source: &Value) -> Vec<Self> {
         let mut paths = Vec::new();
         paths_in(spec, &mut paths);
         if paths.iter().any(|path| path != Path::new("")) {
@@ -129,10 +142,13 @@ fn folder(path: &str) -> PathBuf {
     parts.take_while(|part| !part.as_os_str().to_string_lossy().contains(['*', '{'])).collect()
 }
 
-fn additions(options: &Value, namespace: &Value, labels: &Value, annotations: &Value) -> Map<String, Value> {
-    let same = ["namePrefix", "nameSuffix", "patches", "components"].map(|key| (key, options[key].clone()));
-    let labels = labels.as_object().map(|pairs| json!([{"pairs": pairs}])).unwrap_or_default();
-    let others = [("namespace", namespace.clone()), ("labels", labels), ("commonAnnotations", annotations.clone())];
+fn additions(mut options: Options) -> Map<String, Value> {
+    let same = ["namePrefix", "nameSuffix", "patches", "components"];
+    let same = same.map(|key| (key, options.others.remove(key).unwrap_or_default()));
+    let labels = options.common_labels.or(options.common_metadata.labels).map(|pairs| json!([{"pairs": pairs}]));
+    let annotations = json!(options.common_annotations.or(options.common_metadata.annotations));
+    let others =
+        [("namespace", options.namespace.into()), ("labels", labels.into()), ("commonAnnotations", annotations)];
     let given = same.into_iter().chain(others).filter(|(_, value)| !value.is_null() && *value != "");
     given.map(|(key, value)| (key.to_owned(), value)).collect()
 }

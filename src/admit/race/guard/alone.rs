@@ -7,8 +7,8 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::admit::common::context::Context;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::Context;
 use crate::model::address::{AddressSet, Family, Span, number};
 use crate::model::cluster_ip::Band;
 use crate::model::reply::{Denial, Grant, Risk, Warning};
@@ -24,7 +24,7 @@ const SEARCHED_BITS: u32 = 20;
 
 /// Why the policy is on its own for this create, if it is.
 pub(super) fn cause(context: &Context) -> Option<String> {
-    let matters = context.view.settings.guards_cluster_ips() && context.previous.is_none();
+    let matters = context.view.settings.guards_cluster_ips() && context.edit.is_create;
     matters.then(|| context.view.why_cluster_ips_are_unreadable())?
 }
 

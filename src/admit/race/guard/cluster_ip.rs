@@ -7,8 +7,8 @@ use std::net::IpAddr;
 
 use super::alone;
 use super::token::{Guard, Token, tokens};
-use crate::admit::common::context::Context;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::Context;
 use crate::admit::race::discovered::Discovery;
 use crate::cluster::Occupant;
 use crate::model::address::Family;
@@ -56,7 +56,7 @@ fn first_free(context: &Context, token: Token, band: Band) -> Result<IpAddr, NoC
 /// The ClusterIPs for a new Service, the primary family first. None if the guard has no business with the request.
 pub(crate) fn addresses(context: &Context, tokens: &[Token]) -> Result<Vec<IpAddr>, NoClusterIp> {
     let (service, Some(first_token)) = (context.incoming, tokens.first()) else { return Ok(Vec::new()) };
-    if !context.view.settings.guards_cluster_ips() || context.previous.is_some() || service.has_cluster_ip {
+    if !context.view.settings.guards_cluster_ips() || !context.edit.is_create || service.has_cluster_ip {
         return Ok(Vec::new());
     }
     // A dry run checks a ClusterIP against one of the cluster's ServiceCIDRs, picked at random.
@@ -116,8 +116,7 @@ pub(crate) fn discover(context: &Context, outcome: &Outcome) -> Result<Vec<Disco
 
 fn is_new_holder(context: &Context, service: &Service, address: IpAddr) -> bool {
     // An update knows its own stored Service. A create needs it, to fail as AlreadyExists and not on a guard.
-    let is_known =
-        context.has_discovered(&service.key) || (context.previous.is_some() && context.is_self(&service.key));
+    let is_known = context.has_discovered(&service.key) || (!context.edit.is_create && context.is_self(&service.key));
     !is_known && service.holdings().any(|held| held == address)
 }
 

@@ -13,9 +13,8 @@ mod token;
 pub(crate) use self::cluster_ip::discover;
 pub(crate) use self::node_port::obstruction;
 use self::token::{Guard, is_exclusive, tokens};
-use crate::admit::common::context::Context;
-use crate::admit::common::decision::Guards;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{Context, Guards};
 use crate::model::reply::{Denial, Grant, Reason, Warning};
 
 pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Warning>) -> Result<Guards, Denial> {
@@ -24,7 +23,7 @@ pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Wa
     let context = &context.about(&unguarded);
     let node_ports = node_port::numbers(context, outcome, &stale, warnings)?;
     // A live nodePort changes only to become a guard.
-    stale.node_ports.retain(|_| context.previous.is_none());
+    stale.node_ports.retain(|_| context.edit.is_create);
     let tokens = tokens(context, outcome, Guard::ClusterIp, context.incoming.first_port().into_iter())?;
     let cluster_ips = cluster_ip::addresses(context, &tokens);
 

@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::token::{Guard, Token, tokens};
-use crate::admit::common::context::Context;
-use crate::admit::common::decision::{Slot, Stale};
-use crate::admit::common::lists::move_to_end;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{Context, Slot, Stale, move_to_end};
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
 use crate::model::reply::{Denial, Warning};
-use crate::model::service::{PortRange, Service};
+use crate::model::service::PortRange;
 
 /// The nodePorts to set. If the guard cannot act as it should, that goes into `warnings`.
 pub(crate) fn numbers(
@@ -33,14 +31,15 @@ pub(crate) fn numbers(
     }
 
     // The Service's own listed entry counts too, so that creating a name twice still fails as AlreadyExists.
-    let mut own: BTreeSet<i32> =
-        context.previous.into_iter().chain([context.incoming]).flat_map(Service::node_ports).collect();
+    let held = &context.edit.held;
+    let stored = held.ports.iter().filter_map(|port| port.node_port).chain(held.health_check_node_port());
+    let mut own: BTreeSet<i32> = stored.chain(context.incoming.node_ports()).collect();
     let unlisted = |number: &i32| !services.has_node_port_in(*number..=*number);
     // Each slot's own port comes before the others.
     let ports = &context.incoming.ports;
     let in_slots = slots.iter().filter_map(|slot| if let Slot::Port(index) = slot { ports.get(*index) } else { None });
     let mut tokens = tokens(context, outcome, Guard::NodePort, in_slots.chain(ports).map(|each| each.port))?;
-    if context.previous.is_none() && context.incoming.is_labelled() {
+    if context.edit.is_create && context.incoming.is_labelled() {
         // This may be the policy's own output, which has its guard already.
         tokens.retain(|token| !sequence(*token, range).find(unlisted).is_some_and(|number| own.contains(&number)));
     }
@@ -79,7 +78,7 @@ fn open_slots(context: &Context, stale: &[Slot]) -> Vec<Slot> {
     let mut slots = Vec::new();
     if !service.forgoes_node_ports || context.view.options().race_guard == RaceGuard::Always {
         // After a PUT, the API server brings stored nodePorts back by port name.
-        let stored = context.previous.into_iter().flat_map(|previous| &previous.ports);
+        let stored = context.edit.held.ports.iter();
         let restored: BTreeSet<_> = stored.filter(|port| port.node_port.is_some()).map(|port| &port.name).collect();
         let mut open: Vec<_> = service.ports.iter().enumerate().collect();
         open.retain(|(index, port)| {
@@ -92,8 +91,7 @@ fn open_slots(context: &Context, stale: &[Slot]) -> Vec<Slot> {
         move_to_end(&mut open, |(_, each)| set_by_user.contains(&each.port.number));
         slots.extend(open.into_iter().map(|(index, _)| Slot::Port(index)));
     }
-    let has_health_check =
-        context.previous.into_iter().chain([service]).any(|each| each.health_check_node_port.is_some());
+    let has_health_check = service.health_check_node_port.or(context.edit.held.health_check_node_port()).is_some();
     if service.local_traffic && !has_health_check {
         slots.push(Slot::HealthCheck);
     }

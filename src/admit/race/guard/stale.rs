@@ -8,19 +8,19 @@ use std::net::IpAddr;
 use super::cluster_ip;
 use super::node_port::sequence;
 use super::token::{CANDIDATES, Token};
-use crate::admit::common::context::Context;
-use crate::admit::common::decision::{Slot, Stale};
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{Context, Slot, Stale};
 use crate::admit::edit::Kind;
 use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::reply::Denial;
-use crate::model::service::Service;
+use crate::model::service::{Service, ServicePort};
 
 /// The values that vipam derived from the addresses which the Service loses. One that a manifest has is the user's.
 pub(crate) fn guards(context: &Context, outcome: &Outcome) -> Result<Stale, Denial> {
-    match context.stored {
-        Some(stored) if outcome.new_addresses().next().is_some() => of_move(context, stored, outcome),
-        None if context.edit.kind == Kind::Restore && context.previous.is_none() => of_export(context, outcome),
+    let edit = context.edit;
+    match edit.kind {
+        Kind::Restore if edit.is_create => of_export(context, outcome),
+        _ if edit.was_served && outcome.new_addresses().next().is_some() => of_move(context, outcome),
         _ => Ok(Stale::default()),
     }
 }
@@ -28,7 +28,7 @@ pub(crate) fn guards(context: &Context, outcome: &Outcome) -> Result<Stale, Deni
 fn of_export(context: &Context, outcome: &Outcome) -> Result<Stale, Denial> {
     let service = context.incoming;
     let applied = context.edit.applied();
-    let tokens = lost_tokens(service, outcome);
+    let tokens = lost_tokens(service.addresses(), &service.ports, outcome);
     let in_ports = service.ports.iter().enumerate().map(|(index, port)| (Slot::Port(index), port.node_port));
     let mut node_ports = Vec::new();
     for (slot, number) in in_ports.take(MAX_PER_SERVICE).chain([(Slot::HealthCheck, service.health_check_node_port)]) {
@@ -43,12 +43,13 @@ fn of_export(context: &Context, outcome: &Outcome) -> Result<Stale, Denial> {
 }
 
 /// The API server lets an update change neither a ClusterIP nor the nodePort for health checks.
-fn of_move(context: &Context, stored: &Service, outcome: &Outcome) -> Result<Stale, Denial> {
+fn of_move(context: &Context, outcome: &Outcome) -> Result<Stale, Denial> {
     let applied = context.edit.applied();
-    let tokens = lost_tokens(stored, outcome);
+    let held = &context.edit.held;
+    let tokens = lost_tokens(held.addresses(), held.ports, outcome);
     let mut stale = Stale::default();
     for (index, port) in context.incoming.ports.iter().enumerate().take(MAX_PER_SERVICE) {
-        let before = stored.ports.iter().find(|before| before.name == port.name).and_then(|before| before.node_port);
+        let before = held.ports.iter().find(|before| before.name == port.name).and_then(|before| before.node_port);
         let Some(number) = before.filter(|_| !tokens.is_empty()) else { continue };
         let is_ours = match port.node_port {
             None => true,
@@ -65,9 +66,9 @@ fn of_move(context: &Context, stored: &Service, outcome: &Outcome) -> Result<Sta
     Ok(stale)
 }
 
-fn lost_tokens(service: &Service, outcome: &Outcome) -> Vec<Token> {
-    let lost = service.addresses().filter(|address| !outcome.has(&Item::Address(*address))).take(MAX_PER_SERVICE);
-    let ports = || service.ports.iter().take(MAX_PER_SERVICE).map(|each| Some(each.port)).chain([None]);
+fn lost_tokens(addresses: impl Iterator<Item = IpAddr>, ports: &[ServicePort], outcome: &Outcome) -> Vec<Token> {
+    let lost = addresses.filter(|address| !outcome.has(&Item::Address(*address))).take(MAX_PER_SERVICE);
+    let ports = || ports.iter().take(MAX_PER_SERVICE).map(|each| Some(each.port)).chain([None]);
     lost.flat_map(|address| ports().map(move |port| Token { address, port })).collect()
 }
 

@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::alone;
-use crate::admit::common::context::Context;
-use crate::admit::common::lists::move_to_end;
-use crate::admit::common::outcome::Outcome;
+use crate::admit::allocate::outcome::Outcome;
+use crate::admit::common::{Context, move_to_end};
 use crate::admit::race::hash;
 use crate::model::address::number;
 use crate::model::cluster_ip::Band;

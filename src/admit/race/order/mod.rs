@@ -8,8 +8,7 @@ use std::net::IpAddr;
 
 use self::spread::{seed_of_name, spread_evenly};
 use super::{guard, hash};
-use crate::admit::common::context::Context;
-use crate::admit::common::free_addresses::FreeAddresses;
+use crate::admit::common::{Context, FreeAddresses};
 use crate::model::address::number;
 use crate::model::memory::Remembered;
 use crate::model::service::names;

@@ -7,8 +7,7 @@
 use std::net::IpAddr;
 
 use super::spread::PROBES;
-use crate::admit::common::context::Context;
-use crate::admit::common::free_addresses::FreeAddresses;
+use crate::admit::common::{Context, FreeAddresses};
 use crate::model::address::{Assignable, Family, number};
 use crate::model::settings::Pools;
 

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::spread::{seed_of_name, spread_steadily};
-use crate::admit::common::context::Context;
-use crate::admit::common::free_addresses::FreeAddresses;
+use crate::admit::common::{Context, FreeAddresses};
 use crate::model::address::Family;
 use crate::model::service::{Service, ServiceKey, ServiceType};
 
@@ -44,21 +43,23 @@ fn lower(name: &str) -> Option<Vec<String>> {
 /// that may be doing the same in this instant. They are those of the whole cluster, or if these are too many, those of
 /// its namespace. `None` unless the list shows them.
 pub(super) fn updated(context: &Context, candidates: &FreeAddresses) -> Option<Vec<ServiceKey>> {
-    let previous = context.previous?;
+    let (held, key) = (&context.edit.held, &context.incoming.key);
     let services = &candidates.occupancy.services;
     let before = |everywhere: &mut dyn Iterator<Item = &Service>, is_alike: &dyn Fn(&&Service) -> bool| {
         let in_namespace = || services.in_namespace(context.namespace()).into_iter().filter(is_alike);
-        before(&previous.key, everywhere.filter(is_alike)).or_else(|| before(&previous.key, in_namespace()))
+        before(key, everywhere.filter(is_alike)).or_else(|| before(key, in_namespace()))
     };
-    let has_its_type = |other: &&Service| other.r#type == previous.r#type;
-    match previous.r#type {
+    let has_its_type = |other: &&Service| other.r#type == held.r#type;
+    match held.r#type {
+        _ if context.edit.is_create => None,
         // They get a new nodePort, and with it a guard.
         ServiceType::ClusterIp => before(&mut std::iter::empty(), &has_its_type),
         ServiceType::Other => before(&mut services.with_node_port_in(1..=i32::MAX), &has_its_type),
         ServiceType::LoadBalancer => {
             let target = &candidates.all;
             let is_elsewhere = |address: &IpAddr| Family::of(*address) == target.family() && !target.contains(*address);
-            let left = candidates.occupancy.pools.containing(previous.addresses().find(is_elsewhere)?).next()?;
+            let left =
+                candidates.occupancy.pools.containing(held.addresses_of_any_class().find(is_elsewhere)?).next()?;
             let is_there = |other: &&Service| other.addresses().filter(is_elsewhere).any(|own| left.contains(own));
             before(&mut services.holding_any_of(&left.addresses), &|other| has_its_type(other) && is_there(other))
         }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::admit::common::free_addresses::FreeAddresses;
+use crate::admit::common::FreeAddresses;
 use crate::admit::race::hash;
 use crate::model::address::{Assignable, number};
 use crate::model::service::ServiceKey;

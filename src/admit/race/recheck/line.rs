@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::admit::common::context::Context;
+use crate::admit::common::Context;
 use crate::cluster::{LiveCluster, ServiceQuery};
 use crate::input::ip_address::RecentTickets;
 use crate::model::cluster_ip::Ticket;

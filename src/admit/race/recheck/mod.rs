@@ -13,16 +13,14 @@ use std::net::IpAddr;
 use self::line::Line;
 use self::rivals::Rivals;
 use crate::admit::authorize::{Approach, Candidate, check_holders, key_elsewhere, permit};
-use crate::admit::common::context::Context;
-use crate::admit::common::decision::Decision;
-use crate::admit::common::named_pool::NamedPool;
+use crate::admit::common::{Context, Decision, NamedPool};
 use crate::model::reply::{Denial, Warning};
 use crate::model::service::ServiceKey;
 use crate::model::sharing::{exclusive_addresses, replaces};
 
 /// `account` is the ServiceAccount under which the host makes its lookups.
 pub(crate) fn decide(context: &Context, account: &ServiceKey) -> Result<Decision, Denial> {
-    if context.previous.is_some() || context.is_dry_run {
+    if !context.edit.is_create || context.is_dry_run {
         return Ok(Decision::default());
     }
     match recheck(context, account) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::line::{Line, current_ticket};
 use super::rivals::Rivals;
-use crate::admit::common::context::Context;
+use crate::admit::common::Context;
 use crate::admit::race::discovered::Discovered;
 use crate::model::cluster_ip::Ticket;
 use crate::model::reply::{Denial, Lookup};

@@ -2,24 +2,42 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
 use ipnet::IpNet;
-use serde_json::{Value, json};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
+use serde::Deserialize;
+use serde_json::json;
+use vipam::Labels;
 
-use super::result::{Import, Pool};
+use super::result::{Import, Pool, Unknown};
 use crate::load::documents::pools::CILIUM as KIND;
-use crate::load::documents::{Document, helm, is_true, items, strings, text};
+use crate::load::documents::{Conditions, Document, Scalar, helm, read, text};
 
 pub const CONFIG_MAP: &str = "cilium-config";
 
 const NAMESPACE: &str = "io.kubernetes.service.namespace";
 const NAME: &str = "io.kubernetes.service.name";
 
-pub fn translate(documents: &[Document], import: &mut Import) {
-    let pools: Vec<_> = documents.iter().filter(|document| document.is(KIND.0, KIND.1)).collect();
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    blocks: Vec<Labels>,
+    /// The first releases' name for `blocks`.
+    cidrs: Option<Vec<Labels>>,
+    service_selector: LabelSelector,
+    disabled: Scalar<bool>,
+    #[serde(rename = "allowFirstLastIPs")]
+    allows_ends: Option<Scalar<bool>>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+pub fn translate(documents: &[Document], import: &mut Import) -> Result<()> {
+    let pools = Document::specs(documents, KIND)?;
     if pools.is_empty() {
-        return;
+        return Ok(());
     }
-    pools.into_iter().for_each(|pool| translate_pool(pool, import));
+    pools.into_iter().for_each(|(document, spec)| translate_pool(document, spec, import));
     let other_default = default_allocator(documents).filter(|allocator| allocator != "lbipam");
     if let Some(allocator) = &other_default {
         import.change(&format!(
@@ -27,24 +45,24 @@ pub fn translate(documents: &[Document], import: &mut Import) {
         ));
     }
     import.leaves_status_allocator(&["io.cilium/bgp-control-plane", "io.cilium/l2-announcer"], other_default.is_none());
+    Ok(())
 }
 
 /// What serves a Service without a class, by Cilium's ConfigMap or its chart's values.
 fn default_allocator(documents: &[Document]) -> Option<String> {
-    let in_config_map = documents.iter().find_map(|document| text(&document.value["data"]["default-lb-service-ipam"]));
+    let in_config_map = documents.iter().find_map(|document| text(document.at("/data/default-lb-service-ipam")));
     let in_values = || documents.iter().flat_map(helm::values).find_map(|values| text(&values["defaultLBServiceIPAM"]));
     in_config_map.or_else(in_values).map(|allocator| allocator.trim().to_owned())
 }
 
-fn translate_pool(document: &Document, import: &mut Import) {
-    let (spec, name) = (&document.value["spec"], document.name());
-    import.report_unknown(&name, spec, &["blocks", "cidrs", "serviceSelector", "disabled", "allowFirstLastIPs"]);
-    let mut pool = Pool { name, ..Pool::default() };
-    for block in items(&spec["blocks"]).iter().chain(items(&spec["cidrs"])) {
-        match ["cidr", "start", "stop"].map(|key| text(&block[key]).filter(|text| !text.is_empty())) {
+fn translate_pool(document: &Document, spec: Spec, import: &mut Import) {
+    let mut pool = Pool::new(document.name(), None);
+    import.report_unknown(&pool.name, &spec.unknown, &[]);
+    for block in spec.blocks.iter().chain(spec.cidrs.iter().flatten()) {
+        match ["cidr", "start", "stop"].map(|key| block.get(key).filter(|text| !text.is_empty()).cloned()) {
             [Some(cidr), None, None] => pool.addresses.push(cidr),
             [Some(cidr), ..] => {
-                import.losses.push(format!(
+                import.lose(format!(
                     "pool {:?}: start and stop beside the cidr {cidr}; Cilium gives out the whole CIDR, and so does this",
                     pool.name
                 ));
@@ -52,26 +70,26 @@ fn translate_pool(document: &Document, import: &mut Import) {
             }
             [_, Some(start), Some(stop)] => pool.addresses.push(format!("{start}-{stop}")),
             [_, Some(single), None] => pool.addresses.push(single),
-            _ => import.losses.push(format!("pool {:?}: the block {block}", pool.name)),
+            _ => import.lose(format!("pool {:?}: the block {}", pool.name, json!(block))),
         }
     }
-    let is_conflict = |it: &Value| it["type"] == "cilium.io/PoolConflict" && is_true(&it["status"]) == Some(true);
-    let is_in_conflict = items(&document.value["status"]["conditions"]).iter().any(is_conflict);
+    let status: Conditions = read(document.at("/status")).unwrap_or_default();
+    let is_in_conflict = status.find("cilium.io/PoolConflict", true).is_some();
     if is_in_conflict {
         import.change(&format!("pool {:?} is draining, since Cilium has disabled it for an overlap", pool.name));
     }
-    pool.set("draining", (is_in_conflict || is_true(&spec["disabled"]) == Some(true)).then_some(true));
+    pool.set("draining", (is_in_conflict || spec.disabled.0).then_some(true));
     let has_cidr = pool.addresses.iter().any(|entry| entry.contains('/'));
-    if has_cidr && spec["allowFirstLastIPs"].is_null() && spec["cidrs"].is_null() {
+    if has_cidr && spec.allows_ends.is_none() && spec.cidrs.is_none() {
         import.change(
             "without allowFirstLastIPs, a CIDR's ends are assigned, as from Cilium 1.16; for 1.15, set skipEnds",
         );
     }
     // The releases that had only `cidrs` always kept the ends back.
-    if !is_true(&spec["allowFirstLastIPs"]).unwrap_or(spec["cidrs"].is_null()) {
+    if !spec.allows_ends.map_or(spec.cidrs.is_none(), |allows| allows.0) {
         keep_back_ends(&mut pool);
     }
-    translate_selector(&spec["serviceSelector"], &mut pool, import);
+    translate_selector(spec.service_selector, &mut pool, import);
     import.add_pool(pool);
 }
 
@@ -96,32 +114,32 @@ fn keep_back_ends(pool: &mut Pool) {
 }
 
 /// Cilium selects namespaces and names through two labels that no Service really has.
-fn translate_selector(selector: &Value, pool: &mut Pool, import: &mut Import) {
-    let labels = strings(&selector["matchLabels"])
-        .into_iter()
-        .map(|(key, value)| json!({"key": key, "operator": "In", "values": [value]}));
+fn translate_selector(selector: LabelSelector, pool: &mut Pool, import: &mut Import) {
+    let is_in = |(key, value)| LabelSelectorRequirement { key, operator: "In".into(), values: Some(vec![value]) };
+    let labels = selector.match_labels.into_iter().flatten().map(is_in);
     let (mut on_namespace, mut on_name, mut on_labels) = (Vec::new(), Vec::new(), Vec::new());
-    for requirement in labels.chain(items(&selector["matchExpressions"]).iter().cloned()) {
-        let key = requirement["key"].as_str().unwrap_or_default();
-        let (list, key) = match key.strip_prefix("k8s:").or(key.strip_prefix("any:")).unwrap_or(key) {
+    for LabelSelectorRequirement { key, operator, values } in
+        labels.chain(selector.match_expressions.unwrap_or_default())
+    {
+        let (list, key) = match key.strip_prefix("k8s:").or(key.strip_prefix("any:")).unwrap_or(&key) {
             NAMESPACE => (&mut on_namespace, "kubernetes.io/metadata.name"),
             NAME => (&mut on_name, NAME),
             key => (&mut on_labels, key),
         };
-        list.push(json!({"key": key, "operator": requirement["operator"], "values": items(&requirement["values"])}));
+        list.push(LabelSelectorRequirement { key: key.into(), operator, values: values.or(Some(Vec::new())) });
     }
     pool.set("serviceSelector", (!on_labels.is_empty()).then(|| json!({"matchExpressions": on_labels})));
     match &on_namespace[..] {
         [] => {}
-        [only] if only["operator"] == "In" && !items(&only["values"]).is_empty() => {
-            pool.set("namespaces", only["values"].clone())
+        [only] if only.operator == "In" && only.values != Some(Vec::new()) => {
+            pool.set("namespaces", only.values.clone())
         }
         _ => pool.set("namespaceSelector", json!({"matchExpressions": on_namespace})),
     }
     if !on_name.is_empty() {
         // Without its selector, the pool would go to whoever came first.
         pool.set("autoAssign", false);
-        import.losses.push(format!(
+        import.lose(format!(
             "pool {:?}: the selector on {NAME}; the pool now has autoAssign: false, so add a reservation or annotate the Service with vipam.io/pool",
             pool.name
         ));

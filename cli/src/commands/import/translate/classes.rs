@@ -1,8 +1,10 @@
 //! Which Services vipam is to serve, and whether kube-vip will announce them.
 
+use vipam::names::DEFAULT_CLASS;
+
 use super::result::Import;
 use crate::load::documents::Document;
-use crate::load::documents::kube_vip::{DEFAULT_CLASS, KubeVip};
+use crate::load::documents::kube_vip::KubeVip;
 
 /// vipam serves whatever one of the old allocators did.
 pub fn settle(documents: &[Document], import: &mut Import) {

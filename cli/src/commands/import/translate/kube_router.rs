@@ -13,13 +13,13 @@ pub fn translate(documents: &[Document], has_kube_vips_keys: bool, import: &mut 
         let switch = |name| container.flag(name).pop().and_then(|value| is_true(&value.into()));
         if switch("run-loadbalancer") != Some(true) {
             if has_kube_vips_keys || !import.settings.pools.is_empty() {
-                import.losses.push("kube-router's ranges: without --run-loadbalancer, it gives out no address".into());
+                import.lose("kube-router's ranges: without --run-loadbalancer, it gives out no address");
                 continue;
             }
             // It may have been stopped for this very migration.
             import.change("kube-router's ranges come into use, though it runs without --run-loadbalancer");
         }
-        import.add_pool(Pool { name: "kube-router".into(), addresses, ..Pool::default() });
+        import.add_pool(Pool::new("kube-router".into(), addresses));
         import.leaves_status_allocator(&["kube-router"], switch("loadbalancer-default-class") != Some(false));
     }
 }

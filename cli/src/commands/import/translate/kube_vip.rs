@@ -5,36 +5,32 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use vipam::Labels;
+use vipam::kube_vip::{GLOBAL, is_key, is_pool_key, pool_keys, scoped};
+use vipam::names::DEFAULT_CLASS;
 
 use super::result::{Import, Pool};
-use crate::load::documents::kube_vip::DEFAULT_CLASS;
-use crate::load::documents::provider::{Keys, POOL_PREFIXES, Provider, has_pool_keys};
+use crate::load::documents::provider::{Keys, Provider, has_pool_keys};
 use crate::load::documents::{Document, is_true, split, strings};
-
-const OTHER_PREFIXES: [&str; 2] = ["allow-share-", "interface-"];
-const GLOBAL: &str = "global";
 
 /// Its keys are valid settings as they are, but only `pools` can exclude, reserve or mix with other sources.
 pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &mut Import) {
     for other in documents.iter().filter(|document| has_pool_keys(document)) {
         if !keys.config_map.is_some_and(|read| std::ptr::eq(read, other)) {
-            import.losses.push(format!("the {}, which the provider does not read", other.title()));
+            import.lose(format!("the {}, which the provider does not read", other.title()));
         }
     }
     let mut data = keys.data.clone();
-    let unknown = data.extract_if(.., |key, _| !is_kube_vips(key));
+    let unknown = data.extract_if(.., |key, _| !is_key(key));
     import.losses.extend(unknown.map(|(key, _)| format!("the ConfigMap key {key:?}")));
     let without_effect =
         data.iter_mut().filter_map(|(key, value)| Some((key, as_the_provider_reads(key, value)?, value)));
     for (key, meaning, value) in without_effect {
-        import.losses.push(format!("{key}: {value:?}, which the provider takes for {meaning}"));
+        import.lose(format!("{key}: {value:?}, which the provider takes for {meaning}"));
         *value = meaning.into();
     }
     for key in data.keys() {
-        if let Some(used) =
-            scope(key, &POOL_PREFIXES).and_then(|scope| pool_key(&data, scope)).filter(|used| used != key)
-        {
-            import.losses.push(format!("{key} has no effect, in kube-vip or here, because {used} comes first"));
+        if let Some(used) = pool_scope(key).and_then(|scope| pool_key(&data, scope)).filter(|used| used != key) {
+            import.lose(format!("{key} has no effect, in kube-vip or here, because {used} comes first"));
         }
     }
 
@@ -49,16 +45,11 @@ pub fn translate(documents: &[Document], keys: &Keys, as_pools: bool, import: &m
     );
 }
 
-pub fn is_kube_vips(key: &str) -> bool {
-    scope(key, &[POOL_PREFIXES, OTHER_PREFIXES].concat()).is_some()
-        || ["search-order", "skip-end-ips-in-cidr"].contains(&key)
-}
-
 /// vipam's own `settings`, with pools in the place of kube-vip's keys. They give every Service the same address.
 pub fn own_keys(settings: Value) -> Result<Import> {
     let entries = settings.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let (keys, others): (serde_json::Map<_, _>, _) =
-        entries.map(|(key, value)| (key.clone(), value.clone())).partition(|(key, _)| is_kube_vips(key));
+        entries.map(|(key, value)| (key.clone(), value.clone())).partition(|(key, _)| is_key(key));
     ensure!(!keys.is_empty(), "these settings have none of kube-vip's keys");
     let list =
         |value: &Value| value.as_array().map(|all| all.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(","));
@@ -68,7 +59,7 @@ pub fn own_keys(settings: Value) -> Result<Import> {
     let mut import = Import::default();
     import.settings.keys = others;
     // Services can name a pool by its key.
-    let name = |key: &str, namespace: &str| match scope(key, &POOL_PREFIXES) {
+    let name = |key: &str, namespace: &str| match pool_scope(key) {
         Some(own) if own == namespace => key.to_owned(),
         _ => format!("{key}-{namespace}"),
     };
@@ -90,26 +81,25 @@ fn as_the_provider_reads(key: &str, value: &str) -> Option<&'static str> {
     }
 }
 
-fn scope<'a>(key: &'a str, prefixes: &[&str]) -> Option<&'a str> {
-    prefixes.iter().find_map(|prefix| key.strip_prefix(prefix))
+/// The namespace of a key that has addresses.
+fn pool_scope(key: &str) -> Option<&str> {
+    Some(scoped(key).filter(|_| is_pool_key(key))?.1)
 }
 
 fn pool_key(data: &Labels, namespace: &str) -> Option<String> {
-    let keys = POOL_PREFIXES.into_iter().flat_map(|prefix| [namespace, GLOBAL].map(|scope| format!("{prefix}{scope}")));
-    keys.into_iter().find(|key| data.contains_key(key))
+    pool_keys(namespace).into_iter().find(|key| data.contains_key(key))
 }
 
 /// One pool for each namespace that has any key of its own, and one for all the others, so that none spills.
 /// `name` takes the key with the addresses, and the namespace.
 fn to_pools(data: &Labels, name: fn(&str, &str) -> String, import: &mut Import) {
-    let prefixes = [POOL_PREFIXES, OTHER_PREFIXES].concat();
     let namespaces: BTreeSet<_> =
-        data.keys().filter_map(|key| scope(key, &prefixes)).filter(|scope| *scope != GLOBAL).collect();
+        data.keys().filter_map(|key| Some(scoped(key)?.1)).filter(|scope| *scope != GLOBAL).collect();
     let is_set = |value: Option<&String>| value.and_then(|value| is_true(&json!(value))).filter(|set| *set);
     for scope in namespaces.iter().copied().chain([GLOBAL]) {
         let Some(key) = pool_key(data, scope) else { continue };
         let lookup = |prefix: &str| data.get(&format!("{prefix}{scope}")).or(data.get(&format!("{prefix}{GLOBAL}")));
-        let mut pool = Pool { name: name(&key, scope), addresses: split(&data[&key]).collect(), ..Pool::default() };
+        let mut pool = Pool::new(name(&key, scope), split(&data[&key]));
         pool.set("skipEnds", is_set(data.get("skip-end-ips-in-cidr")));
         pool.set("sharing", is_set(lookup("allow-share-")).map(|_| "ports"));
         pool.set("interface", lookup("interface-").filter(|name| !name.is_empty()).cloned());
@@ -136,7 +126,7 @@ fn translate_environment(documents: &[Document], import: &mut Import) {
         Provider::default()
     });
     for name in provider.hidden {
-        import.losses.push(format!("{name} may come from valueFrom or envFrom, and is taken to be unset"));
+        import.lose(format!("{name} may come from valueFrom or envFrom, and is taken to be unset"));
     }
     import.serve(&[provider.class.as_deref().unwrap_or(DEFAULT_CLASS)], provider.class.is_none());
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use anyhow::Result;
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::result::{Import, Pool};
+use super::result::{Import, Pool, Unknown};
 use crate::load::documents::pools::{METALLB as KIND, OLD_METALLB as OLD_KIND};
 use crate::load::documents::workloads::{Container, containers};
-use crate::load::documents::{Document, helm, is_true, items, split, text};
+use crate::load::documents::{Document, Scalar, helm, items, read, split, text};
 
 /// The resource from which MetalLB's operator installs it.
 pub const OPERATOR: (&str, &str) = ("metallb.io", "MetalLB");
@@ -15,14 +17,39 @@ pub const OPERATOR: (&str, &str) = ("metallb.io", "MetalLB");
 /// A pool becomes one copy for each pair of its selectors.
 const MAX_COPIES: usize = 64;
 
-pub fn translate(documents: &[Document], import: &mut Import) {
+/// The aliases are the names in the ConfigMap.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    name: Option<String>,
+    /// A list, or text with commas.
+    addresses: Value,
+    cidr: Value,
+    #[serde(alias = "auto-assign")]
+    auto_assign: Option<Scalar<bool>>,
+    service_allocation: Option<Allocation>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Allocation {
+    /// Lower comes first, and 0 means none.
+    priority: Scalar<u64>,
+    namespaces: Vec<String>,
+    namespace_selectors: Vec<Value>,
+    service_selectors: Vec<Value>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+pub fn translate(documents: &[Document], import: &mut Import) -> Result<()> {
     let (mut pools, own_namespace) = (Vec::new(), own_namespace(documents));
     for pool in documents.iter().filter(|each| each.is(KIND.0, KIND.1) || each.is(OLD_KIND.0, OLD_KIND.1)) {
         match pool.namespace().zip(own_namespace.as_ref()).filter(|(its, own)| its != *own) {
-            Some((_, own)) => {
-                import.losses.push(format!("{}, since MetalLB reads only the namespace {own}", pool.title()))
-            }
-            None => pools.push((pool.name(), pool.value["spec"].clone())),
+            Some((_, own)) => import.lose(format!("{}, since MetalLB reads only the namespace {own}", pool.title())),
+            None => pools.push(Spec { name: Some(pool.name()), ..pool.spec()? }),
         }
     }
     let is_current = !pools.is_empty();
@@ -30,29 +57,30 @@ pub fn translate(documents: &[Document], import: &mut Import) {
         let legacy = legacy_pools(document);
         if is_current && !legacy.is_empty() {
             import
-                .losses
-                .push(format!("the pools in {}, which MetalLB does not read beside IPAddressPools", document.title()));
+                .lose(format!("the pools in {}, which MetalLB does not read beside IPAddressPools", document.title()));
         } else {
-            pools.extend(legacy.iter().map(|pool| modernised(pool, import)));
+            pools.extend(read::<Vec<Spec>>(&legacy.into())?);
         }
     }
     if pools.is_empty() {
-        return;
+        return Ok(());
     }
-    let priorities: BTreeSet<_> = pools.iter().filter_map(|(_, spec)| priority(spec)).collect();
-    pools.into_iter().for_each(|(name, spec)| translate_pool(name, &spec, &priorities, import));
+    let priorities: BTreeSet<_> =
+        pools.iter().filter_map(|spec| Some(spec.service_allocation.as_ref()?.priority.0)).collect();
+    pools.into_iter().for_each(|spec| translate_pool(spec, &priorities, import));
 
     let flags = containers(documents).filter(|each| each.runs("metallb")).flat_map(|each| each.flag("lb-class"));
     let in_values = documents.iter().filter(|each| each.value.to_string().contains("metallb") || !each.has_kind());
     let in_values = in_values.flat_map(helm::values).filter_map(|values| text(&values["loadBalancerClass"]));
     let operators = documents.iter().filter(|each| each.is(OPERATOR.0, OPERATOR.1));
-    let in_operator = operators.filter_map(|each| text(&each.value["spec"]["loadBalancerClass"]));
+    let in_operator = operators.filter_map(|each| text(each.at("/spec/loadBalancerClass")));
     match flags.chain(in_operator).chain(in_values).find(|class| !class.is_empty()) {
         Some(class) => import.leaves_status_allocator(&[&class], false),
         None => import.leaves_status_allocator(&[], true),
     }
     import
         .change("L2Advertisements, BGPAdvertisements and peers are about announcing, which is kube-vip's to configure");
+    Ok(())
 }
 
 fn own_namespace(documents: &[Document]) -> Option<String> {
@@ -67,48 +95,31 @@ pub fn legacy_pools(document: &Document) -> Vec<Value> {
     let mut configs = helm::values(document);
     configs.extend(configs.clone().iter().filter_map(|values| helm::embedded(&values["configInline"])));
     if document.is("", "ConfigMap") {
-        configs.extend(["config", "config.yaml"].iter().filter_map(|key| helm::embedded(&document.value["data"][key])));
+        configs.extend(["config", "config.yaml"].iter().filter_map(|key| helm::embedded(&document.at("/data")[key])));
     }
     configs.iter().flat_map(|config| items(&config["address-pools"])).cloned().collect()
 }
 
-/// The name and the spec of the IPAddressPool that means the same.
-fn modernised(pool: &Value, import: &mut Import) -> (String, Value) {
-    let name = text(&pool["name"]).unwrap_or_else(|| "default".into());
-    let known = ["name", "protocol", "addresses", "cidr", "auto-assign", "avoid-buggy-ips", "bgp-advertisements"];
-    import.report_unknown(&name, pool, &known);
-    let addresses = if pool["addresses"].is_null() { &pool["cidr"] } else { &pool["addresses"] };
-    (name, json!({"addresses": addresses, "autoAssign": pool["auto-assign"]}))
-}
+fn translate_pool(spec: Spec, priorities: &BTreeSet<u64>, import: &mut Import) {
+    let written = if spec.addresses.is_null() { &spec.cidr } else { &spec.addresses };
+    let entries: Vec<_> = items(written).iter().chain([written]).filter_map(text).collect();
+    let mut pool = Pool::new(spec.name.unwrap_or_else(|| "default".into()), entries.iter().flat_map(|it| split(it)));
+    let irrelevant = ["protocol", "avoidBuggyIPs", "avoid-buggy-ips", "bgpAdvertisements", "bgp-advertisements"];
+    import.report_unknown(&pool.name, &spec.unknown, &irrelevant);
+    pool.set("autoAssign", spec.auto_assign.filter(|assigns| !assigns.0).map(|_| false));
+    let Some(allocation) = spec.service_allocation else { return import.add_pool(pool) };
 
-/// In MetalLB, lower comes first and 0 means none.
-fn priority(spec: &Value) -> Option<u64> {
-    text(&spec["serviceAllocation"]["priority"])?.trim().parse().ok().filter(|priority| *priority > 0)
-}
-
-fn translate_pool(name: String, spec: &Value, priorities: &BTreeSet<u64>, import: &mut Import) {
-    let allocation = &spec["serviceAllocation"];
-    let known = ["addresses", "autoAssign", "avoidBuggyIPs", "serviceAllocation", "protocol", "bgpAdvertisements"];
-    import.report_unknown(&name, spec, &known);
-    import.report_unknown(&name, allocation, &["priority", "namespaces", "namespaceSelectors", "serviceSelectors"]);
-
-    let entries = items(&spec["addresses"]).iter().chain([&spec["addresses"]]).filter_map(text);
-    let addresses = entries.flat_map(|entry| split(&entry).collect::<Vec<_>>()).collect();
-    let mut pool = Pool { name, addresses, ..Pool::default() };
-    pool.set("autoAssign", is_true(&spec["autoAssign"]).filter(|assigns| !assigns));
+    import.report_unknown(&pool.name, &allocation.unknown, &[]);
     // Any pool with a serviceAllocation comes before those without.
-    let rank = priority(spec).map_or(0, |own| priorities.range(own..).count());
-    pool.set("priority", allocation.is_object().then_some(rank + 1));
-    pool.set("namespaces", Some(items(&allocation["namespaces"])).filter(|names| !names.is_empty()));
+    pool.set("priority", 1 + priorities.range(allocation.priority.0..).filter(|_| allocation.priority.0 > 0).count());
+    pool.set("namespaces", Some(allocation.namespaces).filter(|names| !names.is_empty()));
 
     // MetalLB's selector lists mean "any of", which takes one pool for each. Overlapping pools are safe.
-    let any_of = |key: &str| Some(items(&allocation[key])).filter(|list| !list.is_empty()).unwrap_or(&[Value::Null]);
-    let (namespaces, services) = (any_of("namespaceSelectors"), any_of("serviceSelectors"));
+    let any_of = |selectors: Vec<Value>| if selectors.is_empty() { vec![Value::Null] } else { selectors };
+    let (namespaces, services) = (any_of(allocation.namespace_selectors), any_of(allocation.service_selectors));
     let copies = namespaces.len() * services.len();
     if copies > MAX_COPIES {
-        import
-            .losses
-            .push(format!("pool {:?}: all but the first {MAX_COPIES} of its {copies} pairs of selectors", pool.name));
+        import.lose(format!("pool {:?}: all but the first {MAX_COPIES} of its {copies} pairs of selectors", pool.name));
     }
     if copies > 1 {
         import.change(&format!(

@@ -15,11 +15,12 @@ mod result;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
+use vipam::listed;
 
-pub use self::kube_vip::{is_kube_vips, own_keys};
+pub use self::kube_vip::own_keys;
 pub use self::result::{Import, Pool};
 use crate::load::documents::pools::{KINDS as POOL_KINDS, is_pool};
-use crate::load::documents::{Document, helm, provider, some_of};
+use crate::load::documents::{Document, helm, provider};
 
 /// The usual names of MetalLB's and Cilium's ConfigMaps.
 pub const CONFIG_MAPS: [&str; 5] = ["config", "metallb", "metallb-config", "bgp-config", cilium::CONFIG_MAP];
@@ -50,7 +51,7 @@ fn refuse_twins(documents: &[Document]) -> Result<()> {
     for pool in documents.iter().filter(|document| is_pool(&document.value)) {
         let first = *seen.entry(pool.title()).or_insert(pool);
         ensure!(
-            first.value["spec"] == pool.value["spec"] || pool.name().is_empty(),
+            first.at("/spec") == pool.at("/spec") || pool.name().is_empty(),
             "{} differs between {} and {}, and one cluster cannot have both; import each cluster on its own",
             pool.title(),
             first.origin,
@@ -70,10 +71,10 @@ fn pools(documents: &[Document], as_pools: bool) -> Result<Import> {
         openelb::translate,
         harvester::translate,
     ] {
-        translate(documents, &mut import);
+        translate(documents, &mut import)?;
     }
     let mut keys = provider::keys(documents)?;
-    if let Some(unused) = keys.take_if(|keys| keys.config_map.is_some_and(harvester::has_converted)) {
+    if let Some(unused) = keys.take_if(|keys| keys.config_map.is_some_and(|it| it.is_marked(harvester::CONVERTED))) {
         let titles = unused.config_map.map(Document::title);
         import.losses.extend(titles.map(|title| format!("the {title}, which Harvester has turned into IPPools")));
     }
@@ -101,12 +102,12 @@ pub fn reads_config_map(document: &Document) -> bool {
 /// A misspelt kind or key must not make a pool vanish in silence.
 fn report_unread(documents: &[Document], import: &mut Import) {
     let is_read = |document: &&Document| {
-        let mut kinds = POOL_KINDS.into_iter().chain([("", "ConfigMap"), ("", "Node"), ("", "Pod"), metallb::OPERATOR]);
+        let mut kinds = POOL_KINDS.into_iter().chain([("", "ConfigMap"), ("", "Node"), metallb::OPERATOR]);
         let is_values = !document.has_kind() && document.value["apiVersion"].is_null();
         is_values
             || helm::is_release(document)
             || document.is_gateway()
-            || document.value["spec"]["template"].is_object()
+            || document.is_workload()
             || kinds.any(|(group, kind)| document.is(group, kind))
     };
     let kinds: BTreeSet<_> = documents.iter().filter(|document| !is_read(document)).map(Document::kind).collect();
@@ -116,12 +117,12 @@ fn report_unread(documents: &[Document], import: &mut Import) {
     others.sort_by_key(|kind| !POOL_KINDS.iter().any(|(group, _)| kind.contains(group)));
     import.losses.extend(like_pools.into_iter().map(|kind| format!("objects of the kind {kind}")));
     if !others.is_empty() {
-        import.losses.push(format!("objects of the kind {}", some_of(others)));
+        import.lose(format!("objects of the kind {}", listed(others)));
     }
 
     let config_maps = documents.iter().filter(|document| document.is("", "ConfigMap") && !reads_config_map(document));
     let names: BTreeSet<_> = config_maps.map(|document| format!("{:?}", document.name())).collect();
     if !names.is_empty() {
-        import.losses.push(format!("the ConfigMap {}, in which no pool was found", some_of(names)));
+        import.lose(format!("the ConfigMap {}, in which no pool was found", listed(names)));
     }
 }

@@ -2,34 +2,48 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::Result;
+use serde::Deserialize;
 use serde_json::json;
+use vipam::Labels;
 
-use super::result::{Import, Pool};
+use super::result::{Import, Pool, Unknown};
 use crate::load::documents::pools::OPENELB as KIND;
-use crate::load::documents::{Document, is_true, items, text};
+use crate::load::documents::{Document, Scalar};
 
-pub fn translate(documents: &[Document], import: &mut Import) {
-    let mut pools = Vec::new();
-    let eips = || documents.iter().filter(|document| document.is(KIND.0, KIND.1));
-    let priorities: BTreeSet<_> = eips().map(priority).collect();
-    for document in eips() {
-        let (spec, name) = (&document.value["spec"], document.name());
-        let known = ["address", "protocol", "interface", "disable", "namespaces", "namespaceSelector", "priority"];
-        import.report_unknown(&name, spec, &known);
-        let mut pool = Pool { name, addresses: text(&spec["address"]).into_iter().collect(), ..Pool::default() };
-        pool.set("draining", is_true(&spec["disable"]).filter(|disabled| *disabled));
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    address: Option<String>,
+    protocol: Option<String>,
+    interface: String,
+    disable: Scalar<bool>,
+    namespaces: Vec<String>,
+    namespace_selector: Option<Labels>,
+    /// Among the Eips of a namespace, lower comes first.
+    priority: Scalar<i64>,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+pub fn translate(documents: &[Document], import: &mut Import) -> Result<()> {
+    let (eips, mut pools) = (Document::specs::<Spec>(documents, KIND)?, Vec::new());
+    let priorities: BTreeSet<_> = eips.iter().map(|(_, spec)| spec.priority.0).collect();
+    let protocols: BTreeSet<_> = eips.iter().map(|(_, spec)| spec.protocol.clone().unwrap_or("bgp".into())).collect();
+    for (eip, spec) in eips {
+        let mut pool = Pool::new(eip.name(), spec.address);
+        import.report_unknown(&pool.name, &spec.unknown, &[]);
+        pool.set("draining", spec.disable.0.then_some(true));
         // `can_reach:ADDRESS` leaves the choice to the routing table.
-        pool.set("interface", text(&spec["interface"]).filter(|name| !name.is_empty() && !name.contains(':')));
+        pool.set("interface", Some(spec.interface).filter(|name| !name.is_empty() && !name.contains(':')));
 
-        let marked = &document.value["metadata"]["annotations"]["eip.openelb.kubesphere.io/is-default-eip"];
-        let (namespaces, labels) = (items(&spec["namespaces"]), spec["namespaceSelector"].as_object());
-        let is_for_all = is_true(marked) == Some(true);
-        let is_scoped = !namespaces.is_empty() || labels.is_some();
+        let is_for_all = eip.is_marked("eip.openelb.kubesphere.io/is-default-eip");
+        let is_scoped = !spec.namespaces.is_empty() || spec.namespace_selector.is_some();
         if is_scoped && !is_for_all {
-            pool.set("priority", Some(priorities.range(priority(document)..).count() - 1).filter(|rank| *rank > 0));
+            pool.set("priority", Some(priorities.range(spec.priority.0..).count() - 1).filter(|rank| *rank > 0));
             import.scopes_become_boundaries();
-            pool.set("namespaces", Some(namespaces).filter(|names| !names.is_empty()));
-            pool.set("namespaceSelector", labels.map(|labels| json!({"matchLabels": labels})));
+            pool.set("namespaces", Some(spec.namespaces).filter(|names| !names.is_empty()));
+            pool.set("namespaceSelector", spec.namespace_selector.map(|labels| json!({"matchLabels": labels})));
         }
         pools.push((pool, is_for_all || is_scoped));
     }
@@ -40,15 +54,8 @@ pub fn translate(documents: &[Document], import: &mut Import) {
         import
             .change("OpenELB's finalizer makes deletions hang until `vipam reconcile --remove-finalizers` removes it");
     }
-    let protocol = |eip: &Document| text(&eip.value["spec"]["protocol"]).unwrap_or_else(|| "bgp".into());
-    if eips().map(protocol).collect::<BTreeSet<_>>().len() > 1 {
-        import
-            .losses
-            .push("the Eips' protocols, by which OpenELB before 0.6 chose among them; use vipam.io/pool".into());
+    if protocols.len() > 1 {
+        import.lose("the Eips' protocols, by which OpenELB before 0.6 chose among them; use vipam.io/pool");
     }
-}
-
-/// Among the Eips of a namespace, lower comes first.
-fn priority(eip: &Document) -> i64 {
-    text(&eip.value["spec"]["priority"]).and_then(|text| text.trim().parse().ok()).unwrap_or(0)
+    Ok(())
 }

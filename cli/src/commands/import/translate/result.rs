@@ -5,8 +5,10 @@ use std::net::IpAddr;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
+use vipam::names::DEFAULT_CLASS;
 
-use crate::load::documents::kube_vip::DEFAULT_CLASS;
+/// The fields of an object that its importer does not read.
+pub type Unknown = Map<String, Value>;
 
 #[derive(Default)]
 pub struct Import {
@@ -43,6 +45,10 @@ pub struct Pool {
 }
 
 impl Pool {
+    pub fn new(name: String, addresses: impl IntoIterator<Item = String>) -> Self {
+        Self { name, addresses: addresses.into_iter().collect(), ..Self::default() }
+    }
+
     /// Null leaves the key out.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         self.keys.extend(Some(value.into()).filter(|value| !value.is_null()).map(|value| (key.to_owned(), value)));
@@ -58,6 +64,10 @@ impl Import {
         if !self.changes.iter().any(|known| known == text) {
             self.changes.push(text.to_owned());
         }
+    }
+
+    pub fn lose(&mut self, what: impl Into<String>) {
+        self.losses.push(what.into());
     }
 
     pub fn add_pool(&mut self, mut pool: Pool) {
@@ -129,8 +139,8 @@ impl Import {
         );
     }
 
-    pub fn report_unknown(&mut self, owner: &str, object: &Value, known: &[&str]) {
-        let unknown = object.as_object().into_iter().flat_map(Map::keys).filter(|key| !known.contains(&key.as_str()));
+    pub fn report_unknown(&mut self, owner: &str, unknown: &Unknown, irrelevant: &[&str]) {
+        let unknown = unknown.keys().filter(|key| !irrelevant.contains(&key.as_str()));
         self.losses.extend(unknown.map(|key| format!("{owner}: the field {key:?}")));
     }
 }

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::allocated::{AllocatedAddress, Origin};
-use super::context::Context;
 use crate::admit::authorize::External;
+use crate::admit::common::{AllocatedAddress, Context};
+use crate::admit::edit::Origin;
 use crate::admit::intent::Intent;
 use crate::model::address::Item;
 use crate::model::reply::Grant;
-use crate::model::service::Service;
 
 /// The Service's final addresses, and the intent that they answer.
 pub(crate) struct Outcome<'a> {
@@ -41,13 +40,13 @@ impl<'a> Outcome<'a> {
         self.grants().chain(&self.external.grants).filter(|grant| !grant.address.is_unspecified())
     }
 
-    /// Whether the annotation still has every item of `service`.
-    pub fn keeps_all_of(&self, service: &Service) -> bool {
-        service.items().iter().all(|item| self.has(item))
+    /// Whether the annotation still has every one of `items`.
+    pub fn keeps_all_of(&self, items: &[Item]) -> bool {
+        items.iter().all(|item| self.has(item))
     }
 
     /// Whether the update neither gains nor loses an address, so that what follows from them stays as it is.
     pub fn keeps_addresses(&self, context: &Context) -> bool {
-        self.grants().next().is_none() && context.stored.is_some_and(|stored| self.keeps_all_of(stored))
+        self.grants().next().is_none() && context.edit.was_served && self.keeps_all_of(context.edit.held.items)
     }
 }

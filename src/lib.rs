@@ -19,7 +19,7 @@ mod admit;
 mod cluster;
 mod input;
 mod model;
-pub mod simulator;
+mod simulator;
 
 pub use crate::admit::admit;
 pub use crate::cluster::{Cluster, LiveCluster, ServiceQuery, Snapshot};
@@ -34,3 +34,4 @@ pub use crate::model::reply::{Admission, Grant, Reason, Refusal};
 pub use crate::model::service::{Labels, Port, Service, ServiceKey, names};
 pub use crate::model::settings::{Mistakes, kube_vip};
 pub use crate::model::text::{joined, listed};
+pub use crate::simulator::{Availability, Gap, Pair, QuotaUsage, Simulator, Usage};

@@ -1,4 +1,4 @@
-//! What all commands have in common.
+//! Every command takes the same few flags and ends in one of two ways, as kubectl's do.
 
 use std::path::PathBuf;
 

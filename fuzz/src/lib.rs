@@ -19,8 +19,9 @@ use std::net::IpAddr;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use vipam::simulator::Simulator;
-use vipam::{Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Snapshot, names};
+use vipam::{
+    Cluster, Inventory, IpAddresses, Labels, Request, Service, ServiceQuery, Settings, Simulator, Snapshot, names,
+};
 
 use crate::load::{documents, mentions};
 

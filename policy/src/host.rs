@@ -24,7 +24,7 @@ type Kind = (&'static str, &'static str);
 const SERVICE: Kind = kind::<v1::Service>();
 const NAMESPACE: Kind = kind::<v1::Namespace>();
 const CONFIG_MAP: Kind = kind::<v1::ConfigMap>();
-// These two are newer than the oldest Kubernetes that vipam is built for.
+// These two kinds are newer than the oldest Kubernetes that vipam is built for.
 const IP_ADDRESS: Kind = ("networking.k8s.io/v1", "IPAddress");
 const SERVICE_CIDR: Kind = ("networking.k8s.io/v1", "ServiceCIDR");
 

@@ -10,6 +10,7 @@
 //! | `patch` | What changes in the object? | `Admission` |
 //!
 //! The stages decide as if no other request were under way. `race` has all that they do about those that are.
+//! If a guard discovers a holder that the list of Services lacks, the request passes `authorize` and `allocate` again.
 
 mod allocate;
 mod authorize;
@@ -33,8 +34,7 @@ use self::special_cases::{audit, name_taken, release};
 use crate::cluster::{Cluster, View};
 use crate::input::request::{Change, Request, Subject};
 use crate::input::settings::Settings;
-use crate::model::ownership::Traces;
-use crate::model::reply::{Admission, Denial, Refusal, Warning};
+use crate::model::{Admission, Denial, Refusal, Traces, Warning};
 
 /// How often a request is decided again with what the ClusterIPs of its addresses revealed.
 const MAX_ROUNDS: usize = 32;

@@ -7,8 +7,7 @@ use super::edit::Edit;
 use super::{allocate, intent};
 use crate::cluster::View;
 use crate::input::request::Change;
-use crate::model::address::Family;
-use crate::model::ownership::Traces;
+use crate::model::{Family, Traces};
 
 pub(crate) fn ask<T>(change: &Change, traces: &Traces, view: &View, question: impl FnOnce(&Context) -> T) -> T {
     question(&Context::new(change, &Edit::of(change, traces, view), view))

@@ -6,8 +6,7 @@ use std::time::Duration;
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
 use crate::input::service::FIELD_MASKS;
-use crate::model::cluster_ip::ServiceCidr;
-use crate::model::service::{Labels, Service, ServiceKey};
+use crate::model::{Labels, Service, ServiceCidr, ServiceKey};
 
 /// A read-only view of a cluster.
 ///

@@ -1,4 +1,5 @@
-//! How the engine sees the world.
+//! The engine does no I/O, so that the module, the CLI and the tests can all run it. They bring the cluster through
+//! these types.
 
 mod lookups;
 mod occupancy;

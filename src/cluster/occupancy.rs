@@ -5,9 +5,7 @@ use std::net::IpAddr;
 
 use crate::input::inventory::Services;
 use crate::input::ip_address::IpAddresses;
-use crate::model::address::{AddressSet, Assignable, Span};
-use crate::model::service::ServiceKey;
-use crate::model::settings::Pools;
+use crate::model::{AddressSet, Assignable, Pools, ServiceKey, Span};
 
 #[derive(Clone)]
 pub(crate) struct Occupancy<'a> {
@@ -27,7 +25,7 @@ impl Occupancy<'_> {
         !self.pools.withheld.contains(address) && self.held_in(&alone).chain(self.blocked_in(&alone)).next().is_none()
     }
 
-    /// It costs time for each holder, so try [`Self::is_free`] first.
+    /// The whole set costs time for each holder, so try [`Self::is_free`] first.
     pub fn free_in(&self, all: &Assignable) -> Assignable {
         all.without(&self.pools.withheld).without(&self.taken_in(all.set()))
     }

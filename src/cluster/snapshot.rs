@@ -6,8 +6,7 @@ use std::net::IpAddr;
 use super::lookups::{Cluster, LiveCluster, ServiceQuery};
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
-use crate::model::cluster_ip::ServiceCidr;
-use crate::model::service::{Labels, Service, ServiceKey, ServiceType};
+use crate::model::{Labels, Service, ServiceCidr, ServiceKey, ServiceType};
 
 /// A [`Cluster`] that the caller fills, for tools and tests. Its lookups never fail.
 #[derive(Clone, Debug, Default)]

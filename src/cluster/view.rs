@@ -10,12 +10,8 @@ use crate::input::inventory::{Inventory, Services};
 use crate::input::ip_address::IpAddresses;
 use crate::input::settings::{Options, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
-use crate::model::cluster_ip::ServiceCidr;
-use crate::model::memory::Memory;
-use crate::model::ownership::Conventions;
 use crate::model::reply::{Denial, Lookup, is_lasting};
-use crate::model::service::{Labels, Service, ServiceKey};
-use crate::model::settings::{Pool, Pools};
+use crate::model::{Conventions, Labels, Memory, Pool, Pools, Service, ServiceCidr, ServiceKey};
 
 type Lazy<T, E = Denial> = OnceCell<Result<T, E>>;
 

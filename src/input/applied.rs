@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::model::address::MAX_PER_SERVICE;
-use crate::model::ownership::Applied;
-use crate::model::service::{Port, Service, names};
+use crate::model::{Applied, Port, Service, names};
 
 #[derive(Deserialize, Default)]
 #[serde(default)]

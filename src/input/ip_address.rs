@@ -9,8 +9,7 @@ use memchr::memmem;
 use serde::Deserialize;
 
 use crate::model::address::lenient;
-use crate::model::cluster_ip::Ticket;
-use crate::model::service::ServiceKey;
+use crate::model::{ServiceKey, Ticket};
 
 /// A `networking.k8s.io/v1` IPAddress.
 #[derive(Clone, Debug)]

@@ -1,4 +1,5 @@
-//! Reads requests, settings and what the host sends into the model. No rule sees JSON.
+//! Requests and settings arrive as JSON that may be wrong in any way. This layer reads them once, and no rule sees
+//! JSON.
 
 mod applied;
 pub(crate) mod inventory;

@@ -4,9 +4,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::service::Text;
-use crate::model::ownership::{Applied, Traces};
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::{Peers, Service};
+use crate::model::reply::near_misses;
+use crate::model::{Applied, Denial, Peers, Service, Traces, Warning};
 
 /// The `request` of an AdmissionReview.
 #[derive(Debug)]
@@ -45,7 +44,7 @@ pub(crate) struct Change {
     pub uid: String,
     pub incoming: Service,
     pub previous: Option<Service>,
-    /// It comes through `services/status`, so the API server discards every change of the spec.
+    /// The request comes through `services/status`, so the API server discards every change of the spec.
     pub is_status_write: bool,
     pub is_dry_run: bool,
 }
@@ -184,5 +183,5 @@ fn is_routine(incoming: &Service, previous: &Service) -> bool {
     // The settings are yet to be read, so a peer's annotation may count.
     settled
         && incoming.asks_nothing_new(previous, Peers::Honoured)
-        && incoming.near_misses(Some(previous), Peers::Honoured).is_empty()
+        && near_misses(incoming, Some(previous), Peers::Honoured).is_empty()
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use crate::model::address::{AddressList, Family, Item, lenient, lenient_list};
-use crate::model::service::{
+use crate::model::{
     FamilyPolicy, Labels, NameSet, PeerAnnotations, PeerValue, Port, Protocol, Service, ServiceKey, ServicePort,
     ServiceType, UnreadableValue, names,
 };

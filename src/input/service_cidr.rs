@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::model::cluster_ip::{Band, ServiceCidr};
+use crate::model::{Band, ServiceCidr};
 
 impl ServiceCidr {
     /// Reads a ServiceCIDR as the API server writes it.

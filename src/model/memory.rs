@@ -1,4 +1,4 @@
-//! Who holds each address, and who held it.
+//! A Service that is deleted and created again should get its address back, so somebody must remember who held it.
 //!
 //! The reconciler keeps this in a ConfigMap, one line for each address and holder:
 //!

@@ -1,4 +1,4 @@
-//! When two Services may hold one address.
+//! One address can serve several Services, but only if their ports differ and their owners agree. This is that rule.
 
 use std::net::IpAddr;
 
@@ -14,14 +14,14 @@ pub(crate) enum Obstacle {
     NoConsent {
         same_owner: bool,
     },
-    /// It names another owner's Service in `vipam.io/replaces`, and the settings do not agree.
+    /// The newcomer names another owner's Service in `vipam.io/replaces`, and the settings do not agree.
     NotHandedOver,
     Port {
         port: Port,
         /// `vipam.io/replaces` would remove the obstacle.
         replaceable: bool,
     },
-    /// They have Local traffic and different selectors.
+    /// The two have Local traffic and different selectors.
     TrafficPolicy,
 }
 
@@ -116,7 +116,7 @@ pub(crate) fn introduced_obstacle(
         Some(Obstacle::Foreign) => None,
         // Differing selectors come last among the obstacles, so any other one is new.
         Some(Obstacle::TrafficPolicy) if now != Obstacle::TrafficPolicy => Some(now),
-        // They were at odds already, so only what breaks for the first time counts.
+        // The two were at odds already, so only what breaks for the first time counts.
         Some(_) => {
             let before = stored.ports();
             let theirs = holder.ports();

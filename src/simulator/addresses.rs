@@ -8,10 +8,8 @@ use super::state::Simulator;
 use crate::cluster::{Cluster, Occupancy};
 use crate::input::inventory::Services;
 use crate::input::ip_address::IpAddresses;
-use crate::model::address::{AddressSet, Family, Span};
-use crate::model::service::{Service, ServiceKey, ServiceType};
-use crate::model::settings::Pool;
 use crate::model::sharing::is_overruled;
+use crate::model::{AddressSet, Family, Pool, Service, ServiceKey, ServiceType, Span};
 
 /// How full one family of one pool is.
 #[derive(Clone, Debug)]
@@ -39,19 +37,19 @@ pub struct Usage<'a> {
 pub enum Availability<'a> {
     /// Services hold it; see [`Simulator::holders`].
     Held,
-    /// It has an IPAddress object.
+    /// The address has an IPAddress object.
     IpAddressObject,
     /// A pool excludes it.
     Excluded,
-    /// It is kept for these Services.
+    /// The address is kept for these Services.
     Reserved(&'a [ServiceKey]),
     /// Every pool that has it is draining.
     Draining,
-    /// It is granted on request, but never assigned by order.
+    /// The address is granted on request, but never assigned by order.
     OnRequest,
-    /// It can be assigned.
+    /// The address can be assigned.
     Free,
-    /// It is in no pool.
+    /// The address is in no pool.
     Outside,
 }
 

@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use crate::model::service::{Coverage, Service};
-use crate::model::settings::Pools;
 use crate::model::sharing::{asks_to_replace, likeness};
+use crate::model::{Coverage, Pools, Service};
 
 /// Two holders are at odds for a port that they have in common, or for what they are like. So it is enough to try the
 /// pairs on each port, and one pair for each two likenesses. A pair in which one replaces the other stands for no other.

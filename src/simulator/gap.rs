@@ -4,22 +4,20 @@ use std::collections::BTreeSet;
 
 use super::state::Simulator;
 use crate::input::request::Change;
-use crate::model::address::{Family, Item};
-use crate::model::reply::Denial;
-use crate::model::service::Service;
+use crate::model::{Denial, Family, Item, Service};
 
 /// What a served Service lacks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Gap {
-    /// It has only `spec.loadBalancerIP`.
+    /// The Service has only `spec.loadBalancerIP`.
     Legacy,
-    /// It has only status addresses, and they lie in a pool.
+    /// The Service has only status addresses, and they lie in a pool.
     Adoptable,
-    /// It has only status addresses, and they do not lie in a pool.
+    /// The Service has only status addresses, and they do not lie in a pool.
     ForeignStatus,
-    /// It has no address.
+    /// The Service has no address.
     Pending,
-    /// It is dual stack, vipam keeps its annotation, and a pool could give it this family.
+    /// The Service is dual stack, vipam keeps its annotation, and a pool could give it this family.
     MissingFamily(Family),
     /// Its labels, `externalIPs` or lease name are not as vipam writes them.
     Untidy,
@@ -47,7 +45,7 @@ impl Simulator {
         let updated = match update(reassign) {
             Ok(decision) => decision.service?,
             Err(Denial::Exhausted { family, .. }) => return Some(Gap::MissingFamily(family)),
-            // It cannot have the other family, but may lack something else.
+            // The Service cannot have the other family, but may lack something else.
             Err(_) => update(None).ok()?.service?,
         };
         if let Some(family) = updated.items().iter().find(|item| !service.has_item(item)).and_then(Item::family) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::state::Simulator;
-use crate::model::address::Family;
+use crate::model::Family;
 use crate::model::settings::charged;
 
 /// What one tenant holds of one family in a pool that has a quota.

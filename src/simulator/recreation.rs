@@ -3,9 +3,8 @@
 use super::state::Simulator;
 use crate::cluster::Snapshot;
 use crate::input::request::Change;
-use crate::model::reply::{Denial, Grant, Reason, Warning};
-use crate::model::service::{Peers, Service, ServiceType};
 use crate::model::text::quoted;
+use crate::model::{Denial, Grant, Peers, Reason, Service, ServiceType, Warning};
 
 impl Simulator {
     /// `None` if its manifest cannot be told from what vipam added.

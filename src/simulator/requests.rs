@@ -5,10 +5,8 @@ use std::net::IpAddr;
 use super::state::Simulator;
 use crate::admit::{Context, questions};
 use crate::input::request::Change;
-use crate::model::address::Family;
-use crate::model::ownership::{Applied, Traces};
-use crate::model::reply::Warning;
-use crate::model::service::Service;
+use crate::model::reply::near_misses;
+use crate::model::{Applied, Family, Service, Traces};
 
 impl Simulator {
     /// The addresses that `service` would ask for if it were created, in whichever way.
@@ -39,8 +37,7 @@ impl Simulator {
 
     /// A warning for each annotation of `service` that vipam would read, if it were not misspelt or among the labels.
     pub fn near_misses(&self, service: &Service) -> Vec<String> {
-        let misses = service.near_misses(None, self.settings.coverage.peers);
-        misses.into_iter().map(|miss| Warning::NearMiss(miss).to_string()).collect()
+        near_misses(service, None, self.settings.coverage.peers).iter().map(ToString::to_string).collect()
     }
 
     fn about_create<T>(&self, service: &Service, question: impl FnOnce(&Context) -> T) -> T {

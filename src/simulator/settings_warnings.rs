@@ -1,9 +1,8 @@
 //! What is legal in the settings but probably not meant.
 
 use super::state::Simulator;
-use crate::model::address::{AddressSet, Family};
-use crate::model::settings::{Pool, Pools};
 use crate::model::text::{bare, quoted};
+use crate::model::{AddressSet, Family, Pool, Pools};
 
 impl Simulator {
     /// What is legal in the settings but probably not meant.

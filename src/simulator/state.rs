@@ -7,16 +7,9 @@ use serde_json::{Value, json};
 
 use crate::admit::{Context, Decision, admit, decide, questions};
 use crate::cluster::{Cluster, Snapshot, View};
-use crate::input::ip_address::IpAddresses;
 use crate::input::request::{Change, Request};
 use crate::input::settings::Settings;
-use crate::model::address::AddressSet;
-use crate::model::cluster_ip::ServiceCidr;
-use crate::model::memory::Memory;
-use crate::model::ownership::Traces;
-use crate::model::reply::{Admission, Denial, Refusal};
-use crate::model::service::{Labels, Service, ServiceKey};
-use crate::model::settings::Pools;
+use crate::model::{AddressSet, Admission, Denial, Labels, Memory, Pools, Refusal, Service, ServiceKey, Traces};
 
 /// The most nodePorts that the API server has left when the guard finds none: its band for hand-picked ones.
 const SPARE_NODE_PORTS: usize = 128;
@@ -98,19 +91,14 @@ impl Simulator {
         }
     }
 
-    /// Stores further IPAddress objects.
-    pub fn add_ip_addresses(&mut self, more: IpAddresses) {
-        self.snapshot.add_ip_addresses(more);
-    }
-
-    /// Stores the ServiceCIDR [`ServiceCidr::DEFAULT`].
-    pub fn set_service_cidr(&mut self, service_cidr: ServiceCidr) {
-        self.snapshot.set_service_cidr(service_cidr);
-    }
-
     /// The cluster as the engine reads it.
     pub fn cluster(&self) -> &dyn Cluster {
         &self.snapshot
+    }
+
+    /// For the objects that the simulator keeps no index of: IPAddresses and the ServiceCIDR.
+    pub fn snapshot_mut(&mut self) -> &mut Snapshot {
+        &mut self.snapshot
     }
 
     /// What the policy would answer to a create of `object`, or to an update from `old`. It stores nothing.

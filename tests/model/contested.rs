@@ -7,8 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use vipam::simulator::Simulator;
-use vipam::{Service, Settings, names};
+use vipam::{Service, Settings, Simulator, names};
 
 const ADDRESS: &str = "192.0.2.1";
 

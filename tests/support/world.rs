@@ -3,10 +3,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
-use vipam::simulator::Simulator;
 use vipam::{
     Cluster, Inventory, IpAddress, IpAddresses, Labels, Request, Service, ServiceCidr, ServiceKey, ServiceQuery,
-    Settings, Snapshot,
+    Settings, Simulator, Snapshot,
 };
 
 use super::listed::Listed;

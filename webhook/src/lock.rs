@@ -1,4 +1,4 @@
-//! Takes a mutex.
+//! One panic must not stop every later request, so a poisoned mutex is taken all the same.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,4 +1,4 @@
-//! Prometheus metrics.
+//! An admission webhook fails out of sight, so these metrics show what it answers and whether it can.
 
 use std::time::Duration;
 

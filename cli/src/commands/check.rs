@@ -1,4 +1,4 @@
-//! `vipam check`
+//! `vipam check`. Invalid settings stop a policy-server, so this finds every mistake before they are installed.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! Why `plan` and `doctor` point to `vipam lock`.
+//! Some addresses would change in a rebuild. `plan` and `doctor` both say so, and point to `vipam lock`.
 
 use std::fmt::Display;
 use std::net::IpAddr;

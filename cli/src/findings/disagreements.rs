@@ -2,8 +2,7 @@
 
 use std::net::IpAddr;
 
-use vipam::simulator::Simulator;
-use vipam::{Family, Service, ServiceKey, listed};
+use vipam::{Family, Service, ServiceKey, Simulator, listed};
 
 /// Its text completes "the address, which".
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]

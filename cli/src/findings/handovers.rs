@@ -1,9 +1,8 @@
-//! Handovers by `vipam.io/replaces` that do not end.
+//! `vipam.io/replaces` lets two Services hold one address for a moment. If the old one stays, that is a duplicate.
 
 use std::time::{Duration, SystemTime};
 
-use vipam::names;
-use vipam::simulator::{Pair, Simulator};
+use vipam::{Pair, Simulator, names};
 
 /// A sync deletes the old Service within seconds, unless something holds the sync up.
 const LONGEST: Duration = Duration::from_secs(600);

@@ -63,7 +63,7 @@ impl Cluster {
         Ok(Self(Self::config(common).await?.try_into()?))
     }
 
-    /// It reports a 429, where the other would retry until its time is up.
+    /// This client reports a 429, where the usual one would retry until its time is up.
     pub async fn connect_without_retries(common: &Common) -> Result<Self> {
         let mut config = Self::config(common).await?;
         config.default_retry = false;

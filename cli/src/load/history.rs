@@ -1,10 +1,10 @@
 //! When a stored Service can have got its address. Kubernetes does not record that, so only bounds are known.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry, ObjectMeta, Time};
 use serde_json::{Map, Value, json};
 use vipam::names;
 
-use super::documents::{items, text};
+use super::documents::metadata;
 
 /// A change of any of these can give a Service an address.
 const ANNOTATIONS: [&str; 4] = [names::ADDRESSES, names::IGNORE, names::POOL, names::REASSIGN];
@@ -33,21 +33,18 @@ fn owned(parent: &Value, wanted: impl Fn(&str) -> bool) -> Map<String, Value> {
         .collect()
 }
 
-/// RFC 3339 times in UTC, which sort as text. They count whole seconds.
+/// The times count whole seconds.
 #[derive(Clone)]
 pub struct History {
-    pub created: Option<String>,
+    pub created: Option<Time>,
     /// The last write by any client that has set a field which bears on the address.
-    pub last_asked: Option<String>,
+    pub last_asked: Option<Time>,
 }
 
 impl History {
     pub fn of(service: &Value) -> Self {
-        let metadata = &service["metadata"];
-        Self {
-            created: text(&metadata["creationTimestamp"]),
-            last_asked: items(&metadata["managedFields"]).iter().filter_map(|entry| text(&entry["time"])).max(),
-        }
+        let ObjectMeta { creation_timestamp: created, managed_fields, .. } = metadata(service);
+        Self { created, last_asked: managed_fields.into_iter().flatten().filter_map(|entry| entry.time).max() }
     }
 
     /// Whether it had its address before `other` existed. Age alone proves nothing: an old Service can ask late.
@@ -77,6 +74,6 @@ mod tests {
         keep_only_history(&mut entries);
         keep_only_history(&mut entries);
         let service = json!({"metadata": {"managedFields": entries}});
-        assert_eq!(History::of(&service).last_asked.as_deref(), Some("2026-01-01T00:00:02Z"));
+        assert_eq!(History::of(&service).last_asked.unwrap().0.to_string(), "2026-01-01T00:00:02Z");
     }
 }

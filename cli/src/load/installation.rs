@@ -1,4 +1,4 @@
-//! Finds vipam in a cluster.
+//! Users should not have to repeat settings that are installed, so this finds them in the cluster.
 
 use anyhow::{Context, Result, anyhow, bail};
 use kube::api::ListParams;

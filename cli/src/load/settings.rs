@@ -1,11 +1,10 @@
-//! Finds the settings in whatever holds them.
+//! Settings stand in Helm values, in a ClusterAdmissionPolicy, in a ConfigMap or on their own. This finds them in each.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
-use vipam::simulator::Simulator;
-use vipam::{Settings, joined};
+use vipam::{Settings, Simulator, joined};
 
 use super::documents::kubewarden::Policy;
 use super::documents::provider::Provider;

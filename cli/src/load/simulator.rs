@@ -1,11 +1,10 @@
-//! Fills the simulator from a cluster and from files, for every command that asks it something.
+//! Every command must see the same cluster as the policy does, so this one loader fills the simulator for all of them.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
-use vipam::simulator::Simulator;
-use vipam::{IpAddresses, ServiceCidr};
+use vipam::{IpAddresses, ServiceCidr, Simulator};
 
 use super::cluster::{Cluster, Kind};
 use super::documents::{Document, Packed, normalised, strings};
@@ -19,7 +18,7 @@ pub async fn simulator(cluster: Option<&Cluster>, exports: &[PathBuf], common: &
     simulator_under(&mut installation::values(cluster, common).await?, cluster, exports, common).await
 }
 
-/// It adds the memory to `values`, as the chart would.
+/// Also adds the memory to `values`, as the chart would.
 pub async fn simulator_under(
     values: &mut Values,
     cluster: Option<&Cluster>,
@@ -126,9 +125,10 @@ pub fn add(simulator: &mut Simulator, documents: impl IntoIterator<Item = Docume
             simulator.set_config_map(&namespace, &name, document.data());
         } else if document.is("networking.k8s.io", "IPAddress") {
             simulator
+                .snapshot_mut()
                 .add_ip_addresses(IpAddresses::from_list(&json!({"items": [value]}).to_string()).context(context)?);
         } else if document.is("networking.k8s.io", "ServiceCIDR") && name == ServiceCidr::DEFAULT {
-            simulator.set_service_cidr(ServiceCidr::from_json(&value.to_string()).context(context)?);
+            simulator.snapshot_mut().set_service_cidr(ServiceCidr::from_json(&value.to_string()).context(context)?);
         }
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! Standard input, output and error, or their stand-ins in memory.
+//! Tests run commands within their own process, so standard input, output and error can be replaced by buffers.
 
 use std::io::{Cursor, ErrorKind, Read, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

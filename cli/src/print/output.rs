@@ -1,4 +1,4 @@
-//! Everything that reaches the terminal. No Service's text can control it.
+//! A Service's text could control the terminal, so everything that is printed passes through here.
 
 use std::fmt::Display;
 use std::time::Duration;

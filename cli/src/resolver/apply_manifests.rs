@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::json;
-use vipam::simulator::Simulator;
-use vipam::{Family, ServiceKey, names};
+use vipam::{Family, ServiceKey, Simulator, names};
 
 use super::lock::Lock;
 use super::settle::Open;
@@ -14,7 +13,7 @@ use crate::load::settings;
 use crate::print::progress;
 
 pub fn dry_run(state: &State, open: &Open, result: &mut Resolution) -> Result<()> {
-    // Those that are placed or ask for an address go first, so that no pick gets in their way.
+    // Services that are placed or ask for an address go first, so that no pick gets in their way.
     let applied = state.in_order().filter(|(_, each)| each.manifest.is_some() || each.live.is_empty());
     let (placed, others): (Vec<_>, Vec<_>) =
         applied.partition(|(key, each)| result.lock.reservations.contains_key(key) || !each.requested.is_empty());

@@ -18,8 +18,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use anyhow::Result;
-use vipam::simulator::Simulator;
-use vipam::{ServiceKey, listed};
+use vipam::{ServiceKey, Simulator, listed};
 
 pub use self::lock::{Lock, ON_REQUEST, RESERVATIONS, full_name};
 use self::state::State;

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use vipam::simulator::Simulator;
-use vipam::{Family, ServiceKey, joined, listed};
+use vipam::{Family, ServiceKey, Simulator, joined, listed};
 
 use super::state::{Candidate, Purpose, Resolution, State, left_out};
 

@@ -5,8 +5,7 @@ use std::net::IpAddr;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use vipam::simulator::Simulator;
-use vipam::{Service, ServiceKey};
+use vipam::{Service, ServiceKey, Simulator};
 
 use super::lock::Lock;
 use crate::load::documents::{Document, Packed, parse_service};

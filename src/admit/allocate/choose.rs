@@ -1,4 +1,4 @@
-//! Where the address for one family comes from.
+//! An address can come from a reservation, another Service, the memory or a pool. This tries them in that order.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -11,11 +11,8 @@ use crate::admit::common::{AllocatedAddress, Basis, Context, FreeAddresses, Name
 use crate::admit::edit::Origin;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::race::order;
-use crate::model::address::{Assignable, Family, Item};
-use crate::model::reply::{Denial, Grant, Reason, Unavailable};
-use crate::model::service::{Service, ServiceKey, names};
-use crate::model::settings::Pool;
 use crate::model::sharing::{asks_to_replace, replaces};
+use crate::model::{Assignable, Denial, Family, Grant, Item, Pool, Reason, Service, ServiceKey, Unavailable, names};
 
 /// Each Service of another namespace that this one replaces costs a pass over the list.
 const MOST_ELSEWHERE: usize = 8;
@@ -227,7 +224,7 @@ impl<'a> Need<'a> {
         let context = self.context;
         let family = self.family;
         let in_flight = context.in_flight().find(|address| Family::of(*address) == family);
-        // It may be going to a partner, and partners must arrive at one address whatever each of them sees.
+        // The address may be going to a partner, and partners must arrive at one address whatever each of them sees.
         if let Some(address) = in_flight
             && context.consent().key.is_some()
         {

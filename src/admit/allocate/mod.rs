@@ -1,4 +1,4 @@
-//! Assigns an address for each wanted family that has none.
+//! A Service needs an address of each of its families. This stage assigns one for each family that has none.
 
 mod choose;
 pub(super) mod outcome;
@@ -13,10 +13,8 @@ use super::common::{AllocatedAddress, Basis, Context, concrete_addresses, covers
 use super::edit::Origin;
 use super::intent::{Fill, Intent};
 use crate::input::settings::WhenFull;
-use crate::model::address::{Family, Item};
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::FamilyPolicy;
 use crate::model::text::joined;
+use crate::model::{Denial, Family, FamilyPolicy, Item, Warning};
 
 /// The Service's addresses, complete.
 pub(crate) struct Allocation {

@@ -6,8 +6,7 @@ use crate::admit::authorize::External;
 use crate::admit::common::{AllocatedAddress, Context};
 use crate::admit::edit::Origin;
 use crate::admit::intent::Intent;
-use crate::model::address::Item;
-use crate::model::reply::Grant;
+use crate::model::{Grant, Item};
 
 /// The Service's final addresses, and the intent that they answer.
 pub(crate) struct Outcome<'a> {

@@ -3,8 +3,7 @@
 use std::net::IpAddr;
 
 use crate::admit::common::{Context, NamedPool};
-use crate::model::reply::Denial;
-use crate::model::settings::Pool;
+use crate::model::{Denial, Pool};
 
 /// The `wanted` ones, each with its pool: those of the first pool that reserves any, or else those of the top level.
 pub(crate) fn reserved<'a>(

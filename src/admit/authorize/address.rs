@@ -6,10 +6,7 @@ use std::net::IpAddr;
 use super::quota::QuotaUse;
 use crate::admit::common::{Context, NamedPool};
 use crate::input::settings::OutsidePools;
-use crate::model::address::Family;
-use crate::model::reply::{Denial, Unavailable};
-use crate::model::settings::Pool;
-use crate::model::sharing::Terms;
+use crate::model::{Denial, Family, Pool, Terms, Unavailable};
 
 /// How a Service comes to an address.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,4 +1,5 @@
-//! `spec.externalIPs`
+//! kube-proxy serves `spec.externalIPs` too, so an entry in a pool could take another Service's traffic. It is checked
+//! like any other request.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -7,7 +8,7 @@ use super::address::{Approach, Candidate, permit};
 use super::requests::is_substituted;
 use crate::admit::common::{AllocatedAddress, Context, concrete_addresses};
 use crate::admit::intent::within_limit;
-use crate::model::reply::{Denial, Grant, Reason, Warning};
+use crate::model::{Denial, Grant, Reason, Warning};
 
 /// The user's entries that passed.
 pub(crate) struct External {

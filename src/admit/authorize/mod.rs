@@ -1,4 +1,5 @@
-//! Checks what the request introduces, and nothing that was there before.
+//! A Service may not have every address that it names. This stage checks what the request introduces, and nothing that
+//! was there before, so that a change of the pools never gets an unrelated update denied.
 
 mod address;
 mod external;

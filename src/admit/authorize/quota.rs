@@ -1,12 +1,11 @@
-//! Quotas.
+//! One tenant must not use up a pool, so this counts what it holds before it is given more.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::admit::common::Context;
-use crate::model::address::Family;
-use crate::model::reply::{Denial, Unavailable};
 use crate::model::settings::{Pool, charged};
+use crate::model::{Denial, Family, Unavailable};
 
 /// What a tenant holds of one family in one pool, against the pool's quota.
 pub(crate) struct QuotaUse<'a> {

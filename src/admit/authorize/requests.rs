@@ -8,9 +8,7 @@ use crate::admit::common::{AllocatedAddress, Basis, Context, NamedPool, concrete
 use crate::admit::edit::Origin;
 use crate::admit::intent::{Fill, Intent, ManagedBy, RequestedAddress};
 use crate::input::settings::{OnConflict, OutsidePools};
-use crate::model::address::{Family, Item};
-use crate::model::reply::{Denial, Grant, Reason, Warning};
-use crate::model::service::FamilyPolicy;
+use crate::model::{Denial, Family, FamilyPolicy, Grant, Item, Reason, Warning};
 
 /// The requested addresses that passed.
 pub(crate) struct Authorized {

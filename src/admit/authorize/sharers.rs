@@ -6,10 +6,7 @@ use std::net::IpAddr;
 use crate::admit::common::{AllocatedAddress, Basis, Context};
 use crate::admit::edit::{Field, Traffic};
 use crate::admit::intent::Intent;
-use crate::model::address::Family;
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::Service;
-use crate::model::sharing::{Obstacle, Terms};
+use crate::model::{Denial, Family, Obstacle, Service, Terms, Warning};
 
 /// Refuses a request that brings the user's lease name and Local traffic together.
 pub(crate) fn lease_name(context: &Context) -> Result<(), Denial> {

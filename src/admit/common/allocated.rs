@@ -1,18 +1,16 @@
-//! The items of the address annotation, while they are being decided.
+//! Later stages must know why the Service has each address, so the reason travels with it.
 
 use std::net::IpAddr;
 
 use crate::admit::edit::Origin;
-use crate::model::address::{Family, Item};
-use crate::model::reply::{Grant, Reason};
-use crate::model::settings::Pool;
+use crate::model::{Family, Grant, Item, Pool, Reason};
 
 /// Why the Service may have an item.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Basis {
-    /// It has it already, so it is never checked again.
+    /// The Service has the item already, so that is never checked again.
     Held,
-    /// It is a new hostname, which is kube-vip's to resolve.
+    /// The item is a new hostname, which is kube-vip's to resolve.
     Hostname,
     Granted(Grant),
 }

@@ -1,4 +1,4 @@
-//! One request, with everything that stays fixed while it is decided.
+//! Every stage needs the request and the cluster, and no lookup may be made twice. This carries both.
 
 use std::net::IpAddr;
 
@@ -7,10 +7,8 @@ use crate::admit::race::discovered::Discovered;
 use crate::cluster::View;
 use crate::input::inventory::Services;
 use crate::input::request::Change;
-use crate::model::address::Family;
-use crate::model::reply::Denial;
-use crate::model::service::{Consent, PeerAnnotations, Peers, Service, ServiceKey};
 use crate::model::sharing::{have_one_key, is_overruled};
+use crate::model::{Consent, Denial, Family, PeerAnnotations, Peers, Service, ServiceKey};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
@@ -108,7 +106,7 @@ impl<'a> Context<'a> {
                 continue;
             }
             found.extend(other.addresses().map(|address| (address, other)));
-            // It has yet to adopt what another allocator left in its status.
+            // The other Service has yet to adopt what another allocator left in its status.
             if other.items().is_empty() {
                 let pools = self.view.pools()?;
                 let adoptable = other.status.iter().filter(|address| pools.adopts(**address, &other.key));

@@ -1,9 +1,8 @@
-//! What the stages arrive at.
+//! The simulator needs a decision without its JSON, so the stages end in this plain value.
 
 use std::net::IpAddr;
 
-use crate::model::reply::{Grant, Warning};
-use crate::model::service::Service;
+use crate::model::{Grant, Service, Warning};
 
 /// The default leaves the Service as it came.
 #[derive(Default)]

@@ -4,10 +4,7 @@ use std::net::IpAddr;
 
 use super::allocated::AllocatedAddress;
 use super::context::Context;
-use crate::model::address::Family;
-use crate::model::cluster_ip::ServiceCidr;
-use crate::model::reply::{Denial, Reason};
-use crate::model::service::FamilyPolicy;
+use crate::model::{Denial, Family, FamilyPolicy, Reason, ServiceCidr};
 
 pub(crate) fn primary(context: &Context) -> Result<Family, Denial> {
     if let Some(family) = context.edit.families.primary.or(context.view.options().cluster_families.first().copied()) {

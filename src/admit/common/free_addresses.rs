@@ -5,9 +5,7 @@ use std::net::IpAddr;
 
 use super::context::Context;
 use crate::cluster::Occupancy;
-use crate::model::address::{Assignable, Family};
-use crate::model::reply::Denial;
-use crate::model::settings::Pool;
+use crate::model::{Assignable, Denial, Family, Pool};
 
 #[derive(Clone)]
 pub(crate) struct FreeAddresses<'a> {

@@ -1,12 +1,10 @@
-//! The pool that a Service asks for by name.
+//! A Service can name a pool in vipam's annotation or in MetalLB's, and may not be allowed to use it.
 
 use std::net::IpAddr;
 
 use super::context::Context;
-use crate::model::reply::Denial;
-use crate::model::service::names;
-use crate::model::settings::Pool;
 use crate::model::text::nearest;
+use crate::model::{Denial, Pool, names};
 
 #[derive(Clone, Copy)]
 pub(crate) struct NamedPool<'a> {

@@ -1,4 +1,4 @@
-//! The fields that carry the addresses.
+//! kube-vip, older tools and vipam itself each read the addresses from another field. This keeps those in step.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -7,10 +7,7 @@ use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{AllocatedAddress, Context, concrete_addresses};
 use crate::admit::edit::{Field, Kind, Origin};
 use crate::admit::intent::ManagedBy;
-use crate::model::address::{AddressList, Item};
-use crate::model::ownership::Author;
-use crate::model::reply::Reason;
-use crate::model::service::{Labels, names};
+use crate::model::{AddressList, Author, Item, Labels, Reason, names};
 
 /// Text that already says the right thing is left as typed, so that GitOps sees no drift.
 pub(crate) fn annotation(context: &Context, outcome: &Outcome) -> Option<AddressList> {

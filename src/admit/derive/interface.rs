@@ -1,10 +1,9 @@
-//! The network interface that goes with the addresses.
+//! Pools can lie on different networks, so kube-vip must be told on which interface to announce an address.
 
 use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{AllocatedAddress, Context};
 use crate::admit::edit::Field;
-use crate::model::ownership::Author;
-use crate::model::reply::Denial;
+use crate::model::{Author, Denial};
 
 /// The value for `kube-vip.io/serviceInterface`: the user's, or else that of the first address whose pool has one.
 pub(crate) fn name(context: &Context, outcome: &Outcome) -> Result<Option<(String, Author)>, Denial> {

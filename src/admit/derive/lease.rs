@@ -1,12 +1,18 @@
-//! Makes the holders of one address elect one node to announce it.
+//! kube-vip can elect a node for each Service, and two nodes must not announce one address. So sharers get one Lease.
+//!
+//! | The Service | Gets |
+//! |---|---|
+//! | Has Local traffic | No name. kube-vip refuses that pair, and before v1.1.2 exits on it. |
+//! | Joins a holder | The holder's Lease, as `namespace/name` across namespaces. |
+//! | Replaces a holder | Not that one's, so two nodes may announce the address until the old Service is deleted. |
+//! | Is the first holder of a key, or of a reservation for several | A name made from the address. |
 
 use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{Context, concrete_addresses, move_to_end};
 use crate::admit::edit::{Field, Traffic};
-use crate::model::ownership::Author;
-use crate::model::reply::{Denial, Warning};
 use crate::model::service::{Service, default_lease, elect_apart, lease_of_address, qualified_lease};
 use crate::model::sharing::asks_to_replace;
+use crate::model::{Author, Denial, Warning};
 
 /// Where the lease of sharers in several namespaces lives, since no partner can tell which of them came first.
 const COMMON_NAMESPACE: &str = "kube-system";

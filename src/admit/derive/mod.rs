@@ -1,4 +1,4 @@
-//! Everything that follows from the Service's final addresses.
+//! Several fields follow from a Service's addresses, and must change with them. This stage works them all out.
 
 mod fields;
 mod interface;
@@ -9,9 +9,7 @@ use super::allocate::outcome::Outcome;
 use super::common::{Context, Decision};
 use super::edit::Origin;
 use super::race::guard;
-use crate::model::ownership::{Author, Written};
-use crate::model::reply::Denial;
-use crate::model::service::Service;
+use crate::model::{Author, Denial, Service, Written};
 
 pub(crate) fn decision(context: &Context, outcome: &Outcome) -> Result<Decision, Denial> {
     let (field, field_author) = fields::load_balancer_ip(context, outcome).unzip();

@@ -1,12 +1,10 @@
-//! What the next request needs to know of this one.
+//! A request that vipam has overruled leaves no sign on the Service, so a second apply would look like a new edit.
+//! These notes let the next request tell.
 
 use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{Context, concrete_addresses};
 use crate::admit::edit::{Field, Origin, Traffic};
-use crate::model::address::{AddressList, Item};
-use crate::model::ownership::Notes;
-use crate::model::reply::Warning;
-use crate::model::service::PeerValue;
+use crate::model::{AddressList, Item, Notes, PeerValue, Warning};
 
 /// `is_requested` says whether the Service, as it is to be stored, names one of its addresses.
 pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) -> Notes {
@@ -15,7 +13,7 @@ pub(crate) fn notes(context: &Context, outcome: &Outcome, is_requested: bool) ->
     let has_copy = outcome.allocated.iter().any(|each| each.origin == Origin::Copied);
     let is_named = outcome.intent.addresses.iter().any(|wanted| wanted.is_named && outcome.has(&wanted.item));
     Notes {
-        // It is never forgotten, since a rollback can bring it back at any time.
+        // The removed value is never forgotten, since a rollback can bring it back at any time.
         removed_field: match (&edit.annotation, &context.incoming.load_balancer_ip) {
             (Field::Set(_), Some(field)) if !outcome.has(field) => Some(field.to_string()),
             _ => before.removed_field.clone(),

@@ -112,7 +112,7 @@ impl<'a> Comparison<'a> {
             (Some(sent), Some(stored)) if self.has_exported_items(stored, &sent) => Field::Exported(sent),
             // The manifest is as it was before vipam added a family to the annotation.
             (Some(sent), _) if self.notes().extended.as_ref() == Some(&sent.text) => Field::Kept(sent),
-            // That includes a list of the same addresses: reordered, cut short or spelt anew.
+            // Even a list of the same addresses is an edit if it is reordered, cut short or spelt anew.
             (Some(sent), _) => Field::Set(sent),
         }
     }

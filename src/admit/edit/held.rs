@@ -4,9 +4,8 @@
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
-use crate::model::address::{AddressList, Item};
-use crate::model::service::{Service, ServicePort, ServiceType};
 use crate::model::sharing::asks_to_replace;
+use crate::model::{AddressList, Item, Service, ServicePort, ServiceType};
 
 /// Stands in for the stored Service of a create.
 static NOTHING: LazyLock<Service> = LazyLock::new(Service::default);
@@ -20,7 +19,7 @@ pub(crate) struct Held<'a> {
     pub status: &'a [IpAddr],
     pub lease: Option<&'a String>,
     pub is_pinned: bool,
-    /// These two count whether or not it was served.
+    /// The type and the ports count whether or not the Service was served.
     pub r#type: ServiceType,
     pub ports: &'a [ServicePort],
     pub(super) served: &'a Service,

@@ -12,10 +12,10 @@ use self::held::Held;
 pub(crate) use self::result::{ExternalIps, Families, Field, Kind, Origin, Traffic};
 use crate::cluster::View;
 use crate::input::request::Change;
-use crate::model::address::{AddressList, Item};
 use crate::model::ownership::{Applied, Conventions, Notes, Traces, Written, older_services};
-use crate::model::service::{NearMiss, PeerAnnotations, PeerValue, Service, UnreadableValue};
+use crate::model::reply::{Warning, near_misses};
 use crate::model::sharing::{Obstacle, Terms, introduced_obstacle, select_the_same_pods};
+use crate::model::{AddressList, Item, PeerAnnotations, PeerValue, Service, UnreadableValue};
 
 /// Whether vipam serves the Service, or has to clean up after it because it stops being a LoadBalancer.
 pub(crate) fn concerns_vipam(change: &Change, view: &View) -> bool {
@@ -194,8 +194,8 @@ impl<'a> Edit<'a> {
         self.comparison.incoming.unreadable.iter().filter(|value| !self.held.served.unreadable.contains(value))
     }
 
-    pub fn new_near_misses(&self) -> Vec<NearMiss> {
-        self.comparison.incoming.near_misses(self.comparison.stored, self.comparison.peers)
+    pub fn new_near_misses(&self) -> Vec<Warning> {
+        near_misses(self.comparison.incoming, self.comparison.stored, self.comparison.peers)
     }
 
     /// The request's Service with the stored addresses in place of its own. `None` if it has those already.

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::model::address::Family;
-use crate::model::service::FamilyPolicy;
+use crate::model::{Family, FamilyPolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Kind {
@@ -28,7 +27,7 @@ pub(crate) enum Field<T> {
     Set(T),
     /// The user's manifest has the value that the Service has.
     Kept(T),
-    /// It has a value of vipam's, which asks for nothing.
+    /// The request has a value of vipam's, which asks for nothing.
     Carried(T),
     /// The request has what vipam wrote on the Service that it was exported from.
     Exported(T),

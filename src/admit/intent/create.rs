@@ -1,10 +1,10 @@
-//! What a Service wants that has no address.
+//! A new Service holds nothing, so every address that it names is a request, even one from a backup.
 
 use super::naming;
 use super::result::{Fill, Intent, RequestedAddress, within_limit};
 use crate::admit::common::Context;
 use crate::admit::edit::{Field, Origin};
-use crate::model::reply::Denial;
+use crate::model::Denial;
 
 pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
     let edit = context.edit;

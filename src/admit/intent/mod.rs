@@ -1,4 +1,4 @@
-//! What a Service holds already, and what it asks for.
+//! A manifest can ask for an address in several ways, which may disagree. This stage makes one list of them.
 
 mod create;
 mod naming;
@@ -7,7 +7,7 @@ mod update;
 
 pub(crate) use self::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
 use super::common::Context;
-use crate::model::reply::{Denial, PassedOver, Warning};
+use crate::model::{Denial, PassedOver, Warning};
 
 pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
     let mut intent = if context.edit.was_served { update::intent(context)? } else { create::intent(context)? };
@@ -21,6 +21,6 @@ pub(crate) fn read(context: &Context) -> Result<Intent, Denial> {
             });
         }
     }
-    intent.warnings.extend(context.edit.new_near_misses().into_iter().map(Warning::NearMiss));
+    intent.warnings.extend(context.edit.new_near_misses());
     Ok(intent)
 }

@@ -13,9 +13,7 @@ use std::net::IpAddr;
 use super::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
 use crate::admit::common::{Context, NamedPool, families};
 use crate::admit::edit::{Field, Origin};
-use crate::model::address::{Family, Item};
-use crate::model::reply::{Denial, PassedOver, Warning};
-use crate::model::service::{FamilyPolicy, PeerValue, names};
+use crate::model::{Denial, Family, FamilyPolicy, Item, PassedOver, PeerValue, Warning, names};
 
 /// `intent` has the items of the annotation, or those that the Service holds.
 pub(crate) fn follow(context: &Context, intent: &mut Intent) -> Result<(), Denial> {

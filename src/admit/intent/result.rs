@@ -1,12 +1,11 @@
-//! The result of this stage.
+//! The addresses that a Service holds or asks for, before any is checked.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::admit::edit::Origin;
 use crate::model::address::{AddressList, Family, Item, MAX_PER_SERVICE};
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::Service;
+use crate::model::{Denial, Service, Warning};
 
 /// An item that the Service wants in its address annotation.
 #[derive(Clone, Debug)]

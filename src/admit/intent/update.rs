@@ -4,9 +4,7 @@ use super::result::{Fill, Intent, ManagedBy, RequestedAddress, within_limit};
 use super::{create, naming};
 use crate::admit::common::{Context, NamedPool, families};
 use crate::admit::edit::{Field, Origin};
-use crate::model::address::{AddressList, Item};
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::FamilyPolicy;
+use crate::model::{AddressList, Denial, FamilyPolicy, Item, Warning};
 
 pub(crate) fn intent(context: &Context) -> Result<Intent, Denial> {
     let edit = context.edit;

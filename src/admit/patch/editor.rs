@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::admit::common::Slot;
+use crate::model::Denial;
 use crate::model::address::{Item, lenient};
-use crate::model::reply::Denial;
 
 pub(crate) struct Editor {
     object: Value,

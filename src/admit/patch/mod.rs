@@ -1,4 +1,4 @@
-//! Writes the decision into the object that the request sent.
+//! The API server takes a whole object back, and any stray change in it is drift. This stage writes only what differs.
 
 mod editor;
 
@@ -8,10 +8,8 @@ use serde_json::value::RawValue;
 
 use self::editor::Editor;
 use super::common::Decision;
-use crate::model::address::Item;
-use crate::model::reply::{Admission, Denial, Warning};
-use crate::model::service::{Service, names};
 use crate::model::text::joined;
+use crate::model::{Admission, Denial, Item, Service, Warning, names};
 
 pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decision) -> Result<Admission, Denial> {
     let Decision { service, guards, warnings, grants, external_grants } = decision;
@@ -35,7 +33,7 @@ pub(crate) fn admission(object: &RawValue, incoming: &Service, decision: Decisio
 
 /// Every field that vipam may write.
 fn write_differences(editor: &mut Editor, incoming: &Service, service: &Service) {
-    // These are set in any case. A blank address annotation reads as none here, but kube-vip takes it for a hostname.
+    // These are always set. A blank address annotation reads as none here, but kube-vip takes it for a hostname.
     editor.annotate(names::ADDRESSES, service.annotation.as_ref().map(|list| list.text.as_str()));
     editor.annotate(names::ASSIGNED, assigned_text(service).as_deref());
     editor.annotate(names::WRITTEN, service.record.as_deref());
@@ -46,7 +44,7 @@ fn write_differences(editor: &mut Editor, incoming: &Service, service: &Service)
         editor.label(key, service.label(key));
     }
 
-    // These may be the user's, whose spelling stays.
+    // The remaining fields may be the user's, whose spelling stays.
     if service.load_balancer_ip != incoming.load_balancer_ip {
         editor.set_load_balancer_ip(service.load_balancer_ip.as_ref());
     }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use crate::input::inventory::Inventory;
-use crate::model::service::{Service, ServiceKey};
+use crate::model::{Service, ServiceKey};
 
 /// Something about a new address that the decision did not know.
 pub(crate) enum Discovery {
@@ -16,7 +16,7 @@ pub(crate) enum Discovery {
 
 #[derive(Default)]
 pub(crate) struct Discovered {
-    /// They count as if the list had shown them.
+    /// These Services count as if the list had shown them.
     pub holders: Inventory,
     /// The addresses that are being given to somebody else.
     pub in_flight: BTreeSet<IpAddr>,

@@ -1,9 +1,8 @@
 //! The verdict for Kubewarden's audit scanner, which replays stored Services as creates.
 
 use crate::admit::common::Context;
-use crate::model::reply::Denial;
-use crate::model::service::Service;
 use crate::model::sharing::{conflict, exclusive_addresses};
+use crate::model::{Denial, Service};
 
 /// A client can send a uid of its own, so the listed Service must vouch for it and have the same addresses.
 pub(crate) fn is_replay(context: &Context) -> Result<bool, Denial> {

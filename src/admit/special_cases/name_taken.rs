@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::admit::common::{Context, Decision};
-use crate::model::address::Item;
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::Service;
+use crate::model::{Denial, Item, Service, Warning};
 
 /// Lets a create through that vipam would refuse, if the API server is going to refuse it for its name.
 ///

@@ -1,9 +1,7 @@
-//! Services on their way out: of `type: LoadBalancer`, or of the cluster.
+//! A Service that stops being a LoadBalancer must free its address, and one that is being deleted must not be held up.
 
 use crate::admit::common::{Context, Decision};
-use crate::model::address::{AddressList, Item};
-use crate::model::reply::Warning;
-use crate::model::service::names;
+use crate::model::{AddressList, Item, Warning, names};
 
 /// Removes what vipam wrote. What the user asked for stays, to be checked again on the way back.
 pub(crate) fn leave(context: &Context) -> Decision {

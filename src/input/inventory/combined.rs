@@ -4,8 +4,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
 use super::list::Inventory;
-use crate::model::address::{AddressSet, Span};
-use crate::model::service::{Service, ServiceKey};
+use crate::model::{AddressSet, Service, ServiceKey, Span};
 
 /// The Services that a decision knows of. One name may occur more than once, and then each entry counts.
 #[derive(Clone)]

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::model::address::{AddressSet, Span};
-use crate::model::service::{Service, ServiceKey};
+use crate::model::{AddressSet, Service, ServiceKey, Span};
 
 #[derive(Debug)]
 pub(super) struct Held {

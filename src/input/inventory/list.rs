@@ -12,7 +12,7 @@ use super::index::{Id, Index};
 use super::scan;
 use super::scan::{Field, Mention};
 use crate::model::address::{AddressSet, Span, lenient_list};
-use crate::model::service::{Peers, Service, ServiceKey};
+use crate::model::{Peers, Service, ServiceKey};
 
 /// A listed Service that names more addresses than this is crowded. No honest one comes near it.
 const CROWD: usize = 128;

@@ -1,4 +1,5 @@
-//! The host's list of Services.
+//! The host's list of Services can be megabytes, and a decision needs only a few of them. So the list is scanned once,
+//! and a Service is parsed when a decision reaches it.
 
 mod combined;
 mod held;

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::tokens;
 use super::tokens::Token;
-use crate::model::service::names;
+use crate::model::names;
 
 /// Something that a Service may have. Its values are read only on demand.
 #[derive(Clone, Copy)]

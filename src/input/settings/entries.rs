@@ -7,9 +7,8 @@ use serde_json::{Value, json};
 
 use super::read::{Reader, Setting};
 use super::values::split;
-use crate::model::address::{AddressSet, Family, Span};
-use crate::model::settings::Pool;
 use crate::model::text::quoted;
+use crate::model::{AddressSet, Family, Pool, Span};
 
 const MAX_ENTRIES: usize = 65_536;
 

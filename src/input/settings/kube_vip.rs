@@ -6,7 +6,7 @@ use super::entries::Entries;
 use super::pool::MAX_POOLS;
 use super::read::{Reader, Setting, property};
 use super::values::{choice, choice_schema, read_choice};
-use crate::model::service::Labels;
+use crate::model::Labels;
 use crate::model::settings::{
     ALLOW_SHARE_PREFIX, CIDR_PREFIX, INTERFACE_PREFIX, KubeVip, Order, Pools, RANGE_PREFIX, Reservations, SEARCH_ORDER,
     SKIP_ENDS, scoped,

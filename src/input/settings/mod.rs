@@ -1,4 +1,5 @@
-//! The policy's settings.
+//! People type settings by hand, and a mistake stops a policy-server. So each key is declared once, for its reader and
+//! its schema, and every mistake is reported with its path.
 
 mod entries;
 mod kube_vip;

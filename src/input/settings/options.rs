@@ -2,9 +2,7 @@
 
 use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
-use crate::model::address::Family;
-use crate::model::service::PortRange;
-use crate::model::settings::Order;
+use crate::model::{Family, Order, PortRange};
 
 choice! {
     impl Order {

@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
-use crate::model::service::Selector;
-use crate::model::settings::{AddressesByOwner, Pool, Pools, Quota, Reservation, Reservations, Scope, Sharing};
 use crate::model::text::quoted;
+use crate::model::{AddressesByOwner, Pool, Pools, Quota, Reservation, Reservations, Scope, Selector, Sharing};
 
 pub(super) const MAX_POOLS: usize = 4_096;
 

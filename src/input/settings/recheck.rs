@@ -2,7 +2,7 @@
 //!
 //! It had no `recheck` key, and said the same in `classes`.
 
-use crate::model::service::{Coverage, ServiceKey};
+use crate::model::{Coverage, ServiceKey};
 
 /// Followed by the policy-server's ServiceAccount, as `namespace:name`.
 const ACCOUNT: &str = "recheck as ";

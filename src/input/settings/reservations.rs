@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use super::entries::{Addresses, Entries};
 use super::read::{Reader, Setting, section};
 use crate::model::address::MAX_PER_SERVICE;
-use crate::model::service::ServiceKey;
-use crate::model::settings::{AddressesByOwner, TopLevel};
+use crate::model::{AddressesByOwner, ServiceKey, TopLevel};
 
 section! {
     struct TopLevelSettings {

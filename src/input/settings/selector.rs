@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::read::{Reader, Setting, section};
 use super::values::{Name, choice};
-use crate::model::service::{Labels, Operator, Requirement, Selector};
+use crate::model::{Labels, Operator, Requirement, Selector};
 
 choice! {
     impl Operator {

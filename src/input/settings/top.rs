@@ -10,11 +10,9 @@ use super::options::{ObjectName, Options, RaceGuard, Scan};
 use super::read::{Reader, Setting, property};
 use super::reservations::TopLevelSettings;
 use super::{kube_vip, recheck};
-use crate::model::address::Family;
-use crate::model::service::{Coverage, Peers, PortRange, Service, ServiceKey};
 use crate::model::settings::kube_vip::{is_key, is_pool_key};
-use crate::model::settings::{Mistakes, Pools, TopLevel};
 use crate::model::text::{bare, listed};
+use crate::model::{Coverage, Family, Mistakes, Peers, Pools, PortRange, Service, ServiceKey, TopLevel};
 
 const POOLS: &str = "pools";
 

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::read::{Reader, Setting};
-use crate::model::address::Family;
-use crate::model::service::PortRange;
 use crate::model::text::joined;
+use crate::model::{Family, PortRange};
 
 /// A scalar as text. YAML turns a bare `123` or `off` into a number or a boolean, whatever was meant.
 pub(super) fn scalar(value: &Value) -> Option<String> {

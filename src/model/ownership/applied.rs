@@ -1,4 +1,7 @@
-//! What the manifests that were applied to a Service have.
+//! When a manifest comes to name the address that its Service already has, the request looks as if nothing had changed.
+//! Only `managedFields` and kubectl's last-applied annotation show it, and this is what they say.
+//!
+//! Helm 3, Helm 4 with `--server-side=false`, `kubectl edit`, `kubectl patch` and Terraform leave no such trace.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -6,8 +9,7 @@ use std::net::IpAddr;
 use crate::model::address::Item;
 use crate::model::service::Port;
 
-/// A request does not show that a manifest has a value which the Service had already. The traces that its tool leaves
-/// on the Service do. The default is what a Service without such a trace gives.
+/// The default is what a Service without any trace gives.
 #[derive(Debug, Default)]
 pub(crate) struct Applied {
     /// Those items of the Service's address annotation that a manifest has.

@@ -64,7 +64,7 @@ pub enum Reason {
     /// The pool packs by port and the address had room.
     #[error("packed by port")]
     Packed,
-    /// It was free, and the configured order picked it.
+    /// The address was free, and the configured order picked it.
     #[error("free")]
     Free,
     /// The pool leaves the choice to a DHCP server.

@@ -6,4 +6,4 @@ mod warning;
 
 pub use self::admission::{Admission, Grant, Reason, Refusal};
 pub(crate) use self::denial::{Denial, Lookup, Unavailable, is_lasting, is_not_served};
-pub(crate) use self::warning::{NoClusterIp, PassedOver, Risk, Warning};
+pub(crate) use self::warning::{NoClusterIp, PassedOver, Risk, Warning, near_misses};

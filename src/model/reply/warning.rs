@@ -1,12 +1,11 @@
 //! Everything that the user is told about an admitted request, and its wording.
 
-use std::fmt::{self, Display, Formatter};
 use std::net::IpAddr;
 
 use super::denial::{CAUSE_CHARACTERS, Denial};
 use crate::model::address::{Family, Item};
 use crate::model::service::names::{ADDRESSES, LEASE, REASSIGN};
-use crate::model::service::{NearMiss, PortRange, ServiceKey, UnreadableValue};
+use crate::model::service::{Peers, PortRange, Service, ServiceKey, UnreadableValue, spelling};
 use crate::model::text::{Clipped, bare, listed, quoted};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -75,8 +74,11 @@ pub(crate) enum Warning {
     #[error("{} in {place} was passed over: {why}", quoted(value))]
     PassedOver { place: &'static str, value: String, why: PassedOver },
 
-    #[error("{0}")]
-    NearMiss(NearMiss),
+    #[error("the annotation {} is not read; did you mean {intended}?", bare(typed))]
+    Misspelt { typed: String, intended: &'static str },
+
+    #[error("the label {0} is not read; move it to the annotations")]
+    AmongLabels(&'static str),
 
     #[error(
         "kube-vip does not announce {} in spec.externalIPs; to make that the Service's address, write it to {ADDRESSES}",
@@ -128,6 +130,17 @@ pub(crate) enum Warning {
     Alone(Risk),
 }
 
+/// The annotations of `service` that vipam would read if they were not misspelt or among the labels, but for those that
+/// the `stored` Service has too.
+pub(crate) fn near_misses(service: &Service, stored: Option<&Service>, peers: Peers) -> Vec<Warning> {
+    let is_new = |key: &&String| stored.is_none_or(|stored| !stored.unread_annotations.contains(key));
+    let misspelt =
+        |key: &String| Some(Warning::Misspelt { intended: spelling::intended(key, peers)?, typed: key.clone() });
+    let is_new_label = |key: &&str| service.label(key).is_some() && stored.is_none_or(|old| old.label(key).is_none());
+    let misplaced = spelling::known(peers).filter(is_new_label).map(Warning::AmongLabels);
+    service.unread_annotations.iter().filter(is_new).filter_map(misspelt).chain(misplaced).collect()
+}
+
 /// What only the recheck can prevent.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(crate) enum Risk {
@@ -136,17 +149,6 @@ pub(crate) enum Risk {
 
     #[error("take the namespace over its quota")]
     Quota,
-}
-
-impl Display for NearMiss {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Misspelt { typed, intended } => {
-                write!(f, "the annotation {} is not read; did you mean {intended}?", bare(typed))
-            }
-            Self::AmongLabels(key) => write!(f, "the label {key} is not read; move it to the annotations"),
-        }
-    }
 }
 
 /// Why a request for an address or a pool has no effect.

@@ -7,13 +7,13 @@ pub mod names;
 mod object;
 mod peer;
 mod port;
-mod spelling;
+pub(crate) mod spelling;
 
 pub use self::labels::Labels;
 pub(crate) use self::labels::{Operator, Requirement, Selector};
 pub(crate) use self::lease::{default_lease, elect_apart, has_generated_form, lease_of_address, qualified_lease};
 pub(crate) use self::name_list::NameSet;
-pub(crate) use self::object::{Consent, Coverage, FamilyPolicy, NearMiss, ServiceType, UnreadableValue};
+pub(crate) use self::object::{Consent, Coverage, FamilyPolicy, ServiceType, UnreadableValue};
 pub use self::object::{Service, ServiceKey};
 pub(crate) use self::peer::{PeerAnnotations, PeerValue, Peers};
 pub use self::port::Port;

@@ -6,9 +6,9 @@ use std::net::IpAddr;
 
 use super::labels::Labels;
 use super::name_list::{NameList, NameSet};
+use super::names;
 use super::peer::{PeerAnnotations, Peers};
 use super::port::{Port, ServicePort};
-use super::{names, spelling};
 use crate::model::address::{AddressList, Family, Item};
 use crate::model::text::bare;
 
@@ -71,13 +71,6 @@ pub(crate) struct Consent<'a> {
 pub(crate) struct UnreadableValue {
     pub annotation: &'static str,
     pub value: String,
-}
-
-/// Something that was meant to be an annotation that vipam reads.
-#[derive(Clone, Debug)]
-pub(crate) enum NearMiss {
-    Misspelt { typed: String, intended: &'static str },
-    AmongLabels(&'static str),
 }
 
 /// Which LoadBalancers vipam serves, and whose annotations on them it reads.
@@ -344,16 +337,6 @@ impl Service {
 
     pub(crate) fn peer(&self, peers: Peers) -> &PeerAnnotations {
         if peers == Peers::Honoured { &self.peer } else { PeerAnnotations::NONE }
-    }
-
-    /// Its misspelt and misplaced annotations, but for those that `stored` has too.
-    pub(crate) fn near_misses(&self, stored: Option<&Self>, peers: Peers) -> Vec<NearMiss> {
-        let is_new = |key: &&String| stored.is_none_or(|stored| !stored.unread_annotations.contains(key));
-        let misspelt =
-            |key: &String| Some(NearMiss::Misspelt { intended: spelling::intended(key, peers)?, typed: key.clone() });
-        let is_new_label = |key: &&str| self.label(key).is_some() && stored.is_none_or(|old| old.label(key).is_none());
-        let misplaced = spelling::known(peers).filter(is_new_label).map(NearMiss::AmongLabels);
-        self.unread_annotations.iter().filter(is_new).filter_map(misspelt).chain(misplaced).collect()
     }
 
     /// Whether both belong to one owner. KubeVirt tenants can have a namespace in common.

@@ -1,4 +1,4 @@
-//! Pools, ready for lookups.
+//! Pools can overlap, and one pool's exclusions and reservations hold in all. So they are looked up together.
 
 use std::cmp::Reverse;
 use std::net::IpAddr;

@@ -1,4 +1,4 @@
-//! How much of a pool one tenant may hold.
+//! A quota limits a tenant, so it must say which Services are one tenant's, and which of their addresses count.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;

@@ -14,18 +14,18 @@ const ANNOTATION: &str = "vipam.io/claims";
 
 #[derive(Serialize, Deserialize)]
 struct Content {
-    /// That of the Lease, which tells a ledger from a backup of one.
+    /// The uid of the Lease, which tells a ledger from a backup of one.
     uid: Option<String>,
     ledger: Ledger,
 }
 
 /// What a read of the Lease shows.
 pub enum Reading {
-    /// It is as it was last read or written.
+    /// The ledger is as it was last read or written.
     Unchanged,
     Ledger {
         ledger: Ledger,
-        /// It is in another Lease than the last, so whatever went into that one since is lost.
+        /// The ledger is in another Lease than the last, so whatever went into that one since is lost.
         is_elsewhere: bool,
     },
     /// Either nobody has written a ledger yet, or it was deleted.

@@ -40,7 +40,7 @@ pub struct Ledger {
 /// Namespaces that get no new claim, since their unfinished ones have kept another namespace waiting.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GivingWay {
-    /// It changes whenever somebody is kept waiting again.
+    /// The id changes whenever somebody is kept waiting again.
     pub id: u64,
     namespaces: BTreeSet<String>,
 }
@@ -61,7 +61,7 @@ impl Ledger {
 
     /// The claims that `request` must reckon with beside the `watched` Services.
     ///
-    /// It never sees an earlier try of its own. If a guard refused that try, the retry would step past its nodePort,
+    /// A request never sees an earlier try of its own. If a guard refused that try, the retry would step past its nodePort,
     /// and so past what keeps it off the winner's address.
     pub fn open_for(&self, request: &Request, watched: &State) -> Vec<&Claim> {
         self.claims()
@@ -108,9 +108,9 @@ impl Ledger {
     }
 
     /// Those that give way already go on doing so, or two namespaces could take turns at starving a third.
-    pub fn give_way(&mut self, mut namespaces: BTreeSet<String>) {
-        namespaces.extend(self.giving_way.take().into_iter().flat_map(|earlier| earlier.namespaces));
-        let namespaces = namespaces.into_iter().take(MAX_GIVING_WAY).collect();
+    pub fn give_way(&mut self, namespace: String) {
+        let earlier = self.giving_way.take().into_iter().flat_map(|earlier| earlier.namespaces);
+        let namespaces = [namespace].into_iter().chain(earlier).take(MAX_GIVING_WAY).collect();
         self.giving_way = Some(GivingWay { id: fastrand::u64(..), namespaces });
     }
 

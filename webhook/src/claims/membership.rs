@@ -8,15 +8,15 @@ use crate::cluster::{Failure, LASTING};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Membership {
-    /// It has neither shared claims yet, nor learnt that it may not.
+    /// The replica has neither shared claims yet, nor learnt that it may not.
     Starting {
         cause: String,
         refused_since: Option<Instant>,
     },
-    /// It may not use the Lease, and has never seen a sign of another replica.
+    /// The replica may not use the Lease, and has never seen a sign of another replica.
     Alone,
     Shared,
-    /// It has shared claims, and has not been able to write any `since`.
+    /// The replica has shared claims, and has not been able to write any `since`.
     CutOff {
         cause: String,
         since: Instant,

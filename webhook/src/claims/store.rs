@@ -1,4 +1,15 @@
-//! Keeps the ledger: in the Lease that all replicas share, or without the right to that, in memory alone.
+//! A replica must not decide on claims that are out of date, and must not lose any. So it keeps the ledger in the Lease
+//! that all replicas share, reads that every second, and trusts each answer only as far as it proves something:
+//!
+//! | Answer | It proves | So the replica |
+//! |---|---|---|
+//! | 409 on a write | Another replica came first. | Reads the Lease and decides again. |
+//! | No answer, 401, 408, 429 or 5xx | Nothing. A write may have gone in. | Answers 429. |
+//! | 403 or another refusal | Nothing yet: an API server that has just started knows no rights. | Answers 429. |
+//! | The same for ten seconds, and it has never seen claims | The right is missing. | Decides alone, logs that, and keeps trying. |
+//! | The Lease is gone, emptied, garbled or another one | Claims are lost. | Puts back those that it knows, and answers 429 for `--remember` seconds. |
+//! | The Lease is missing or empty when it starts | Nothing: it may be new, or deleted. | Waits two seconds for another replica to report a loss. |
+//! | The cluster's version is below the Lease's | The keys are in another etcd. | Lists anew, and lowers the version in the Lease. |
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +36,7 @@ pub struct Store {
     metrics: Arc<Metrics>,
     /// `None` until it has been located.
     lease: Option<SharedLease>,
-    /// It has read or written a ledger, however garbled. From then on it never decides alone.
+    /// This replica has read or written a ledger, however garbled. From then on it never decides alone.
     knows_of_ledger: bool,
     blank_since: Option<Instant>,
     /// The copy here may have claims that the Lease lacks, so what is read is added to it.

@@ -1,4 +1,5 @@
-//! Cuts objects down to what the module reads.
+//! Copying a large list is most of a decision's time, so objects are cut down to what this module reads. That is why
+//! the webhook is no host for other policies.
 
 use std::collections::BTreeMap;
 

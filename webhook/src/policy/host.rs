@@ -73,25 +73,16 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(cluster: Arc<Cluster>, review: Arc<Review>, ledger: Arc<Ledger>, lists: Option<Arc<Semaphore>>) -> Self {
-        Self {
-            cluster,
-            review,
-            ledger,
-            scope: Scope::All,
-            runtime: Handle::current(),
-            lists,
-            permit: Mutex::default(),
-            trace: Mutex::default(),
-        }
-    }
-
-    pub fn listing(self, scope: Scope) -> Self {
-        Self { scope, ..self }
-    }
-
-    pub fn shares_claims(&self) -> bool {
-        self.ledger.is_shared
+    pub fn new(
+        cluster: &Arc<Cluster>,
+        review: &Arc<Review>,
+        ledger: Arc<Ledger>,
+        scope: Scope,
+        lists: Option<&Arc<Semaphore>>,
+    ) -> Self {
+        let (cluster, review, lists) = (Arc::clone(cluster), Arc::clone(review), lists.cloned());
+        let (permit, trace) = Default::default();
+        Self { cluster, review, ledger, scope, runtime: Handle::current(), lists, permit, trace }
     }
 
     /// Blocks, as the guest does.

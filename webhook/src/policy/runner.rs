@@ -107,7 +107,7 @@ impl Policy {
         }
         let review = self.review("{}".into())?;
         let slot = self.slot(&review).await?;
-        let session = self.session(&review, Arc::default(), None);
+        let session = Session::new(&self.cluster, &review, Arc::default(), Scope::All, None);
         let (Validity { valid, message }, _) =
             self.call("validate_settings", settings.to_string(), session, Some(slot)).await?;
         Ok((!valid).then(|| message.unwrap_or_default()))
@@ -145,10 +145,6 @@ impl Policy {
         Ok(slot.map_err(|_| Undecided::Later("the webhook is too busy".into()))??)
     }
 
-    fn session(&self, review: &Arc<Review>, ledger: Arc<Ledger>, lists: Option<Arc<Semaphore>>) -> Session {
-        Session::new(Arc::clone(&self.cluster), Arc::clone(review), ledger, lists)
-    }
-
     /// Most Services hold only a ClusterIP, which is hardly ever in a pool. So the module is first run without them.
     async fn run(&self, review: &Arc<Review>, ledger: Arc<Ledger>, is_in_turn: bool) -> Result<Run> {
         // One that turns into a LoadBalancer looks for the others of its type, which may be turning too.
@@ -164,9 +160,10 @@ impl Policy {
 
     async fn run_on(&self, scope: Scope, review: &Arc<Review>, ledger: Arc<Ledger>, is_in_turn: bool) -> Result<Run> {
         let slot = if is_in_turn { None } else { Some(self.slot(review).await?) };
-        let session = self.session(review, ledger, (!is_in_turn).then(|| Arc::clone(&self.lists))).listing(scope);
+        let is_shared = ledger.is_shared;
+        let session = Session::new(&self.cluster, review, ledger, scope, (!is_in_turn).then_some(&self.lists));
         let settings = self.settings();
-        let settings = if session.shares_claims() { &settings.with_shared_claims } else { &settings.as_given };
+        let settings = if is_shared { &settings.with_shared_claims } else { &settings.as_given };
         let payload = format!(r#"{{"request":{},"settings":{settings}}}"#, review.raw);
         let (verdict, trace) = self.call("validate", payload, session, slot).await?;
         Ok(Run { verdict, trace })

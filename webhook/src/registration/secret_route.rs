@@ -36,7 +36,7 @@ impl SecretRoute {
         Self { token: derive(b"path"), mark: derive(b"mark") }
     }
 
-    /// It takes the same time however much of `token` is right.
+    /// The comparison takes the same time however much of `token` is right.
     pub fn admits(&self, token: &str) -> bool {
         let key = hmac::Key::new(hmac::HMAC_SHA256, self.mark.as_bytes());
         hmac::verify(&key, token.as_bytes(), hmac::sign(&key, self.token.as_bytes()).as_ref()).is_ok()

@@ -25,7 +25,7 @@ pub enum Caller {
     /// There is no secret route, so whoever can connect is trusted.
     Anybody,
     ApiServer(SecretRoute),
-    /// It may be the API server, whose call of the secret route has failed.
+    /// The caller may be the API server, whose call of the secret route has failed.
     Unproven,
 }
 

@@ -12,7 +12,7 @@ pub enum Fault {
     Network,
     /// A new replica takes its place, and may start in trouble.
     ReplicaKilled,
-    /// It refuses everything for a moment afterwards.
+    /// The server refuses everything for a moment afterwards.
     ApiServerRestarted,
     LeaseGarbled,
     LeaseDeleted,

@@ -42,7 +42,7 @@ pub fn address(service: &Value) -> &Value {
 
 impl Evaluator for FirstFree {
     async fn validate(&self, review: &Arc<Review>, ledger: Arc<Ledger>) -> Result<Run> {
-        let session = Session::new(Arc::clone(&self.0), Arc::clone(review), ledger, None);
+        let session = Session::new(&self.0, review, ledger, crate::cluster::Scope::All, None);
         let listed = timeout_at(review.deadline, session.list(Query::services_in(""))).await;
         let listed = listed.map_err(|_| Undecided::Later("out of time".into()))?;
         // Tokio wakes those that waited for the list in an order that no seed fixes.

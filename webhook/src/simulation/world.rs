@@ -144,7 +144,7 @@ pub fn service(key: &str, kind: &str) -> Value {
     json!({"metadata": {"namespace": namespace, "name": name}, "spec": {"type": kind}})
 }
 
-/// They mostly take milliseconds, and sometimes all the time that there is.
+/// Requests mostly take milliseconds, and sometimes all the time that there is.
 async fn other_webhooks() {
     sleep(up_to(if fastrand::u8(..8) == 0 { REQUEST_TIMEOUT.as_millis() as u64 } else { 10 })).await;
 }

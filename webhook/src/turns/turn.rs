@@ -67,7 +67,7 @@ impl<E: Evaluator> Turn<'_, E> {
         suspects.retain(|namespace| *namespace != request.namespace && request.may_be_stored());
         for namespace in suspects.into_iter().take(MAX_SUSPECTS) {
             if self.does_better_without(run, |claim| claim.namespace == namespace).await? {
-                self.draft.ledger.give_way([namespace].into());
+                self.draft.ledger.give_way(namespace);
                 self.draft.must_be_written = true;
             }
         }

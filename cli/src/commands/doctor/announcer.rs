@@ -1,7 +1,6 @@
 //! Whether kube-vip will announce what vipam gives out.
 
-use vipam::simulator::Simulator;
-use vipam::{Service, joined, listed, names};
+use vipam::{Service, Simulator, joined, listed, names};
 
 use super::report::Report;
 use crate::load::documents::kube_vip::{KubeVip, Version};

@@ -1,4 +1,5 @@
-//! `vipam doctor`
+//! `vipam doctor`. An address depends on the policy, its rights, kube-vip and the settings, and a fault in one seldom
+//! shows in another. This checks them all, and writes nothing.
 
 mod announcer;
 mod policy;
@@ -16,7 +17,6 @@ use self::report::{Finding, Report};
 use crate::common::{Common, Outcome};
 use crate::load;
 use crate::load::cluster::Cluster;
-use crate::load::documents::Document;
 use crate::load::documents::kube_vip::KubeVip;
 use crate::print::{labelled, progress, safe};
 
@@ -29,13 +29,8 @@ pub async fn run(common: &Common) -> Result<Outcome> {
     policy::dry_run(&cluster, simulator.settings(), common, &mut report).await;
     let installation = policy::installation(&cluster, simulator.settings(), &mut report).await;
     report.ran("the installation", installation);
-    let workloads = match workloads(&cluster).await {
-        Ok(workloads) => Some(workloads),
-        Err(error) => {
-            report.ran("for kube-vip and other allocators", Err(error));
-            None
-        }
-    };
+    let workloads = async { Ok([cluster.workloads().await?, cluster.static_pods().await?].concat()) };
+    let workloads = report.ran("for kube-vip and other allocators", workloads.await);
     let announcers = workloads.as_deref().map(KubeVip::all_in).unwrap_or_default();
     if let Some(workloads) = &workloads {
         surroundings::other_allocators(workloads, &mut report);
@@ -71,10 +66,6 @@ pub async fn run(common: &Common) -> Result<Outcome> {
     drop(spinner);
     common.print(&report, render)?;
     Ok(Outcome::findings_if(!report.findings.is_empty()))
-}
-
-async fn workloads(cluster: &Cluster) -> Result<Vec<Document>> {
-    Ok([cluster.workloads().await?, cluster.static_pods().await?].concat())
 }
 
 fn render(report: &Report) -> String {

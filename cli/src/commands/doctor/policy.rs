@@ -16,7 +16,7 @@ use crate::load::installation;
 
 const POLICY_SERVER: Kind = Kind::new(kubewarden::GROUP, "v1", "PolicyServer", "policyservers");
 
-/// That refusal comes from the API server, and cannot name vipam.
+/// A guard's refusal comes from the API server, and cannot name vipam.
 const GUARDS: &str = "if a LoadBalancer is refused with 422, \"provided IP is already allocated\" or \"provided port is already \
     allocated\", for a value that you did not set, vipam has kept it off an address that another took at the same \
     instant; send it again";
@@ -37,7 +37,7 @@ pub async fn dry_run(cluster: &Cluster, settings: &Settings, common: &Common, re
     };
     match create.await {
         Ok(_) => {}
-        // That a namespace has no pool can be just as intended.
+        // A namespace may be meant to have no pool.
         Err(error) if common.namespace.is_none() && error.to_string().contains("no pool offers") => {}
         Err(error) => report.add("dry-run", error.to_string(), "follow the message, or try another namespace with -n"),
     }

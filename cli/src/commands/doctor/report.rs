@@ -43,13 +43,8 @@ impl Report {
     }
 
     /// A check that could not run is a finding too, never a silent pass.
-    pub fn ran(&mut self, what: &str, result: Result<()>) {
-        if let Err(error) = result {
-            self.add(
-                "unchecked",
-                format!("could not check {what}: {error:#}"),
-                "mend that, or run this with more rights",
-            );
-        }
+    pub fn ran<T>(&mut self, what: &str, result: Result<T>) -> Option<T> {
+        let remedy = "mend that, or run this with more rights";
+        result.inspect_err(|error| self.add("unchecked", format!("could not check {what}: {error:#}"), remedy)).ok()
     }
 }

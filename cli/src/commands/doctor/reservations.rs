@@ -1,9 +1,8 @@
-//! The settings' reservations and exclusions against the stored Services.
+//! A change of the settings moves no Service, so reservations and exclusions can come to disagree with what is stored.
 
 use std::collections::BTreeMap;
 
-use vipam::simulator::Simulator;
-use vipam::{Service, names};
+use vipam::{Service, Simulator, names};
 
 use super::report::Report;
 use crate::common::Common;

@@ -1,11 +1,10 @@
-//! The stored Services.
+//! Stored Services can predate the policy or slip past it. This finds those that need mending.
 
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::simulator::{Gap, Pair, Simulator};
-use vipam::{Service, ServiceKey, names};
+use vipam::{Gap, Pair, Service, ServiceKey, Simulator, names};
 
 use super::report::Report;
 use crate::commands::reconcile::{Forecast, Repairs, Scope, leftover_finalizer};
@@ -14,7 +13,7 @@ use crate::findings::handovers;
 
 const RECONCILE: &str = "run `vipam reconcile`";
 
-/// It sends the user to `reconcile` only for what a forecast of that shows to be mended.
+/// A remedy sends the user to `reconcile` only for what a forecast of that shows to be mended.
 pub fn examine(simulator: &Simulator, common: &Common, report: &mut Report) -> Result<()> {
     let forecast = Forecast::new(simulator, &Scope::new(&Repairs::default(), common))?;
     let afterwards = &forecast.simulator;

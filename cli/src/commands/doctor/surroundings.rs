@@ -1,9 +1,8 @@
-//! The pools and settings against the rest of the cluster.
+//! Settings can be valid and still clash with the cluster: with its nodes, its ranges or another allocator.
 
 use anyhow::Result;
 use ipnet::IpNet;
-use vipam::simulator::{Simulator, Usage};
-use vipam::{ServiceCidr, Settings, joined};
+use vipam::{ServiceCidr, Settings, Simulator, Usage, joined};
 
 use super::report::Report;
 use crate::load::cluster::{Cluster, Kind};

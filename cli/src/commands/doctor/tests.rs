@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use vipam::{Settings, names};
+use vipam::{Settings, Simulator, names};
 
 use super::announcer;
 use super::report::{Finding, Report};
@@ -14,7 +14,6 @@ use crate::commands::reconcile::{Forecast, Repairs, Scope};
 use crate::common::Common;
 use crate::load::documents::Document;
 use crate::load::documents::kube_vip::KubeVip;
-use vipam::simulator::Simulator;
 
 fn findings(simulator: &Simulator) -> Vec<Finding> {
     let mut report = Report::default();

@@ -1,4 +1,4 @@
-//! `vipam import`
+//! `vipam import`. Somebody who leaves another allocator needs settings under which no address changes.
 
 mod annotations;
 mod cluster;

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-use vipam::simulator::{Availability, Simulator};
-use vipam::{ServiceKey, joined, listed};
+use vipam::{Availability, ServiceKey, Simulator, joined, listed};
 
 use super::annotations;
 use super::translate::protect::User;

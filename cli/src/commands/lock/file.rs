@@ -1,4 +1,4 @@
-//! `vipam.lock.yaml`
+//! People edit `vipam.lock.yaml` and review its diff, so rewriting it must keep their comments and move no line.
 
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
@@ -124,7 +124,7 @@ fn comments_in(text: &str) -> BTreeMap<String, Comments> {
             above.extend((!comment.is_empty()).then(|| comment.to_owned()));
             continue;
         }
-        // Those at the top of the file stay there.
+        // Comments at the top of the file stay there.
         if key.is_none() && !above.is_empty() {
             found.entry(MARK.into()).or_default().above.append(&mut above);
         }

@@ -1,4 +1,4 @@
-//! `vipam lock`
+//! `vipam lock`. A rebuilt cluster would give out other addresses, so this writes today's into a values file for Git.
 
 mod file;
 mod report;
@@ -6,8 +6,7 @@ mod report;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use vipam::listed;
-use vipam::simulator::Simulator;
+use vipam::{Simulator, listed};
 
 use self::file::LockFile;
 use self::report::Report;
@@ -75,7 +74,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     result.warnings.iter().for_each(|warning| console.note("warning", warning));
     let mut report = Report::new(&name, file.lock.as_ref(), &result.lock, &repository, &running);
     if !result.errors.is_empty() {
-        // They may be why the pool is full.
+        // The addresses on request may be why the pool is full.
         report.on_request_and_why().for_each(|text| console.note("note", &text));
         result.errors.iter().for_each(|error| console.note("error", error));
         let advice = "delete an entry to have it planned anew, or --prune those that are gone";

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use serde::Serialize;
-use vipam::simulator::Simulator;
-use vipam::{joined, listed};
+use vipam::{Simulator, joined, listed};
 
 use crate::load::repository::Repository;
 use crate::print::{safe, table};

@@ -1,4 +1,4 @@
-//! `vipam plan`
+//! `vipam plan`. People want to see addresses before they merge, so this applies their manifests in the simulator.
 
 mod races;
 
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
-use vipam::{Admission, Reason, Service, ServiceCidr, joined};
+use vipam::{Admission, Reason, Service, ServiceCidr, Simulator, joined};
 
 use self::races::Races;
 use crate::common::{Common, Outcome};
@@ -20,7 +20,6 @@ use crate::load::documents::parse_service;
 use crate::load::repository::{Repository, refusal};
 use crate::load::settings::settings_warnings;
 use crate::print::{labelled, progress, table};
-use vipam::simulator::Simulator;
 
 /// Stands in for the cluster's ranges where they are unknown. A plan shows no ClusterIP, and no pool lies in these.
 const ASSUMED_SERVICE_CIDR: &str = r#"{"metadata": {}, "spec": {"cidrs": ["240.0.0.0/16", "100::/108"]}}"#;
@@ -71,7 +70,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
         }
     }
     if !knows_service_cidr {
-        simulator.set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
+        simulator.snapshot_mut().set_service_cidr(ServiceCidr::from_json(ASSUMED_SERVICE_CIDR)?);
     }
     settings_warnings(simulator.settings()).iter().for_each(|warning| common.console.note("warning", warning));
     let namespace = common.namespace.as_deref().or(cluster.as_ref().map(|cluster| cluster.0.default_namespace()));

@@ -6,10 +6,9 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::{Admission, Reason};
+use vipam::{Admission, Reason, Simulator};
 
 use crate::load::documents::parse_service;
-use vipam::simulator::Simulator;
 
 /// A value that the API server gives to only one Service.
 #[derive(Clone, PartialEq, Eq, Debug, PartialOrd, Ord, thiserror::Error)]

@@ -1,19 +1,21 @@
-//! Sends one task's patch, and checks what came of it.
+//! Not every update has a guard, and the policy's list of Services may be behind. So each patch is tried as a dry run
+//! first, and is sent alone, with the Service's `resourceVersion` as a precondition.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use vipam::{joined, names};
+use vipam::{Simulator, joined, names};
 
 use super::observed::Observed;
 use super::predict::{Prediction, gained, has, predict};
+use super::scope::Scope;
 use super::task::{Action, Task};
+use super::together;
 use crate::commands::probe;
 use crate::load::cluster::{Cluster, Kind, call, code};
 use crate::load::documents::{metadata, parse_service};
-use vipam::simulator::Simulator;
 
 /// How often, and how far apart, to ask again while the policy's cache lags behind the last patch.
 const DRY_RUNS: u32 = 6;
@@ -38,8 +40,26 @@ impl Patcher {
         Self { cluster, observed: Observed::default() }
     }
 
-    /// An error means that nothing further can be done, as when the policy has stopped answering.
-    pub async fn apply(&mut self, simulator: &mut Simulator, task: &Task) -> Result<Applied> {
+    /// Carries out `task`, and moves its Service's sharers along. An error means that nothing further can be done, as
+    /// when the policy has stopped answering.
+    pub async fn run(
+        &mut self,
+        simulator: &mut Simulator,
+        scope: &Scope<'_>,
+        task: &Task,
+    ) -> Result<Vec<(Task, Applied)>> {
+        let mut results = Vec::new();
+        for step in together::steps(simulator, scope, task) {
+            // The sharers stay if the first Service does.
+            if matches!(results.first(), None | Some((_, Applied::Done(_)))) {
+                let applied = self.apply(simulator, &step).await?;
+                results.push((step, applied));
+            }
+        }
+        Ok(results)
+    }
+
+    async fn apply(&mut self, simulator: &mut Simulator, task: &Task) -> Result<Applied> {
         match self.attempt(simulator, task).await {
             Err(error) if matches!(code(&error), Some(404 | 409)) => Ok(Applied::Outdated),
             // The guard of its new address: another request has just taken that.

@@ -1,11 +1,24 @@
-//! Who must leave each duplicated address.
+//! When two Services hold one address, the later must leave, and Kubernetes does not record which that is. The first of
+//! these that tells them apart decides:
+//!
+//! - the order in which the controller's watch showed them on the address;
+//! - the times in the memory;
+//! - a reservation;
+//! - `managedFields`: a Service was first if the other was created after its last write to a field that bears on the address.
+//!
+//! Where none does, an assigned address stays before a requested one within a namespace, and then the Service that was
+//! written earlier. Services of different namespaces are only reported: a tenant can rewrite its own `managedFields`,
+//! so a controller never goes by them there, and the command not if a request seems older than an assignment.
+//!
+//! Only a served Service that is not terminating, and that has the address as its own, can win. Services that share in
+//! working order are only reported, even if today's settings would not let them, unless a controller saw them meet
+//! within the last ten seconds.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use vipam::simulator::{Gap, Pair, Simulator};
-use vipam::{Service, ServiceKey, names};
+use vipam::{Gap, Pair, Service, ServiceKey, Simulator, names};
 
 use super::memory::held_since;
 use super::observed::{Arrival, Observed};
@@ -142,7 +155,7 @@ fn reason_to_leave_alone(simulator: &Simulator, pair: &Pair, is_fresh: bool) -> 
     if !pair.services.into_iter().all(may_win) {
         Some("not acted on: one of the two is unserved, terminating, or has it in another field".into())
     } else if pair.cooperates() && !is_fresh {
-        // They shared it under earlier settings, and a change of settings must move nobody.
+        // The two shared the address under earlier settings, and a change of settings must move nobody.
         Some(format!("not acted on: they share it in working order; to part them, use {}", names::REASSIGN))
     } else {
         None

@@ -1,4 +1,7 @@
-//! Leader election on a Lease.
+//! Two reconcilers would both move the same duplicate, so replicas elect a leader on a Lease.
+//!
+//! Neither `kube-leader-election` nor `kube-lease-manager` will do. Both judge expiry by the holder's clock, and need a
+//! right to patch. The first also cannot take a Lease that was handed over without a holder.
 
 use std::time::Duration;
 

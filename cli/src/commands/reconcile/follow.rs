@@ -1,10 +1,10 @@
-//! The moves of `--follow-settings`.
+//! `--follow-settings` moves Services to their reservations. Those that are to trade places would wait for each other
+//! for ever, so one steps aside first.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use vipam::Service;
-use vipam::simulator::Simulator;
+use vipam::{Service, Simulator};
 
 use super::task::Action;
 use crate::findings::disagreements;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use anyhow::Result;
-use vipam::ServiceKey;
+use vipam::{ServiceKey, Simulator};
 
 use super::observed::Observed;
 use super::predict::{Prediction, gained, predict};
@@ -11,7 +11,6 @@ use super::scope::Scope;
 use super::task::{Action, MAX_ROUNDS, Task};
 use super::{tasks, together};
 use crate::load::documents::parse_service;
-use vipam::simulator::Simulator;
 
 /// A whole run.
 pub struct Forecast {

@@ -14,7 +14,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
-use vipam::simulator::{Gap, Simulator};
+use vipam::{Gap, Simulator};
 
 /// 0.0.0.0 includes IPv6, as it does for the webhook.
 pub async fn listen(address: SocketAddr) -> Result<TcpListener> {

@@ -7,8 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use vipam::simulator::Simulator;
-use vipam::{Memory, MemoryEntry, ServiceKey};
+use vipam::{Memory, MemoryEntry, ServiceKey, Simulator};
 
 use crate::load::cluster::{Cluster, Kind, call};
 

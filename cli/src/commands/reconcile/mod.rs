@@ -1,4 +1,5 @@
-//! `vipam reconcile`. It never chooses an address: it patches a Service, and the policy decides.
+//! `vipam reconcile`. The policy acts only on requests, so a stored Service that lacks something needs one. This
+//! patches such Services, and the policy decides. It never chooses an address itself.
 
 mod apply;
 mod args;
@@ -18,7 +19,7 @@ mod watch;
 
 use anyhow::Result;
 use serde::Serialize;
-use vipam::simulator::Simulator;
+use vipam::Simulator;
 
 use self::apply::{Applied, Patcher};
 pub use self::args::{Args, Repairs};
@@ -113,22 +114,16 @@ async fn mend(cluster: &Cluster, args: &Args, scope: &Scope<'_>, report: &mut Re
         report.services.retain(|row| row.done);
         let mut again = false;
         for listed in progress("Reconciling", Some(tasks.len())).wrap_iter(tasks.iter()) {
-            for task in &together::steps(&simulator, scope, listed) {
-                let is_first = task.key == listed.key;
-                let applied = patcher.apply(&mut simulator, task).await?;
+            for (task, applied) in patcher.run(&mut simulator, scope, listed).await? {
                 again |= matches!(applied, Applied::Done(_) | Applied::Outdated);
-                let has_stayed = is_first && !matches!(applied, Applied::Done(_));
                 report.services.extend(match applied {
-                    Applied::Done(result) => Some(row(task, true, result)),
-                    Applied::Failed(cause) => Some(row(task, false, cause)),
+                    Applied::Done(result) => Some(row(&task, true, result)),
+                    Applied::Failed(cause) => Some(row(&task, false, cause)),
                     Applied::Outdated => {
-                        (round == MAX_ROUNDS).then(|| row(task, false, "it keeps changing; try again".into()))
+                        (round == MAX_ROUNDS).then(|| row(&task, false, "it keeps changing; try again".into()))
                     }
                     Applied::Needless => None,
                 });
-                if has_stayed {
-                    break;
-                }
             }
         }
         if !again {

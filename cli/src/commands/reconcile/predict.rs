@@ -3,8 +3,7 @@
 use std::net::IpAddr;
 
 use serde_json::Value;
-use vipam::Service;
-use vipam::simulator::Simulator;
+use vipam::{Service, Simulator};
 
 use super::task::{Action, Task};
 use crate::load::documents::parse_service;
@@ -14,7 +13,7 @@ pub enum Prediction {
     /// The Service as it would be stored.
     Changes(Value),
     Fails(String),
-    /// It has nothing to add, and nothing is wrong with that.
+    /// The policy has nothing to add, and nothing is wrong with that.
     Needless,
 }
 

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use kube::api::ObjectMeta;
-use vipam::simulator::Simulator;
-use vipam::{Service, ServiceKey};
+use vipam::{Service, ServiceKey, Simulator};
 
 use super::args::Repairs;
 use crate::common::Common;

@@ -4,8 +4,7 @@ use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use vipam::simulator::{Gap, Simulator};
-use vipam::{Service, names};
+use vipam::{Gap, Service, Simulator, names};
 
 use super::disputes::disputes;
 use super::follow::follow;

@@ -5,8 +5,7 @@
 
 use std::net::IpAddr;
 
-use vipam::simulator::Simulator;
-use vipam::{Service, ServiceKey, listed};
+use vipam::{Service, ServiceKey, Simulator, listed};
 
 use super::predict::{Prediction, gained, has, predict};
 use super::scope::Scope;
@@ -21,7 +20,7 @@ pub fn steps(simulator: &Simulator, scope: &Scope, task: &Task) -> Vec<Task> {
     let (Some(address), Some(service)) = (task.action.leaves(), simulator.service(&task.key)) else {
         return vec![task.clone()];
     };
-    // It has gone along with a sharer since the task was listed.
+    // The Service has gone along with a sharer since the task was listed.
     if !has(service, address) {
         return Vec::new();
     }

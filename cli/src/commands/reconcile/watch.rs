@@ -1,4 +1,4 @@
-//! `vipam reconcile --watch`
+//! `vipam reconcile --watch`. A duplicate must be mended within seconds, and only a watch shows who came first.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -18,8 +18,7 @@ use kube::runtime::{WatchStreamExt, watcher};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
-use vipam::simulator::Simulator;
-use vipam::{MemoryEntry, ServiceKey};
+use vipam::{MemoryEntry, Service, ServiceKey, Simulator};
 
 use super::apply::{Applied, Patcher};
 use super::args::Args;
@@ -29,7 +28,7 @@ use super::memory::Holdings;
 use super::observed::Arrivals;
 use super::scope::Scope;
 use super::task::Task;
-use super::{gauges, memory, tasks, together};
+use super::{gauges, memory, tasks};
 use crate::common::Common;
 use crate::load::cluster::{Cluster, Kind, call};
 use crate::load::documents::metadata;
@@ -185,25 +184,11 @@ impl Controller<'_> {
             if period.stuck.contains(&attempt) {
                 continue;
             }
-            for task in together::steps(&simulator, scope, &listed) {
-                match patcher.apply(&mut simulator, &task).await? {
-                    Applied::Done(result) => {
-                        period
-                            .held
-                            .extend(simulator.service(&task.key).into_iter().flat_map(vipam::Service::addresses));
-                        self.announce(&simulator, &task, true, &result).await;
-                        continue;
-                    }
-                    Applied::Outdated => {}
-                    Applied::Needless => _ = period.stuck.insert(attempt.clone()),
-                    Applied::Failed(cause) => {
-                        period.stuck.insert(attempt.clone());
-                        self.announce(&simulator, &task, false, &cause).await;
-                    }
-                }
-                // Its sharers stay with it.
-                if task.key == listed.key {
-                    break;
+            for (task, applied) in patcher.run(&mut simulator, scope, &listed).await? {
+                period.held.extend(simulator.service(&task.key).into_iter().flat_map(Service::addresses));
+                period.stuck.extend(matches!(applied, Applied::Needless | Applied::Failed(_)).then(|| attempt.clone()));
+                if let Applied::Done(text) | Applied::Failed(text) = &applied {
+                    self.announce(&simulator, &task, matches!(applied, Applied::Done(_)), text).await;
                 }
             }
         }

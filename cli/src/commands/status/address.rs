@@ -5,8 +5,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use serde::Serialize;
-use vipam::simulator::{Availability, Simulator, Usage};
-use vipam::{Service, joined};
+use vipam::{Availability, Service, Simulator, Usage, joined};
 
 use crate::print::{safe, table};
 

@@ -5,8 +5,7 @@ use std::net::IpAddr;
 use anyhow::Result;
 use humantime::format_rfc3339_seconds;
 use serde::Serialize;
-use vipam::MemoryEntry;
-use vipam::simulator::Simulator;
+use vipam::{MemoryEntry, Simulator};
 
 use super::address::{AddressRow, address_row, sentence};
 use crate::common::Common;

@@ -4,8 +4,7 @@ use std::net::IpAddr;
 
 use anstyle::AnsiColor;
 use ipnet::{IpAddrRange, Ipv4AddrRange, Ipv6AddrRange};
-use vipam::simulator::{Availability, Simulator, Usage};
-use vipam::{Family, joined};
+use vipam::{Availability, Family, Simulator, Usage, joined};
 
 use crate::print::{paint, safe};
 

@@ -1,4 +1,4 @@
-//! `vipam status`
+//! `vipam status`. No object lists the addresses that are in use, so this gathers them from the Services.
 
 mod address;
 mod history;
@@ -12,8 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use vipam::joined;
-use vipam::simulator::Simulator;
+use vipam::{Simulator, joined};
 
 use self::address::{AddressRow, address_rows, addresses_table};
 use self::map::map;

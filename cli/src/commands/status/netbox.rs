@@ -4,8 +4,7 @@ use std::net::IpAddr;
 
 use anyhow::Result;
 use ipnet::IpNet;
-use vipam::simulator::Simulator;
-use vipam::{ServiceKey, joined};
+use vipam::{ServiceKey, Simulator, joined};
 
 use crate::common::Common;
 use crate::print::safe;

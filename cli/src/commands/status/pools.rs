@@ -1,8 +1,7 @@
 //! How full the pools and the quotas are.
 
 use serde::{Serialize, Serializer};
-use vipam::Family;
-use vipam::simulator::{QuotaUsage, Usage};
+use vipam::{Family, QuotaUsage, Usage};
 
 use crate::print::table;
 

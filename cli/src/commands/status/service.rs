@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use vipam::simulator::Simulator;
-use vipam::{Service, joined, listed};
+use vipam::{Service, Simulator, joined, listed};
 
 use super::address::{AddressRow, address_row, sentence};
 use crate::common::Common;

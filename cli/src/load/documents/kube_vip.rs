@@ -23,7 +23,7 @@ pub struct KubeVip {
     pub is_partly_hidden: bool,
     pub announces_services: bool,
     pub elects_for_each_service: bool,
-    /// It elects on its own for a Service that asks for that.
+    /// kube-vip holds a separate election for a Service that asks for that.
     pub elects_on_demand: bool,
     /// The only one that it watches.
     pub namespace: Option<String>,

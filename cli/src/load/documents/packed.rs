@@ -114,6 +114,10 @@ impl<'de> Deserialize<'de> for Node {
     }
 }
 
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),+) => {$(fn $method<E>(self, value: $type) -> Result<Node, E> { Node::leaf(value) })+};
+}
+
 struct NodeVisitor;
 
 impl<'de> Visitor<'de> for NodeVisitor {
@@ -146,23 +150,5 @@ impl<'de> Visitor<'de> for NodeVisitor {
         Node::leaf(())
     }
 
-    fn visit_bool<E>(self, value: bool) -> Result<Node, E> {
-        Node::leaf(value)
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<Node, E> {
-        Node::leaf(value)
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<Node, E> {
-        Node::leaf(value)
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<Node, E> {
-        Node::leaf(value)
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<Node, E> {
-        Node::leaf(value)
-    }
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 }

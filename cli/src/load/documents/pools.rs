@@ -32,7 +32,7 @@ pub fn definitions(document: &Document) -> Vec<String> {
     found
 }
 
-/// They can stand at any depth, as in a chart's values, and in YAML that is a string of other YAML.
+/// Definitions can stand at any depth, as in a chart's values, and in YAML that is a string of other YAML.
 fn search(value: &Value, found: &mut Vec<String>) {
     match value {
         _ if is_pool(value) => found.push(value.to_string()),

@@ -93,7 +93,7 @@ fn kubectl(folder: &Path, origin: &str) -> Result<Vec<Packed>> {
         .output()
         .context("cannot run kubectl")?;
     let errors = String::from_utf8_lossy(&output.stderr);
-    // It wraps the cause in a line for each level, and ends with the cause itself.
+    // kustomize wraps the cause in a line for each level, and ends with the cause itself.
     let last = errors.lines().rfind(|line| line.contains(char::is_alphabetic)).unwrap_or_default().trim();
     ensure!(output.status.success(), "{}", &last[last.ceil_char_boundary(last.len().saturating_sub(CAUSE_BYTES))..]);
     Ok(parse(origin, &output.stdout)?.documents)

@@ -21,8 +21,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde_json::Value;
-use vipam::simulator::Simulator;
-use vipam::{listed, names};
+use vipam::{Simulator, listed, names};
 
 use self::pins::Pin;
 use self::render::{Object, Rendered};

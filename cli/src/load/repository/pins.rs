@@ -18,7 +18,7 @@ pub struct Pin {
     /// The name of that object, which its Services usually have in a label.
     pub name: String,
     pub namespace: Option<String>,
-    /// It is in a Helm release, whose Services are in `namespace` as a rule. A controller puts its own where it likes.
+    /// The pin is in a Helm release, whose Services are in `namespace` as a rule. A controller puts its own where it likes.
     pub is_release: bool,
     /// The object has an annotation by which Services share across namespaces.
     pub invites_other_namespaces: bool,

@@ -3,11 +3,10 @@
 //! Rendering a root can bring out syncs, and rendering those further ones, so it goes level by level.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::kustomize;
@@ -58,7 +57,9 @@ pub fn render<'a>(tree: &'a Tree, locator: &Locator, roots: Vec<Root<'a>>) -> Re
     let (mut rendered, mut config_maps, mut seen) = (Rendered::default(), ConfigMaps::new(), HashSet::new());
     let mut built = Vec::new();
     for _ in 0..MAX_LEVELS {
-        let results = run_all(&jobs);
+        // kubectl takes a tenth of a second to start, and a repository can have hundreds of kustomizations.
+        let bar = progress("Rendering", Some(jobs.len()));
+        let results: Vec<_> = jobs.par_iter().map(Job::run).inspect(|_| bar.inc(1)).collect();
         for packed in results.iter().flatten().flatten().filter(|each| each.mentions(r#""kind":"ConfigMap""#)) {
             let document = packed.unpack();
             config_maps.insert(document.title(), document.data());
@@ -87,20 +88,6 @@ pub fn render<'a>(tree: &'a Tree, locator: &Locator, roots: Vec<Root<'a>>) -> Re
         rendered.objects.extend(filled.map(|packed| Object { packed, namespace: namespace.clone(), is_certain }));
     }
     rendered
-}
-
-/// kubectl takes a tenth of a second to start, and a repository can have hundreds of kustomizations.
-fn run_all(jobs: &[Job]) -> Vec<Result<Vec<Packed>>> {
-    let bar = &progress("Rendering", Some(jobs.len()));
-    let share = jobs.len().div_ceil(thread::available_parallelism().map_or(1, NonZero::get)).max(1);
-    thread::scope(|scope| {
-        let spawn = |some| scope.spawn(move || bar.wrap_iter(<[Job]>::iter(some)).map(Job::run).collect::<Vec<_>>());
-        let threads: Vec<_> = jobs.chunks(share).map(spawn).collect();
-        threads
-            .into_iter()
-            .flat_map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
-    })
 }
 
 impl<'a> Job<'a> {

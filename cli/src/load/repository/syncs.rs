@@ -30,7 +30,7 @@ pub struct Sync {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Tool {
-    /// It makes a kustomization for a folder that has none.
+    /// Flux makes a kustomization for a folder that has none.
     #[default]
     Flux,
     Argo(Directory),

@@ -22,7 +22,7 @@ pub struct File {
     pub origin: String,
     pub found: Found,
     pub documents: Vec<Packed>,
-    /// It is named like YAML or JSON and is neither, as a template is.
+    /// The file is named like YAML or JSON and is neither, as a template is.
     pub is_unreadable: bool,
     pub mentions: Vec<(IpAddr, usize)>,
     /// Those in its text, if it is unreadable.

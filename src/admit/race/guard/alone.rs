@@ -10,8 +10,7 @@ use ipnet::IpNet;
 use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::Context;
 use crate::model::address::{AddressSet, Family, Span, number};
-use crate::model::cluster_ip::Band;
-use crate::model::reply::{Denial, Grant, Risk, Warning};
+use crate::model::{Band, Denial, Grant, Risk, Warning};
 
 /// Racers must agree on the range, so no more than 2^12 addresses are used. Nearly any ClusterIP proves that many.
 const MOST_BITS: u32 = 12;
@@ -31,7 +30,7 @@ pub(super) fn cause(context: &Context) -> Option<String> {
 /// The start of the cluster's primary range: from `default/kubernetes`, which has its first address, as far as the
 /// ClusterIPs of other Services prove it to reach.
 pub(super) fn band(context: &Context) -> Option<Band> {
-    // That list lacks most ClusterIPs, and a taken one would get the Service refused for ever.
+    // The list of `scan: exposed` lacks most ClusterIPs, and a taken one would get the Service refused for ever.
     if context.view.settings.scans_exposed_only() {
         return None;
     }

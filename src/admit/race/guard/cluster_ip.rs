@@ -1,7 +1,14 @@
-//! The ClusterIP as a guard.
+//! The API server gives each ClusterIP to only one Service, so one that is derived from an address guards that address.
 //!
-//! Each ClusterIP has an IPAddress object that names its Service, and both can be read past every cache. So this guard
-//! also leads from an address to a holder that the list of Services does not show yet.
+//! Each ClusterIP also has an IPAddress object that names its Service, and both can be read past every cache. So before
+//! a Service takes an address, the guard reads the IPAddress for it:
+//!
+//! | What is there | vipam |
+//! |---|---|
+//! | Nothing | Goes on by its list. Older Services have random ClusterIPs, so this proves nothing. |
+//! | A Service that holds the address | Counts it as a holder, as if the list had shown it. |
+//! | A Service that does not, or an earlier try of this one | Keeps the address, and goes on to the next of eight ClusterIPs. |
+//! | A Service that does not exist: it is in flight, or its IPAddress leaked | Assigns another address, or if only this one will do, refuses. A reservation goes ahead. |
 
 use std::net::IpAddr;
 
@@ -11,10 +18,7 @@ use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::Context;
 use crate::admit::race::discovered::Discovery;
 use crate::cluster::Occupant;
-use crate::model::address::Family;
-use crate::model::cluster_ip::{Band, ServiceCidr};
-use crate::model::reply::{Denial, NoClusterIp};
-use crate::model::service::{FamilyPolicy, Service, ServiceKey};
+use crate::model::{Band, Denial, Family, FamilyPolicy, NoClusterIp, Service, ServiceCidr, ServiceKey};
 
 /// A token's ClusterIPs up to the first free one. Racers walk alike, because neither reads from a cache.
 #[derive(Default)]

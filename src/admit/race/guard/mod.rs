@@ -15,7 +15,7 @@ pub(crate) use self::node_port::obstruction;
 use self::token::{Guard, is_exclusive, tokens};
 use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{Context, Guards};
-use crate::model::reply::{Denial, Grant, Reason, Warning};
+use crate::model::{Denial, Grant, Reason, Warning};
 
 pub(crate) fn guards(context: &Context, outcome: &Outcome, warnings: &mut Vec<Warning>) -> Result<Guards, Denial> {
     let mut stale = stale::guards(context, outcome)?;

@@ -1,4 +1,7 @@
-//! The nodePort as a guard.
+//! The API server gives each nodePort to only one Service, so one that is derived from an address guards that address.
+//!
+//! It is set on a create, and on an update that has a port without one. If the number is taken, the guard takes the
+//! next free one of a fixed sequence.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -8,8 +11,7 @@ use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{Context, Slot, Stale, move_to_end};
 use crate::input::inventory::Services;
 use crate::input::settings::RaceGuard;
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::PortRange;
+use crate::model::{Denial, PortRange, Warning};
 
 /// The nodePorts to set. If the guard cannot act as it should, that goes into `warnings`.
 pub(crate) fn numbers(

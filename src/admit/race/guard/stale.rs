@@ -12,8 +12,7 @@ use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{Context, Slot, Stale};
 use crate::admit::edit::Kind;
 use crate::model::address::{Item, MAX_PER_SERVICE};
-use crate::model::reply::Denial;
-use crate::model::service::{Service, ServicePort};
+use crate::model::{Denial, Service, ServicePort};
 
 /// The values that vipam derived from the addresses which the Service loses. One that a manifest has is the user's.
 pub(crate) fn guards(context: &Context, outcome: &Outcome) -> Result<Stale, Denial> {

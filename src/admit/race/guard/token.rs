@@ -8,9 +8,7 @@ use crate::admit::allocate::outcome::Outcome;
 use crate::admit::common::{Context, move_to_end};
 use crate::admit::race::hash;
 use crate::model::address::number;
-use crate::model::cluster_ip::Band;
-use crate::model::reply::{Denial, Grant, Reason};
-use crate::model::service::{Port, Protocol};
+use crate::model::{Band, Denial, Grant, Port, Protocol, Reason};
 
 /// How many ClusterIPs are tried for one token. Each costs up to two reads from the API server.
 pub(crate) const CANDIDATES: usize = 8;

@@ -1,4 +1,4 @@
-//! Which free address a Service gets. The default order keeps simultaneous requests apart.
+//! Racers that both take the lowest free address always collide. So by default each picks by a hash of its identity.
 
 mod pairing;
 mod siblings;
@@ -10,9 +10,7 @@ use self::spread::{seed_of_name, spread_evenly};
 use super::{guard, hash};
 use crate::admit::common::{Context, FreeAddresses};
 use crate::model::address::number;
-use crate::model::memory::Remembered;
-use crate::model::service::names;
-use crate::model::settings::Order;
+use crate::model::{Order, Remembered, names};
 
 fn configured(context: &Context, candidates: &FreeAddresses) -> Order {
     let from_keys = candidates.occupancy.pools.kube_vip.as_ref().and_then(|rules| rules.order);

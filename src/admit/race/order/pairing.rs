@@ -8,8 +8,8 @@ use std::net::IpAddr;
 
 use super::spread::PROBES;
 use crate::admit::common::{Context, FreeAddresses};
+use crate::model::Pools;
 use crate::model::address::{Assignable, Family, number};
-use crate::model::settings::Pools;
 
 const ALL_IPV4: u128 = 1 << 32;
 

@@ -5,8 +5,7 @@ use std::net::IpAddr;
 
 use super::spread::{seed_of_name, spread_steadily};
 use crate::admit::common::{Context, FreeAddresses};
-use crate::model::address::Family;
-use crate::model::service::{Service, ServiceKey, ServiceType};
+use crate::model::{Family, Service, ServiceKey, ServiceType};
 
 /// A Service works out the pick of each lower sibling, so this bounds the work.
 const HIGHEST: u8 = 15;
@@ -52,7 +51,7 @@ pub(super) fn updated(context: &Context, candidates: &FreeAddresses) -> Option<V
     let has_its_type = |other: &&Service| other.r#type == held.r#type;
     match held.r#type {
         _ if context.edit.is_create => None,
-        // They get a new nodePort, and with it a guard.
+        // A ClusterIP Service that turns gets a new nodePort, and with it a guard.
         ServiceType::ClusterIp => before(&mut std::iter::empty(), &has_its_type),
         ServiceType::Other => before(&mut services.with_node_port_in(1..=i32::MAX), &has_its_type),
         ServiceType::LoadBalancer => {

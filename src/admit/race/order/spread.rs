@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use crate::admit::common::FreeAddresses;
 use crate::admit::race::hash;
+use crate::model::ServiceKey;
 use crate::model::address::{Assignable, number};
-use crate::model::service::ServiceKey;
 
 /// Enough to find a free address 99 times in 100 in a pool that is 93% full.
 pub(crate) const PROBES: u128 = 64;

@@ -6,9 +6,8 @@ use std::time::Duration;
 use crate::admit::common::Context;
 use crate::cluster::{LiveCluster, ServiceQuery};
 use crate::input::ip_address::RecentTickets;
-use crate::model::cluster_ip::Ticket;
 use crate::model::reply::{Denial, Lookup, is_not_served};
-use crate::model::service::ServiceKey;
+use crate::model::{ServiceKey, Ticket};
 
 /// How far back the line reaches. After an API server has restarted, Kubewarden's list of Services can be this far
 /// behind: its watch backs off twice, for up to a minute each time.
@@ -87,7 +86,7 @@ impl<'a> Line<'a> {
     }
 }
 
-/// It is read past the cache, since the list may still have that of an earlier try, with the same name and ClusterIP.
+/// The ticket is read past the cache, since the list may still have that of an earlier try under the same name.
 ///
 /// A dual-stack Service draws two in either order. The lower one counts, so that two racers agree on who came first.
 fn own_ticket(context: &Context) -> Result<Option<Ticket>, Denial> {

@@ -1,8 +1,19 @@
-//! The second, validating policy, which lets the earlier of two racing creates through and refuses the later.
+//! The guards cannot stop every race: two Services with different sharing keys derive different values. So the module
+//! runs a second time, as a validating policy, and refuses the later of two racing creates.
 //!
-//! The API server writes an IPAddress for a new Service's ClusterIP before it calls validating webhooks. So every create
-//! in flight has left one, and their `resourceVersion`s put them in one order, like the tickets of a queue. A create
-//! waits until each one with an earlier ticket is stored or gone, and is then checked against those that were stored.
+//! The API server writes an IPAddress for a new Service's ClusterIP before it calls validating webhooks. So every
+//! create in flight has left one, and their `resourceVersion`s put them in one order, like the tickets of a queue. A
+//! create waits until each one with an earlier ticket is stored or gone, and is then checked against those that were
+//! stored.
+//!
+//! | An earlier create whose Service is not in the list | The recheck |
+//! |---|---|
+//! | Cannot take this address, by the settings | Does not wait for it. |
+//! | Is in flight | Waits for up to two seconds. Then it refuses, unless its own Service is on its reservation. |
+//! | Is over ten seconds older than this one | Reads its Service once. Without one, the IPAddress has leaked. |
+//! | Is over two minutes older | Trusts the list. |
+//!
+//! An update leaves no ticket, and is not rechecked.
 
 mod line;
 mod rivals;
@@ -14,9 +25,8 @@ use self::line::Line;
 use self::rivals::Rivals;
 use crate::admit::authorize::{Approach, Candidate, check_holders, key_elsewhere, permit};
 use crate::admit::common::{Context, Decision, NamedPool};
-use crate::model::reply::{Denial, Warning};
-use crate::model::service::ServiceKey;
 use crate::model::sharing::{exclusive_addresses, replaces};
+use crate::model::{Denial, ServiceKey, Warning};
 
 /// `account` is the ServiceAccount under which the host makes its lookups.
 pub(crate) fn decide(context: &Context, account: &ServiceKey) -> Result<Decision, Denial> {

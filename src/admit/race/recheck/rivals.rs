@@ -4,8 +4,7 @@
 
 use std::net::IpAddr;
 
-use crate::model::service::ServiceKey;
-use crate::model::settings::Pools;
+use crate::model::{Pools, ServiceKey};
 
 pub(super) struct Rivals<'a> {
     pools: &'a Pools,

@@ -6,9 +6,7 @@ use super::line::{Line, current_ticket};
 use super::rivals::Rivals;
 use crate::admit::common::Context;
 use crate::admit::race::discovered::Discovered;
-use crate::model::cluster_ip::Ticket;
-use crate::model::reply::{Denial, Lookup};
-use crate::model::service::{Service, ServiceKey};
+use crate::model::{Denial, Lookup, Service, ServiceKey, Ticket};
 
 /// How long a create can be in flight: a webhook's default timeout. An older ticket without a Service is taken for a
 /// leak, which looks the same and which the API server removes only after a minute.

@@ -7,7 +7,7 @@ use super::result::{Import, Pool, Unknown};
 use crate::load::documents::pools::CALICO;
 use crate::load::documents::{Document, Scalar, read};
 
-/// These say how Pods' traffic is routed.
+/// Fields that say how Pods' traffic is routed.
 const IRRELEVANT: [&str; 7] =
     ["blockSize", "nodeSelector", "natOutgoing", "ipipMode", "vxlanMode", "encapsulation", "disableBGPExport"];
 

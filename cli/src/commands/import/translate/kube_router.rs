@@ -16,7 +16,7 @@ pub fn translate(documents: &[Document], has_kube_vips_keys: bool, import: &mut 
                 import.lose("kube-router's ranges: without --run-loadbalancer, it gives out no address");
                 continue;
             }
-            // It may have been stopped for this very migration.
+            // Its allocator may have been stopped for this very migration.
             import.change("kube-router's ranges come into use, though it runs without --run-loadbalancer");
         }
         import.add_pool(Pool::new("kube-router".into(), addresses));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use vipam::simulator::Simulator;
+use vipam::Simulator;
 
 use super::result::Import;
 use crate::load::documents::Document;

@@ -126,7 +126,7 @@ impl Import {
         self.change(
             "addresses that end in .0 or .255 are given only on request; set allowZeroAnd255 on a pool to assign them",
         );
-        // They read spec.loadBalancerIP as a request, so writing it would get in the way of going back.
+        // Those allocators read spec.loadBalancerIP as a request, so writing it would get in the way of going back.
         self.set("writeLoadBalancerIP", false);
         self.set("outsidePools", "reject");
         self.change("vipam writes an annotation and kube-vip writes the status; without kube-vip, run `vipam reconcile --watch --publish-status`");

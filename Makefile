@@ -24,7 +24,7 @@ PROGRAMS ?= $(CARGO_TARGET_DIR)/programs
 ARCHITECTURES ?= amd64 arm64
 
 # Cargo knows when the modules are out of date, so it is always asked.
-.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test unit-tests wasm-tests e2e-tests \
+.PHONY: all rust binaries policy.wasm annotated-policy.wasm demo cluster test quick unit-tests wasm-tests e2e-tests \
 	node-tests races soak lint fmt generate bench fuzz programs dist publish push image clean
 
 all: annotated-policy.wasm
@@ -61,6 +61,9 @@ lint: rust
 
 fmt: rust
 	cargo fmt --all
+
+quick: rust
+	cargo test --locked --package vipam --test rules -- $(ONLY)
 
 unit-tests: binaries
 	@$(TOOLS) helm kubectl

@@ -31,6 +31,7 @@ needs flux::on_the_webhook FLUX
 needs flux::on_kubewarden FLUX KUBEWARDEN_CONTROLLER POLICY_SERVER AUDIT_SCANNER KUBEWARDEN_CHARTS
 needs announcers:: KUBE_VIP
 needs kube_vip:: KUBE_VIP
+needs explain::beside_kube_vip KUBE_VIP
 needs migration::from_the_provider KUBE_VIP KUBE_VIP_CLOUD_PROVIDER
 needs migration::from_metallb KUBE_VIP METALLB_CONTROLLER
 needs released RELEASED_CHECKOUT

@@ -33,5 +33,5 @@ pub use crate::model::memory::{Memory, MemoryEntry};
 pub use crate::model::reply::{Admission, Grant, Reason, Refusal};
 pub use crate::model::service::{Labels, Port, Service, ServiceKey, names};
 pub use crate::model::settings::{Mistakes, kube_vip};
-pub use crate::model::text::{joined, listed};
+pub use crate::model::text::{joined, listed, nearest};
 pub use crate::simulator::{Availability, Gap, Pair, QuotaUsage, Simulator, Usage};

@@ -12,7 +12,7 @@ use std::ffi::OsString;
 use anyhow::{Result, ensure};
 use clap::{CommandFactory, Parser};
 
-use crate::commands::{check, doctor, fixture, import, lock, plan, probe, reconcile, status};
+use crate::commands::{check, doctor, explain, fixture, import, lock, plan, probe, reconcile, status};
 use crate::common::{Common, Outcome};
 pub use crate::print::Console;
 use crate::print::{Format, NO_CSV};
@@ -42,8 +42,10 @@ enum Command {
     Status(status::Args),
     /// Print settings made from another allocator's configuration
     Import(import::Args),
+    /// Say why a Service is pending, or why nothing answers at its address
+    Explain(explain::Args),
     /// Look for trouble in a cluster, and say how to mend it
-    Doctor,
+    Doctor(doctor::Args),
     /// Show that a new LoadBalancer would get an address, by a server dry run
     Probe(probe::Args),
     /// Bring stored Services up to date, by asking the policy
@@ -77,7 +79,8 @@ async fn dispatch(command: Command, common: &Common) -> Result<Outcome> {
         Command::Lock(args) => lock::run(&args, common).await,
         Command::Status(args) => status::run(&args, common).await,
         Command::Import(args) => import::run(&args, common).await,
-        Command::Doctor => doctor::run(common).await,
+        Command::Explain(args) => explain::run(&args, common).await,
+        Command::Doctor(args) => doctor::run(&args, common).await,
         Command::Probe(args) => probe::run(&args, common).await,
         Command::Reconcile(args) => reconcile::run(&args, common).await,
         Command::Completions { shell } => {

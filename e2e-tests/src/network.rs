@@ -1,4 +1,4 @@
-//! A node's addresses. None of them is routed anywhere: the only neighbour is the network namespace `client`.
+//! A node's addresses. None of them is routed anywhere: the only neighbours are network namespaces on a bridge.
 
 use std::process::Command;
 
@@ -39,27 +39,37 @@ impl Network {
         api_service: "2001:db8:2::1",
     };
 
-    /// The node's end of the link.
+    /// The node's interface: a bridge, to which the other machines are plugged.
     pub const INTERFACE: &str = "lan";
+    pub const NODE_MAC: &str = "00:00:5e:00:53:01";
 
     pub(crate) fn set_up(networks: &[Self]) {
-        let ip = |arguments: &str| run(Command::new("ip").args(arguments.split(' ')), "").ok();
         // These belong to this network namespace alone.
         for (setting, value) in
             [("ipv4/ip_forward", "1"), ("ipv6/conf/all/forwarding", "1"), ("ipv6/conf/default/accept_dad", "0")]
         {
             std::fs::write(format!("/proc/sys/net/{setting}"), value).unwrap();
         }
-        ip("netns add client");
-        ip(&format!("link add {} up type veth peer name eth0 netns client", Self::INTERFACE));
-        ip("-n client link set eth0 up");
+        Self::ip(&format!("link add {} up address {} type bridge mcast_snooping 0", Self::INTERFACE, Self::NODE_MAC));
+        Self::plug_in("client", "00:00:5e:00:53:02");
         for Self { node, client, prefix, services, .. } in networks {
             let at_once = if node.contains(':') { " nodad" } else { "" };
-            ip(&format!("address add {node}/{prefix} dev {}{at_once}", Self::INTERFACE));
-            ip(&format!("-n client address add {client}/{prefix} dev eth0{at_once}"));
+            Self::ip(&format!("address add {node}/{prefix} dev {}{at_once}", Self::INTERFACE));
+            Self::ip(&format!("-n client address add {client}/{prefix} dev eth0{at_once}"));
             // kube-proxy rewrites a ClusterIP only after the kernel has found some route to it.
-            ip(&format!("route add {services} dev {}", Self::INTERFACE));
+            Self::ip(&format!("route add {services} dev {}", Self::INTERFACE));
         }
+    }
+
+    /// Makes a network namespace `name`, whose `eth0` is on the bridge.
+    pub fn plug_in(name: &str, mac: &str) {
+        Self::ip(&format!("netns add {name}"));
+        Self::ip(&format!("link add to-{name} up master {} type veth peer name eth0 netns {name}", Self::INTERFACE));
+        Self::ip(&format!("-n {name} link set eth0 up address {mac}"));
+    }
+
+    pub fn ip(arguments: &str) {
+        run(Command::new("ip").args(arguments.split(' ')), "").ok();
     }
 
     /// A command that runs at the other end of the link.

@@ -7,7 +7,7 @@ use super::edit::Edit;
 use super::{allocate, intent};
 use crate::cluster::View;
 use crate::input::request::Change;
-use crate::model::{Family, Traces};
+use crate::model::{Family, Traces, Unavailable};
 
 pub(crate) fn ask<T>(change: &Change, traces: &Traces, view: &View, question: impl FnOnce(&Context) -> T) -> T {
     question(&Context::new(change, &Edit::of(change, traces, view), view))
@@ -35,4 +35,9 @@ pub(crate) fn reserved(context: &Context, family: Family) -> Vec<IpAddr> {
     let pool = NamedPool::of(context).unwrap_or_default();
     let found = allocate::reserved(context, pool, |address| Family::of(address) == family);
     found.into_iter().flatten().map(|(address, _)| address).collect()
+}
+
+pub(crate) fn pools_before(context: &Context, address: IpAddr) -> Vec<(String, Option<Unavailable>)> {
+    let need = allocate::Need { context, family: Family::of(address), own: &[], intent: &Default::default() };
+    need.pools_before(address).unwrap_or_default()
 }

@@ -11,6 +11,7 @@ use crate::input::ip_address::IpAddresses;
 use crate::input::settings::{Options, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::reply::{Denial, Lookup, is_lasting};
+use crate::model::settings::{Quota, Tenant};
 use crate::model::{Conventions, Labels, Memory, Pool, Pools, Service, ServiceCidr, ServiceKey};
 
 type Lazy<T, E = Denial> = OnceCell<Result<T, E>>;
@@ -65,7 +66,7 @@ pub(crate) struct View<'a> {
     lists: Box<dyn Lists + 'a>,
     thinned: Lazy<Inventory>,
     api_address: Lazy<Option<IpAddr>>,
-    namespace_labels: Lazy<Labels>,
+    namespace_labels: RefCell<BTreeMap<String, Result<Labels, Denial>>>,
     service_cidr: Lazy<Option<ServiceCidr>, String>,
     occupants: RefCell<BTreeMap<IpAddr, Result<Option<Occupant>, String>>>,
 }
@@ -83,7 +84,7 @@ impl<'a> View<'a> {
             lists: Box::new(Borrowed { cluster, services: OnceCell::new(), ip_addresses: OnceCell::new() }),
             thinned: OnceCell::new(),
             api_address: OnceCell::new(),
-            namespace_labels: OnceCell::new(),
+            namespace_labels: RefCell::default(),
             service_cidr: OnceCell::new(),
             occupants: RefCell::default(),
         }
@@ -208,12 +209,22 @@ impl<'a> View<'a> {
             return Ok(true);
         }
         let Some(selector) = &scope.namespace_selector else { return Ok(false) };
-        let labels = force(&self.namespace_labels, || {
+        self.with_labels_of(namespace, |labels| selector.matches(labels))
+    }
+
+    pub fn tenant_of<'s>(&self, service: &'s Service, quota: &Quota) -> Result<Tenant<'s>, Denial> {
+        let team_by = |key: &String| self.with_labels_of(&service.key.namespace, |labels| labels.get(key).cloned());
+        Ok(quota.tenant_of(service, quota.per_namespace_label.as_ref().map_or(Ok(None), team_by)?))
+    }
+
+    fn with_labels_of<T>(&self, namespace: &str, read: impl FnOnce(&Labels) -> T) -> Result<T, Denial> {
+        let get = || {
             let found = self.cluster.namespace_labels(namespace).map_err(Lookup::Namespace.failed())?;
             // A Namespace that is yet to be created will have this label at least.
-            Ok(found.unwrap_or_else(|| [("kubernetes.io/metadata.name".into(), namespace.clone())].into()))
-        })?;
-        Ok(selector.matches(labels))
+            Ok(found.unwrap_or_else(|| [("kubernetes.io/metadata.name".into(), namespace.into())].into()))
+        };
+        let mut known = self.namespace_labels.borrow_mut();
+        known.entry(namespace.into()).or_insert_with(get).as_ref().map(read).map_err(Denial::clone)
     }
 }
 

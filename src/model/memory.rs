@@ -1,6 +1,7 @@
 //! A Service that is deleted and created again should get its address back, so somebody must remember who held it.
 //!
-//! The reconciler keeps this in a ConfigMap, one line for each address and holder:
+//! The reconciler keeps this in a ConfigMap, with a line for each holder of an address, and one more for the last
+//! time that it held that address before:
 //!
 //! ```text
 //! 192.0.2.14 shop/web 2026-03-01T09:00:00Z 2026-04-01T17:30:00Z
@@ -24,7 +25,7 @@ const STILL_HELD: &str = "-";
 /// With the longest names, that is 420 KB of the 1 MiB that a ConfigMap may have. The rest is for live Services.
 const MAX_ENDED: usize = 2_000;
 
-/// The last time for which one Service held one address.
+/// A time for which one Service held one address.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MemoryEntry {
     /// The address.
@@ -96,18 +97,27 @@ impl Memory {
     /// Brings it up to `now`, and returns the entries that begin. `held` has each holder's time of creation.
     pub fn record(&mut self, held: &BTreeMap<(IpAddr, ServiceKey), SystemTime>, now: SystemTime) -> Vec<MemoryEntry> {
         let key = |entry: &MemoryEntry| (entry.address, entry.holder.clone());
-        let before: BTreeMap<_, _> = self.0.drain(..).map(|entry| (key(&entry), entry)).collect();
-        for (_, entry) in before.iter().filter(|(key, _)| !held.contains_key(key)) {
-            self.0.push(MemoryEntry { until: entry.until.or(Some(now)), ..entry.clone() });
+        let (mut running, mut ended) = (BTreeMap::new(), BTreeMap::new());
+        for entry in self.0.drain(..) {
+            // A Service of the same name may have taken the place of the recorded one.
+            let end = entry.until.or(held.get(&key(&entry)).map_or(Some(now), |at| (*at > entry.since).then_some(*at)));
+            if end.is_some() { &mut ended } else { &mut running }
+                .insert(key(&entry), MemoryEntry { until: end, ..entry });
         }
-        for (pair @ (address, holder), &created) in held {
-            let running = before.get(pair).filter(|entry| entry.until.is_none() && entry.since >= created);
-            let since = running.map_or(now.max(created), |entry| entry.since);
-            self.0.push(MemoryEntry { address: *address, holder: holder.clone(), since, until: None });
-        }
+        let begin = |(pair @ (address, holder), created): (&(IpAddr, ServiceKey), &SystemTime)| {
+            let entry =
+                MemoryEntry { address: *address, holder: holder.clone(), since: now.max(*created), until: None };
+            (!running.contains_key(pair)).then_some(entry)
+        };
+        let begun: Vec<_> = held.iter().filter_map(begin).collect();
+        self.0 = ended.into_values().chain(running.into_values()).chain(begun.clone()).collect();
         self.shrink();
-        let begins = |entry: &&MemoryEntry| entry.until.is_none() && before.get(&key(entry)) != Some(entry);
-        self.0.iter().filter(begins).cloned().collect()
+        begun
+    }
+
+    /// Whether `service` has held `address` before, and has it again.
+    pub(crate) fn has_returned(&self, service: &ServiceKey, address: IpAddr) -> bool {
+        self.0.iter().any(|entry| entry.address == address && entry.holder == *service && entry.until.is_some())
     }
 
     /// The namespace with the most ended entries loses its oldest until they fit, so none is pushed below an equal share.

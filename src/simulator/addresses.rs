@@ -86,6 +86,14 @@ impl Simulator {
         self.addresses_by_pool.get(pool).into_iter().flat_map(AddressSet::spans).map(Span::addresses).collect()
     }
 
+    /// Each address of `family` in the pool of that name, range by range.
+    pub fn addresses_by_range(&self, pool: &str, family: Family) -> impl Iterator<Item = impl Iterator<Item = IpAddr>> {
+        let spans = self.addresses_by_pool.get(pool).into_iter().flat_map(AddressSet::spans);
+        spans
+            .filter(move |span| span.family == family)
+            .map(move |span| (span.first..=span.last).map(move |it| family.address(it)))
+    }
+
     /// The names of the pools that have any address in `range`.
     pub fn pools_overlapping(&self, range: RangeInclusive<IpAddr>) -> Vec<&str> {
         let Some(span) = Span::between(*range.start(), *range.end()) else { return Vec::new() };

@@ -7,6 +7,7 @@ mod addresses;
 mod find_duplicate;
 mod gap;
 mod pair;
+mod provenance;
 mod quotas;
 mod recreation;
 mod requests;

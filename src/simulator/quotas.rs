@@ -1,10 +1,11 @@
 //! How much of each quota is used.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::state::Simulator;
+use crate::cluster::View;
 use crate::model::Family;
-use crate::model::settings::charged;
+use crate::model::settings::{Tenant, charged};
 
 /// What one tenant holds of one family in a pool that has a quota.
 #[derive(Clone, Debug)]
@@ -13,10 +14,12 @@ pub struct QuotaUsage<'a> {
     pub pool: &'a str,
     /// The family counted.
     pub family: Family,
-    /// The tenant's namespace.
-    pub namespace: &'a str,
-    /// The key and the value of the quota's `perLabel`, if the tenant's Services have that label.
-    pub label: Option<(&'a str, &'a str)>,
+    /// The namespaces in which the tenant has LoadBalancers. Only a team can have several.
+    pub namespaces: BTreeSet<&'a str>,
+    /// The quota's `perNamespaceLabel` as `key=value`, if those namespaces have that label.
+    pub team: Option<String>,
+    /// The quota's `perLabel` as `key=value`, if the tenant's Services have that label.
+    pub label: Option<String>,
     /// The addresses that it holds.
     pub used: usize,
     /// The most that it is given.
@@ -24,27 +27,32 @@ pub struct QuotaUsage<'a> {
 }
 
 impl Simulator {
-    /// One entry for each tenant that holds addresses of a family in a pool with a quota, and that the pool's `namespaces`
-    /// do not shut out.
+    /// One entry for each tenant that holds addresses of a family in a pool with a quota.
     pub fn quotas(&self) -> Vec<QuotaUsage<'_>> {
-        let (pools, services) = (&self.pools, self.listed());
+        let (view, services) = (View::new(&self.settings, &self.snapshot, None), self.listed());
+        let pair = |key: &Option<String>, value: Option<&str>| Some(format!("{}={}", key.as_ref()?, value?));
         let mut usage = Vec::new();
-        for pool in pools.iter() {
+        for pool in self.pools.iter() {
             let Some(quota) = &pool.quota else { continue };
-            let in_scope = match pool.scope.named_namespaces() {
+            // Hundreds of pools may lie over one range, each for a few namespaces.
+            let in_scope = match pool.scope.named_namespaces().filter(|_| quota.per_namespace_label.is_none()) {
                 Some(names) => names.iter().flat_map(|name| services.load_balancers_in(name)).collect(),
                 None => services.all(),
             };
             let mut tenants = BTreeMap::<_, Vec<_>>::new();
             for service in in_scope.into_iter().filter(|service| service.is_load_balancer()) {
-                tenants.entry(quota.tenant_of(service)).or_default().push(service);
+                view.tenant_of(service, quota).into_iter().for_each(|it| tenants.entry(it).or_default().push(service));
             }
-            for ((namespace, value), own) in tenants {
-                for family in Family::BOTH {
-                    let used = charged(&pool.addresses, family, own.iter().copied(), []).len();
-                    let label = quota.per_label.as_deref().zip(value);
-                    usage.push(QuotaUsage { pool: &pool.name, family, namespace, label, used, max: quota.max });
-                }
+            for (Tenant { team, label, .. }, own) in tenants {
+                usage.extend(Family::BOTH.map(|family| QuotaUsage {
+                    pool: &pool.name,
+                    family,
+                    namespaces: own.iter().map(|service| service.key.namespace.as_str()).collect(),
+                    team: pair(&quota.per_namespace_label, team.as_deref()),
+                    label: pair(&quota.per_label, label),
+                    used: charged(&pool.addresses, family, own.iter().copied(), []).len(),
+                    max: quota.max,
+                }));
             }
         }
         usage.retain(|tenant| tenant.used > 0);

@@ -1,5 +1,7 @@
 //! What a stored Service would get if its manifest were created again.
 
+use std::net::IpAddr;
+
 use super::state::Simulator;
 use crate::cluster::Snapshot;
 use crate::input::request::Change;
@@ -19,6 +21,12 @@ impl Simulator {
             [Warning::NameTaken(denial)] => Err(denial.clone()),
             _ => Ok(decision.grants),
         }))
+    }
+
+    /// Why `service` would get `address` again if it were deleted and its manifest applied anew. `None` if it would not.
+    pub fn reason_to_return(&self, service: &Service, address: IpAddr) -> Option<Reason> {
+        let grants = self.grants(service, &self.snapshot)?.ok()?;
+        Some(grants.into_iter().find(|grant| grant.address == address)?.reason)
     }
 
     /// The served Services that would be assigned another address if they were the first in a rebuilt cluster.

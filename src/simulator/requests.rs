@@ -40,7 +40,7 @@ impl Simulator {
         near_misses(service, None, self.settings.coverage.peers).iter().map(ToString::to_string).collect()
     }
 
-    fn about_create<T>(&self, service: &Service, question: impl FnOnce(&Context) -> T) -> T {
+    pub(super) fn about_create<T>(&self, service: &Service, question: impl FnOnce(&Context) -> T) -> T {
         self.ask(&Change::new(service.clone(), None), &Traces::default(), question)
     }
 }

@@ -1,6 +1,7 @@
 //! The manual and the examples keep up with the code.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::Value;
 use vipam::Settings;
@@ -101,8 +102,6 @@ fn recipe(heading: &str) -> World {
 
 #[test]
 fn the_recipes_do_what_they_say() {
-    assert!(recipe("A home lab").create(lb("a/web")).address().starts_with("192.0.2.2"));
-
     let mut world = recipe("A pinned ingress address");
     world.create(lb("a/web").ips("192.0.2.200")).denied("reserved");
     world.create(lb("ingress-nginx/ingress-nginx-controller")).gets("192.0.2.200");
@@ -114,10 +113,30 @@ fn the_recipes_do_what_they_say() {
     world.create(lb("dns/pihole-dns-udp").ports("53/UDP")).gets("192.0.2.53").quietly();
 
     let mut world = recipe("Tenants with quotas");
-    world.snapshot.set_namespace("shop", [("tenant".into(), "red".into())].into());
+    ["shop", "blog"].iter().for_each(|name| world.snapshot.set_namespace(name, [("team".into(), "red".into())].into()));
     (0..3).for_each(|n| _ = world.create(lb(&format!("shop/a{n}"))).admitted());
-    world.create(lb("shop/a3")).denied("quota");
+    world.create(lb("blog/a3")).denied("quota");
     world.create(lb("shop/a4").ips("192.0.2.1")).denied("no pool");
 
     assert!(recipe("Renumbering a network").create(lb("a/web")).address().starts_with("198.51.100."));
+}
+#[test]
+fn every_link_leads_to_a_page_and_a_heading() {
+    let manual = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
+    let others = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "e2e-tests/README.md"].map(PathBuf::from);
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "")
+    };
+    for page in manual.filter(|path| path.extension().is_some_and(|it| it == "md")).chain(others) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.starts_with("https://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading = |text: String| text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+            let leads = target.exists() && (heading.is_empty() || fs::read_to_string(target).is_ok_and(has_heading));
+            assert!(leads, "{}: {link}", page.display());
+        }
+    }
 }

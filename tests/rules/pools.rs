@@ -109,6 +109,36 @@ fn a_quota_counts_every_way_in_but_not_sharing() {
 }
 
 #[test]
+fn the_namespaces_of_a_team_count_together_and_a_spill_is_told() {
+    let mut world = World::new(
+        "{order: ascending, pools: [{name: lan, addresses: 192.0.2.0/24, quota: {max: 2, perNamespaceLabel: team}},
+                                    {name: spare, addresses: 198.51.100.1}]}",
+    );
+    for (namespace, team) in [("shop", "red"), ("blog", "red"), ("mail", "blue")] {
+        world.snapshot.set_namespace(namespace, [("team".into(), team.into())].into());
+    }
+    world.snapshot.set_namespace("red", [].into());
+    world.create(lb("shop/web")).gets("192.0.2.1").quietly();
+    world.create(lb("blog/web")).gets("192.0.2.2").quietly();
+    // A Service's own label is no way into another team.
+    world
+        .create(lb("blog/more").label("team", "blue"))
+        .gets("198.51.100.1")
+        .warns("\"spare\" instead")
+        .warns("quota of 2");
+    world.create(lb("shop/asks").ips("192.0.2.9")).denied("quota of 2");
+    world.create(lb("shop/sharer").ips("192.0.2.1").ports("22")).admitted();
+    world.create(lb("mail/web")).gets("192.0.2.3");
+    world.create(lb("red/web")).gets("192.0.2.4");
+
+    // A team that is over its quota loses nothing.
+    world.snapshot.set_namespace("mail", [("team".into(), "red".into())].into());
+    world.replace(lb("mail/web")).gets("192.0.2.3");
+    world.delete("shop/sharer");
+    world.create(lb("mail/more")).denied("quota of 2");
+}
+
+#[test]
 fn a_kubevirt_mirror_gets_its_address_back_under_a_new_name() {
     let mirror = |name| {
         [("cluster-name", "red"), ("tenant-service-namespace", "shop"), ("tenant-service-name", "web")]

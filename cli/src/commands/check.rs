@@ -54,8 +54,18 @@ fn settings_warnings(settings: &Settings) -> Vec<String> {
 
 /// The names and labels whose text YAML may have changed, as it turns `no` into `false` and `1.10` into `1.1`.
 fn guessed_types(path: &str, value: &Value, is_text: bool) -> Vec<String> {
-    const TEXT: [&str; 9] =
-        ["name", "namespace", "namespaces", "classes", "interface", "matchLabels", "key", "values", "perLabel"];
+    const TEXT: [&str; 10] = [
+        "name",
+        "namespace",
+        "namespaces",
+        "classes",
+        "interface",
+        "matchLabels",
+        "key",
+        "values",
+        "perLabel",
+        "perNamespaceLabel",
+    ];
     match value {
         Value::Object(map) => (map.iter())
             .flat_map(|(key, value)| guessed_types(&format!("{path}.{key}"), value, is_text || TEXT.contains(&&**key)))

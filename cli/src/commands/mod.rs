@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod doctor;
+pub mod explain;
 pub mod fixture;
 pub mod import;
 pub mod lock;

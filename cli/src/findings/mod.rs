@@ -3,3 +3,4 @@
 pub mod advice;
 pub mod disagreements;
 pub mod handovers;
+pub mod steps;

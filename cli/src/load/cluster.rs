@@ -31,7 +31,9 @@ impl Kind {
     pub const SERVICE_CIDR: Self = Self::new("networking.k8s.io", "v1", "ServiceCIDR", "servicecidrs");
     pub const DEPLOYMENT: Self = Self::new("apps", "v1", "Deployment", "deployments");
     pub const NODE: Self = Self::new("", "v1", "Node", "nodes");
-    const POD: Self = Self::new("", "v1", "Pod", "pods");
+    pub const LEASE: Self = Self::new("coordination.k8s.io", "v1", "Lease", "leases");
+    pub const ENDPOINT_SLICE: Self = Self::new("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices");
+    pub const POD: Self = Self::new("", "v1", "Pod", "pods");
     const WORKLOADS: [Self; 3] = [
         Self::DEPLOYMENT,
         Self::new("apps", "v1", "StatefulSet", "statefulsets"),
@@ -90,9 +92,13 @@ impl Cluster {
 
     /// An optional kind that the cluster does not serve has no objects. Every cluster serves the core group.
     pub async fn list(&self, kind: Kind, params: ListParams) -> Result<Vec<Document>> {
+        self.list_in(None, kind, params).await
+    }
+
+    pub async fn list_in(&self, namespace: Option<&str>, kind: Kind, params: ListParams) -> Result<Vec<Document>> {
         let (mut params, mut documents) = (params.limit(PAGE), Vec::new());
         loop {
-            let page = match call(self.api(kind, None).list(&params)).await {
+            let page = match call(self.api(kind, namespace).list(&params)).await {
                 Err(error) if code(&error) == Some(404) && !kind.group.is_empty() => return Ok(documents),
                 page => page.with_context(|| format!("cannot list {}", kind.plural))?,
             };
@@ -106,6 +112,11 @@ impl Cluster {
 
     pub async fn all(&self, kind: Kind) -> Result<Vec<Document>> {
         self.list(kind, ListParams::default()).await
+    }
+
+    /// The workloads, and the Pods in `kube-system` that no workload owns.
+    pub async fn programs(&self) -> Result<Vec<Document>> {
+        Ok([self.workloads().await?, self.static_pods().await?].concat())
     }
 
     /// The Deployments, StatefulSets and DaemonSets.
@@ -154,4 +165,13 @@ pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T
 /// The HTTP status of a refusal.
 pub fn code(error: &anyhow::Error) -> Option<u16> {
     error.downcast_ref::<Refusal>().map(|refusal| refusal.code)
+}
+
+/// An error in one line, without RBAC's long account of who the user is.
+pub fn briefly(error: &anyhow::Error) -> String {
+    let text = format!("{error:#}");
+    match text.split_once(": ") {
+        Some((what, cause)) if cause.contains(" is forbidden: ") => format!("{what} with your rights"),
+        _ => text,
+    }
 }

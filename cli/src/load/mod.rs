@@ -5,8 +5,10 @@ pub mod documents;
 pub mod files;
 pub mod history;
 pub mod installation;
+pub mod lan;
 pub mod repository;
 pub mod settings;
 mod simulator;
+pub mod traffic;
 
 pub use self::simulator::{add, memory, namespaces, require_pools, simulator, simulator_under, surroundings};

@@ -129,15 +129,21 @@ fn completions_are_printed() {
 }
 
 #[test]
-fn the_readme_shows_real_output() {
-    let readme = fs::read_to_string("../README.md").unwrap();
-    let examples: Vec<_> = readme
-        .split("```console\n$ vipam ")
-        .skip(1)
-        .map(|block| block.split("```").next().unwrap().split_once('\n').unwrap())
-        .collect();
-    assert_eq!(examples.len(), 2);
-    for (arguments, shown) in examples {
-        assert_eq!(shell(&format!("cd .. && vipam {arguments}"), "").stdout, shown);
+fn the_guide_shows_real_output() {
+    let (guide, folder) = (fs::read_to_string("../docs/guide.md").unwrap(), folder(&[]));
+    fs::create_dir(folder.path().join("apps")).unwrap();
+    let mut commands = 0;
+    for block in guide.split("```").skip(1).step_by(2) {
+        if let Some(file) = block.strip_prefix("yaml\n# ") {
+            let (name, text) = file.split_once('\n').unwrap();
+            fs::write(folder.path().join(name), text).unwrap();
+        }
+        for example in block.strip_prefix("console").into_iter().flat_map(|text| text.trim_end().split("\n$ ").skip(1)) {
+            let (command, shown) = example.split_once('\n').unwrap();
+            let output = shell(&format!("cd {} && {command} 2>&1", folder.path().display()), "");
+            assert_eq!((output.code, output.stdout.trim_end()), (Some(0), shown), "{command}");
+            commands += 1;
+        }
     }
+    assert!(commands > 4);
 }

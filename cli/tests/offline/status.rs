@@ -75,3 +75,20 @@ fn csv_has_one_row_for_each_address_and_no_formula() {
     assert_eq!(output.stdout.lines().collect::<Vec<_>>(), expected);
     vipam("check -o csv ../examples/home-lab.yaml", "").has(2, "only for the overview");
 }
+#[test]
+fn status_shows_a_teams_quota() {
+    let namespace =
+        |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"team": "red"}}});
+    let holder = |key, address: &str| {
+        let mut holder = service(key, 80, json!({}));
+        holder["spec"]["loadBalancerIP"] = address.into();
+        holder
+    };
+    let objects = json!([namespace("a"), namespace("b"), holder("a/web", "192.0.2.1"), holder("b/web", "192.0.2.2")]);
+    let pools = "pools: [{name: lan, addresses: 192.0.2.0/28, quota: {max: 3, perNamespaceLabel: team}}]";
+    let folder = folder(&[("settings.yaml", pools)]);
+    for filter in ["", " -n b"] {
+        let arguments = format!("status --settings {}/settings.yaml --services -{filter}", folder.path().display());
+        vipam(&arguments, objects.to_string()).has(0, "a,b         team=red   2 of 3");
+    }
+}

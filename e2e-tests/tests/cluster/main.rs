@@ -6,6 +6,7 @@ mod bad_days;
 mod chart;
 mod cli;
 mod conditions;
+mod explain;
 mod lasting;
 mod lifecycle;
 mod manifests;

@@ -7,6 +7,8 @@ use vipam_e2e::{Api, load_balancer};
 pub const SETTINGS: &str = "{memory: {namespace: vipam, name: vipam-memory}, pools: [
     {name: lan, addresses: [192.0.2.1-192.0.2.16, '2001:db8::1-2001:db8::10'], namespaces: [default, other]},
     {name: limited, addresses: 198.51.100.1-198.51.100.16, namespaces: [limited], quota: {max: 2}},
+    {name: team, addresses: 198.51.100.101-198.51.100.116, namespaces: [red-a, red-b],
+        quota: {max: 2, perNamespaceLabel: team}},
     {name: edge, addresses: 203.0.113.1-203.0.113.16, autoAssign: false},
     {name: old, addresses: 198.18.0.1-198.18.0.16, autoAssign: false},
     {name: locked, addresses: 198.19.0.1-198.19.0.16, namespaces: [locked]}],
@@ -30,6 +32,8 @@ pub enum Shape {
     PairBesideInternal,
     OneRestored,
     Quota,
+    /// The quota of a team, from its two namespaces.
+    TeamQuota,
     /// Two name an address of their own, and the same second one.
     TwoAddresses,
     /// Two are assigned an address, and have the same `externalIPs` entry in another pool.
@@ -57,7 +61,7 @@ impl Shape {
         Self::DualStackKeys,
     ];
     /// The creates that take the recheck, or vipam's webhook.
-    pub const RECHECKED: [Self; 9] = [
+    pub const RECHECKED: [Self; 10] = [
         Self::OneAsks,
         Self::KeysOnOtherPorts,
         Self::KeysOnBothProtocols,
@@ -65,6 +69,7 @@ impl Shape {
         Self::PairBesideInternal,
         Self::OneRestored,
         Self::Quota,
+        Self::TeamQuota,
         Self::TwoAddresses,
         Self::ExternalIps,
     ];
@@ -79,6 +84,7 @@ impl Shape {
     /// Makes the namespaces that the shapes need.
     pub fn prepare(api: &Api) {
         ["limited", "locked", "other"].into_iter().for_each(|name| api.create_namespace(name, json!({})));
+        ["red-a", "red-b"].into_iter().for_each(|name| api.create_namespace(name, json!({"team": "red"})));
     }
 
     /// The patch that the racer sends, if it does not race with its create.
@@ -147,6 +153,7 @@ impl Shape {
         };
         let namespace = match (self, racer) {
             (Self::Quota, _) => "limited",
+            (Self::TeamQuota, _) => ["red-a", "red-b"][racer % 2],
             (Self::TwoAddresses | Self::ExternalIps, 0) => "other",
             (Self::TurnsInTwoNamespaces | Self::Moves | Self::MovesWithoutNodePorts, 0 | 1) => "other",
             _ => "default",

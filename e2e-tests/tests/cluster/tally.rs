@@ -88,7 +88,7 @@ impl Tally {
             let has_lost = |is_so: bool| is_so && matches!(reply.code, 400 | 409 | 422);
             let is_lawful = match shape {
                 Shape::OneAsks => reply.code == 400 && reply.message().contains("is held by"),
-                Shape::Quota => has_lost(stored.iter().flatten().count() >= QUOTA),
+                Shape::Quota | Shape::TeamQuota => has_lost(stored.iter().flatten().count() >= QUOTA),
                 Shape::TwoAddresses | Shape::ExternalIps => has_lost(racer < 2 && stored[1 - racer].is_some()),
                 _ => false,
             };
@@ -155,7 +155,8 @@ fn is_broken(shape: Shape, stored: &[Option<Value>]) -> bool {
         lists.remove(0);
     }
     let all: Vec<_> = lists.iter().flatten().flatten().collect();
-    BTreeSet::from_iter(&all).len() < all.len() || (shape == Shape::Quota && stored.iter().flatten().count() > QUOTA)
+    let has_quota = matches!(shape, Shape::Quota | Shape::TeamQuota);
+    BTreeSet::from_iter(&all).len() < all.len() || (has_quota && stored.iter().flatten().count() > QUOTA)
 }
 
 pub const NUMBERED: [&str; 6] = [

@@ -3,6 +3,7 @@
 
 mod announcers;
 mod chart;
+mod explain;
 mod flux;
 mod install;
 mod kube_vip;

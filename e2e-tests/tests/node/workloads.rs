@@ -17,7 +17,12 @@ pub fn deploy(node: &Node, name: &str, image: &str, pod: Value, container: Value
     roll_out(node, "kube-system", name, spec);
 }
 
-fn roll_out(node: &Node, namespace: &str, name: &str, mut pod: Value) {
+fn roll_out(node: &Node, namespace: &str, name: &str, pod: Value) {
+    create_deployment(node, namespace, name, pod);
+    node.kubectl(&format!("rollout status -n {namespace} deployment/{name} --timeout=2m"), "").ok();
+}
+
+pub fn create_deployment(node: &Node, namespace: &str, name: &str, mut pod: Value) {
     let labels = json!({"app": name});
     pod["terminationGracePeriodSeconds"] = 2.into();
     let spec = json!({"selector": {"matchLabels": labels}, "strategy": {"type": "Recreate"}, "template": {"metadata": {"labels": labels}, "spec": pod}});
@@ -27,7 +32,6 @@ fn roll_out(node: &Node, namespace: &str, name: &str, mut pod: Value) {
             &json!({"metadata": {"name": name}, "spec": spec}),
         )
         .ok();
-    node.kubectl(&format!("rollout status -n {namespace} deployment/{name} --timeout=2m"), "").ok();
 }
 
 /// Returns once the old Pods are gone.

@@ -12,7 +12,9 @@ use crate::admit::edit::Origin;
 use crate::admit::intent::{Intent, within_limit};
 use crate::admit::race::order;
 use crate::model::sharing::{asks_to_replace, replaces};
-use crate::model::{Assignable, Denial, Family, Grant, Item, Pool, Reason, Service, ServiceKey, Unavailable, names};
+use crate::model::{
+    Assignable, Denial, Family, Grant, Item, Pool, Reason, Service, ServiceKey, Unavailable, Warning, names,
+};
 
 /// Each Service of another namespace that this one replaces costs a pass over the list.
 const MOST_ELSEWHERE: usize = 8;
@@ -35,7 +37,7 @@ enum Offer {
 impl<'a> Need<'a> {
     /// Its reservation, else the address of a Service that it replaces, else its key's, else what it has in
     /// `spec.externalIPs`, else the one that it had before, else one from a pool.
-    pub fn choose(&self) -> Result<Vec<AllocatedAddress>, Denial> {
+    pub fn choose(&self, warnings: &mut Vec<Warning>) -> Result<Vec<AllocatedAddress>, Denial> {
         let named = NamedPool::of(self.context)?;
         let reserved = self.reserved(named)?;
         if !reserved.is_empty() {
@@ -60,7 +62,7 @@ impl<'a> Need<'a> {
         if let Some(each) = self.remembered(named)? {
             return Ok(vec![each]);
         }
-        match self.first_offer(named) {
+        match self.first_offer(named, warnings) {
             Err(Denial::Exhausted { family, mut pools }) => {
                 pools.extend(unshared.map(|denial| Unavailable::Shared(denial.into())));
                 Err(Denial::Exhausted { family, pools })
@@ -220,7 +222,7 @@ impl<'a> Need<'a> {
         first_refusal.map_or(Ok(None), Err)
     }
 
-    fn first_offer(&self, named: Option<NamedPool>) -> Result<AllocatedAddress, Denial> {
+    fn first_offer(&self, named: Option<NamedPool>, warnings: &mut Vec<Warning>) -> Result<AllocatedAddress, Denial> {
         let context = self.context;
         let family = self.family;
         let in_flight = context.in_flight().find(|address| Family::of(*address) == family);
@@ -236,6 +238,10 @@ impl<'a> Need<'a> {
             if self.draws_from(pool, named)? {
                 match self.offer(pool, &mut full)? {
                     Offer::Address(address, reason) => {
+                        unavailable.retain(|why| matches!(why, Unavailable::AtQuota { .. }));
+                        if !unavailable.is_empty() {
+                            warnings.push(Warning::Spilled { pool: pool.name.clone(), because: unavailable });
+                        }
                         return Ok(AllocatedAddress::assigned(address, Some(pool), reason));
                     }
                     Offer::Nothing(why) => unavailable.push(why),
@@ -249,6 +255,22 @@ impl<'a> Need<'a> {
             _ if unavailable.is_empty() => Denial::NoPool { family, service },
             _ => Denial::Exhausted { family, pools: unavailable },
         })
+    }
+
+    /// The pools that are tried before the first that has `address`, each with why it has nothing today.
+    pub fn pools_before(&self, address: IpAddr) -> Result<Vec<(String, Option<Unavailable>)>, Denial> {
+        let (named, mut earlier) = (NamedPool::of(self.context)?, Vec::new());
+        for pool in self.context.view.pools()?.iter() {
+            match self.draws_from(pool, named)? {
+                true if pool.contains(address) => return Ok(earlier),
+                true => match self.offer(pool, &mut BTreeSet::new())? {
+                    Offer::Nothing(why) => earlier.push((pool.name.clone(), Some(why))),
+                    Offer::Address(..) => earlier.push((pool.name.clone(), None)),
+                },
+                false => {}
+            }
+        }
+        Ok(Vec::new())
     }
 
     /// `full` are the ranges in which earlier pools had no room, each with whether that pool packs.

@@ -6,7 +6,7 @@ mod reserved;
 
 use std::net::IpAddr;
 
-use self::choose::Need;
+pub(crate) use self::choose::Need;
 pub(crate) use self::reserved::reserved;
 use super::authorize::Authorized;
 use super::common::{AllocatedAddress, Basis, Context, concrete_addresses, covers, families, move_to_end};
@@ -83,7 +83,7 @@ fn add_families(
             continue;
         }
         let own: Vec<_> = concrete_addresses(&allocation.allocated).collect();
-        match (Need { context, family, own: &own, intent }).choose() {
+        match (Need { context, family, own: &own, intent }).choose(&mut allocation.warnings) {
             Ok(allocated) => allocation.allocated.extend(allocated),
             // The Service asks for a pool that has only the other family.
             Err(shortage @ Denial::NoPool { .. }) if is_moving && context.edit.names_another_pool() => {

@@ -17,10 +17,16 @@ impl<'a> QuotaUse<'a> {
     /// `own` are the addresses that this request has settled on so far.
     pub fn of(context: &Context, own: &[IpAddr], pool: &'a Pool, family: Family) -> Result<Self, Denial> {
         let Some(quota) = &pool.quota else { return Ok(Self { pool, used: BTreeSet::new() }) };
-        let mut others = context.services()?.load_balancers_in(context.namespace());
-        others.retain(|other| {
-            quota.tenant_of(other) == quota.tenant_of(context.incoming) && !context.is_self(&other.key)
-        });
+        let (services, tenant) = (context.services()?, context.view.tenant_of(context.incoming, quota)?);
+        // Each further namespace costs a lookup, so only those that hold something in this pool are asked about.
+        let candidates = match tenant.team {
+            Some(_) => services.holding_any_of(&pool.addresses).filter(|other| other.is_load_balancer()).collect(),
+            None => services.load_balancers_in(context.namespace()),
+        };
+        let mut others = Vec::new();
+        for other in candidates.into_iter().filter(|other| !context.is_self(&other.key)) {
+            others.extend((context.view.tenant_of(other, quota)? == tenant).then_some(other));
+        }
         let kept = context.edit.external_ips.kept();
         Ok(Self { pool, used: charged(&pool.addresses, family, others, own.iter().copied().chain(kept)) })
     }

@@ -22,8 +22,10 @@ choice! {
 
 section! {
     struct QuotaSettings {
-        /// The most addresses of each family for one namespace.
+        /// The most addresses of each family for one namespace or team.
         "max" => max: usize,
+        /// Count the namespaces that have one value of this label together, as a team.
+        "perNamespaceLabel" => per_namespace_label: Option<Name> = None,
         /// Count each value of this Service label in a namespace on its own.
         "perLabel" => per_label: Option<Name> = None,
     }
@@ -87,7 +89,11 @@ impl Setting for Entry {
             allow_zero_and_255: settings.allow_zero_and_255,
             interface: Some(settings.interface).filter(|name| !name.is_empty()),
             sharing: settings.sharing,
-            quota: settings.quota.map(|quota| Quota { max: quota.max, per_label: quota.per_label.map(|key| key.0) }),
+            quota: settings.quota.map(|quota| Quota {
+                max: quota.max,
+                per_namespace_label: quota.per_namespace_label.map(|key| key.0),
+                per_label: quota.per_label.map(|key| key.0),
+            }),
             ..settings.addresses.0.pool(settings.name.0, settings.skip_ends)
         };
         pool.cidrs_with_host_bits.extend(settings.exclude.with_host_bits());

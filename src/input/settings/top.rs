@@ -97,6 +97,13 @@ impl Settings {
     /// Whether decisions can depend on the labels of Namespaces.
     pub fn reads_namespaces(&self) -> bool {
         self.pools().is_ok_and(|pools| pools.iter().any(|pool| pool.scope.namespace_selector.is_some()))
+            || self.has_teams()
+    }
+
+    /// Whether a quota counts by a label of the Namespace.
+    pub fn has_teams(&self) -> bool {
+        let mut quotas = self.pools().into_iter().flat_map(Pools::iter).flat_map(|pool| &pool.quota);
+        quotas.any(|quota| quota.per_namespace_label.is_some())
     }
 
     /// Whether decisions can depend on IPAddress objects.

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::denial::{CAUSE_CHARACTERS, Denial};
+use super::denial::{CAUSE_CHARACTERS, Denial, Unavailable};
 use crate::model::address::{Family, Item};
 use crate::model::service::names::{ADDRESSES, LEASE, REASSIGN};
 use crate::model::service::{Peers, PortRange, Service, ServiceKey, UnreadableValue, spelling};
@@ -24,6 +24,9 @@ pub(crate) enum Warning {
 
     #[error("{REASSIGN} is not carried out yet: {0}")]
     ReassignPostponed(Denial),
+
+    #[error("got an address from pool {} instead: {}", quoted(pool), listed(because))]
+    Spilled { pool: String, because: Vec<Unavailable> },
 
     #[error("admitted with one IP family: {0}")]
     FamilyMissing(Denial),

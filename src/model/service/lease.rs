@@ -17,6 +17,13 @@ pub(crate) fn qualified_lease(service: &Service, name: Option<&str>) -> String {
     }
 }
 
+impl Service {
+    /// The Lease by which kube-vip elects a node for it alone, as `namespace/name`.
+    pub fn own_lease(&self) -> String {
+        qualified_lease(self, self.lease.as_deref())
+    }
+}
+
 pub(crate) fn default_lease(service: &Service) -> String {
     format!("{DEFAULT_PREFIX}{}", service.key.name)
 }

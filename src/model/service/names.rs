@@ -11,6 +11,9 @@ pub const LEASE: &str = "kube-vip.io/leaseName";
 /// The address that kube-vip got from DHCP.
 pub const DHCP_ADDRESS: &str = "kube-vip.io/requestedIP";
 
+/// The node that kube-vip announces from.
+pub const NODE: &str = "kube-vip.io/vipHost";
+
 /// The addresses that vipam chose. Empty means that the address annotation is the user's.
 pub const ASSIGNED: &str = "vipam.io/assigned";
 /// Which values vipam wrote, where that cannot be inferred.

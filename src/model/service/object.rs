@@ -171,6 +171,11 @@ impl Service {
         Some(&self.annotation.as_ref()?.text)
     }
 
+    /// Whether it has `kube-vip.io/ignore: "true"`.
+    pub fn is_ignored(&self) -> bool {
+        self.ignored
+    }
+
     /// Its ClusterIPs, possibly with repeats.
     pub fn cluster_ips(&self) -> impl Iterator<Item = IpAddr> {
         self.cluster_ips.iter().copied()

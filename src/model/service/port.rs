@@ -13,6 +13,13 @@ pub struct Port {
     pub(crate) protocol: Protocol,
 }
 
+impl Port {
+    /// Its number, if its protocol is TCP.
+    pub fn tcp_number(self) -> Option<u16> {
+        self.number.try_into().ok().filter(|_| self.protocol == Protocol::Tcp)
+    }
+}
+
 impl Display for Port {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.number, self.protocol.name())

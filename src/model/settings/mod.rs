@@ -14,5 +14,5 @@ pub use self::mistakes::Mistakes;
 pub(crate) use self::mistakes::{Mistake, SHOWN_MISTAKES};
 pub(crate) use self::order::Order;
 pub(crate) use self::pools::{Pool, Pools, Scope, Sharing};
-pub(crate) use self::quota::{Quota, charged};
+pub(crate) use self::quota::{Quota, Tenant, charged};
 pub(crate) use self::reservations::{AddressesByOwner, Reservation, Reservations, TopLevel};

@@ -10,14 +10,26 @@ use crate::model::service::Service;
 #[derive(Clone, Debug)]
 pub(crate) struct Quota {
     pub max: usize,
-    /// A tenant is a namespace, or with this, each value of that label in a namespace.
+    /// The namespaces with one value of this label are a team, and count together.
+    pub per_namespace_label: Option<String>,
+    /// The Services with each value of this label count on their own.
     pub per_label: Option<String>,
 }
 
+/// Whose quota a Service counts against.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Tenant<'a> {
+    pub team: Option<String>,
+    /// A namespace that is in no team counts on its own.
+    namespace: Option<&'a str>,
+    pub label: Option<&'a str>,
+}
+
 impl Quota {
-    /// The namespace of `service`, and its value of the label that tells tenants apart.
-    pub fn tenant_of<'a>(&self, service: &'a Service) -> (&'a str, Option<&'a str>) {
-        (&service.key.namespace, self.per_label.as_ref().and_then(|key| service.label(key)))
+    /// `team` is the value of `per_namespace_label` on the Service's Namespace.
+    pub fn tenant_of<'a>(&self, service: &'a Service, team: Option<String>) -> Tenant<'a> {
+        let label = self.per_label.as_ref().and_then(|key| service.label(key));
+        Tenant { namespace: team.is_none().then_some(&service.key.namespace), team, label }
     }
 }
 

@@ -3,15 +3,13 @@
 use vipam::{Service, Simulator, joined, listed, names};
 
 use super::report::Report;
-use crate::load::documents::kube_vip::{KubeVip, Version};
+use crate::load::documents::kube_vip::{KubeVip, OWN_ELECTION, Version};
 use crate::load::documents::workloads::containers;
 use crate::load::documents::{Document, metadata};
 
 const READS_THE_ANNOTATION: Version = [0, 5, 12];
 const READS_LEASES_WITH_NAMESPACE: Version = [1, 1, 0];
 const SURVIVES_ANY_LEASE: Version = [1, 1, 2];
-
-const OWN_ELECTION: &str = "kube-vip.io/forcePerServiceElection";
 
 const PUBLISH: &str = "for another data plane, run the reconciler with --publish-status";
 
@@ -36,8 +34,8 @@ pub fn examine(all: &[KubeVip], workloads: &[Document], simulator: &Simulator, r
 
 /// Whether some kube-vip holds an election just for the lease of `service`.
 pub fn elects_for(all: &[KubeVip], service: &Service, simulator: &Simulator) -> bool {
-    let asks = || annotation(simulator, service, OWN_ELECTION).is_some_and(|value| value == "true");
-    all.iter().any(|kube_vip| kube_vip.elects_for_each_service || (kube_vip.elects_on_demand && asks()))
+    let annotations = metadata(&simulator.object(service.key())).annotations.unwrap_or_default();
+    all.iter().any(|kube_vip| kube_vip.elects_for(&annotations))
 }
 
 /// Sharers of which only some have an election of their own. No lease name brings those together.
@@ -57,9 +55,7 @@ pub fn elections(all: &[KubeVip], simulator: &Simulator, report: &mut Report) {
 
 fn namespaces(announcing: &[&KubeVip], simulator: &Simulator, report: &mut Report) {
     let is_unwatched = |service: &&Service| {
-        let mut able = announcing.iter().filter(|kube_vip| kube_vip.serves(service.class())).peekable();
-        able.peek().is_some()
-            && able.all(|kube_vip| kube_vip.namespace.as_ref().is_some_and(|only| *only != service.key().namespace))
+        announcing.iter().any(|it| it.serves(service.class())) && !announcing.iter().any(|it| it.watches(service))
     };
     let unwatched: Vec<_> = simulator.served().filter(is_unwatched).map(Service::key).collect();
     if !unwatched.is_empty() {
@@ -87,7 +83,7 @@ fn without_announcer(all: &[KubeVip], is_published: bool, simulator: &Simulator,
         Some(kube_vip) => format!("kube-vip ({}) announces no Services", kube_vip.title),
         None => "kube-vip was not found in a workload or a static Pod".to_owned(),
     };
-    let was_announced = |service| annotation(simulator, service, "kube-vip.io/vipHost").is_some();
+    let was_announced = |service| annotation(simulator, service, names::NODE).is_some();
     if is_published {
         report.note("kube-vip", format!("{problem}; the reconciler publishes the status for another data plane"));
     } else if let Some(kube_vip) = all.iter().find(|kube_vip| kube_vip.is_partly_hidden) {

@@ -2,7 +2,9 @@
 //! shows in another. This checks them all, and writes nothing.
 
 mod announcer;
+mod lan;
 mod policy;
+mod reachability;
 mod report;
 mod reservations;
 mod rights;
@@ -20,7 +22,14 @@ use crate::load::cluster::Cluster;
 use crate::load::documents::kube_vip::KubeVip;
 use crate::print::{labelled, progress, safe};
 
-pub async fn run(common: &Common) -> Result<Outcome> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also ask this machine's network who answers for each address of the pools, by ARP or neighbour discovery
+    #[arg(long)]
+    lan: bool,
+}
+
+pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = Cluster::connect(common).await?;
     let mut simulator = load::simulator(Some(&cluster), &[], common).await?;
     let mut report = Report::default();
@@ -29,8 +38,7 @@ pub async fn run(common: &Common) -> Result<Outcome> {
     policy::dry_run(&cluster, simulator.settings(), common, &mut report).await;
     let installation = policy::installation(&cluster, simulator.settings(), &mut report).await;
     report.ran("the installation", installation);
-    let workloads = async { Ok([cluster.workloads().await?, cluster.static_pods().await?].concat()) };
-    let workloads = report.ran("for kube-vip and other allocators", workloads.await);
+    let workloads = report.ran("for kube-vip and other allocators", cluster.programs().await);
     let announcers = workloads.as_deref().map(KubeVip::all_in).unwrap_or_default();
     if let Some(workloads) = &workloads {
         surroundings::other_allocators(workloads, &mut report);
@@ -60,6 +68,10 @@ pub async fn run(common: &Common) -> Result<Outcome> {
             reservations::examine(&simulator, common, &mut report);
             let services = services::examine(&simulator, common, &mut report);
             report.ran("the Services", services);
+            if args.lan {
+                lan::examine(&simulator, &announcers, &mut report);
+            }
+            reachability::examine(&cluster, &simulator, workloads.as_deref(), common, &mut report).await;
         }
     }
 

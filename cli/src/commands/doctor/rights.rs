@@ -11,7 +11,6 @@ use super::report::Report;
 use crate::load::cluster::{Cluster, Kind, call};
 use crate::load::documents::kubewarden::Policy;
 
-const LEASE: Kind = Kind::new("coordination.k8s.io", "v1", "Lease", "leases");
 const ACCESS_REVIEW: Kind = Kind::new("authorization.k8s.io", "v1", "SubjectAccessReview", "subjectaccessreviews");
 const ONE: &[&str] = &["get"];
 const ALL: &[&str] = &["get", "list", "watch"];
@@ -77,7 +76,7 @@ pub fn for_decisions(settings: &Settings) -> Vec<Need> {
 
 pub fn for_claims(account: &Account) -> Need {
     let object = (Some(account.namespace.clone()), Some(format!("{}-claims", account.name)));
-    Need { object, ..need(LEASE, &["get", "create", "update"], Purpose::Claims) }
+    Need { object, ..need(Kind::LEASE, &["get", "create", "update"], Purpose::Claims) }
 }
 
 pub fn for_recheck() -> [Need; 3] {

@@ -28,8 +28,9 @@ pub fn holdings(simulator: &Simulator) -> Holdings {
 
 /// Since when the Service that now has that name is recorded to hold `address`.
 pub fn held_since(memory: &Memory, simulator: &Simulator, service: &ServiceKey, address: IpAddr) -> Option<SystemTime> {
-    let entry = memory.entries().iter().find(|entry| entry.address == address && entry.holder == *service)?;
-    (entry.until.is_none() && entry.since >= created(simulator, service)).then_some(entry.since)
+    let entry =
+        memory.entries().iter().find(|it| it.address == address && it.holder == *service && it.until.is_none())?;
+    (entry.since >= created(simulator, service)).then_some(entry.since)
 }
 
 fn created(simulator: &Simulator, service: &ServiceKey) -> SystemTime {

@@ -75,6 +75,11 @@ fn row_in<'a>(simulator: &Simulator, address: IpAddr, pools: Rc<[&'a str]>) -> A
     AddressRow { address, duplicate: simulator.is_contested(address), state, reason, pools, holders }
 }
 
+/// Who holds `address`, or why it cannot be had.
+pub fn describe_address(simulator: &Simulator, address: IpAddr) -> String {
+    sentence(&address_row(simulator, address)).trim_end().to_owned()
+}
+
 pub fn sentence(row: &AddressRow) -> String {
     let pools =
         if row.pools.is_empty() { String::new() } else { format!(" (pool {})", joined(row.pools.iter(), ", ")) };

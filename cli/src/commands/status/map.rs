@@ -3,8 +3,7 @@
 use std::net::IpAddr;
 
 use anstyle::AnsiColor;
-use ipnet::{IpAddrRange, Ipv4AddrRange, Ipv6AddrRange};
-use vipam::{Availability, Family, Simulator, Usage, joined};
+use vipam::{Availability, Simulator, Usage, joined};
 
 use crate::print::{paint, safe};
 
@@ -23,12 +22,7 @@ pub fn map(simulator: &Simulator, usage: &Usage) -> String {
         _ => paint(AnsiColor::BrightBlack, 'x'),
     };
     let mut lines = Vec::new();
-    for range in simulator.ranges(usage.pool).into_iter().filter(|range| Family::of(*range.start()) == usage.family) {
-        let addresses: IpAddrRange = match range.into_inner() {
-            (IpAddr::V4(first), IpAddr::V4(last)) => Ipv4AddrRange::new(first, last).into(),
-            (IpAddr::V6(first), IpAddr::V6(last)) => Ipv6AddrRange::new(first, last).into(),
-            _ => continue,
-        };
+    for addresses in simulator.addresses_by_range(usage.pool, usage.family) {
         lines.extend(
             addresses
                 .collect::<Vec<_>>()

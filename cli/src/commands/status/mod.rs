@@ -14,6 +14,7 @@ use anyhow::Result;
 use serde::Serialize;
 use vipam::{Simulator, joined};
 
+pub use self::address::describe_address;
 use self::address::{AddressRow, address_rows, addresses_table};
 use self::map::map;
 use self::pools::{PoolRow, QuotaRow, pool_row, pools_table, quota_row, quotas_table};
@@ -46,7 +47,10 @@ struct Report<'a> {
 
 pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
     let cluster = if args.services.is_empty() { Some(Cluster::connect(common).await?) } else { None };
-    let simulator = load::simulator(cluster.as_ref(), &args.services, common).await?;
+    let mut simulator = load::simulator(cluster.as_ref(), &args.services, common).await?;
+    if let Some(cluster) = cluster.filter(|_| simulator.settings().has_teams()) {
+        load::namespaces(&mut simulator, &cluster).await?;
+    }
     load::require_pools(&simulator)?;
     match args.subject.as_deref().map(|subject| (subject, subject.parse::<IpAddr>())) {
         Some((_, Ok(address))) => history::show(address.to_canonical(), &simulator, common)?,
@@ -60,7 +64,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
 fn overview(args: &Args, simulator: &Simulator, common: &Common) -> Result<()> {
     let usage = simulator.usage();
     let mut quotas = simulator.quotas();
-    quotas.retain(|quota| common.namespace.as_ref().is_none_or(|namespace| namespace == quota.namespace));
+    quotas.retain(|quota| common.namespace.as_ref().is_none_or(|namespace| quota.namespaces.contains(&**namespace)));
     let selected = |address: &IpAddr| simulator.holders(*address).iter().any(|holder| common.selects(holder.key()));
     let report = Report {
         pools: usage.iter().map(pool_row).collect(),

@@ -1,7 +1,7 @@
 //! How full the pools and the quotas are.
 
 use serde::{Serialize, Serializer};
-use vipam::{Family, QuotaUsage, Usage};
+use vipam::{Family, QuotaUsage, Usage, joined};
 
 use crate::print::table;
 
@@ -59,7 +59,10 @@ pub fn pools_table(pools: &[PoolRow]) -> String {
 pub struct QuotaRow {
     pool: String,
     family: Family,
+    /// For a team, all its namespaces with commas between them.
     namespace: String,
+    /// `key=value`, for a quota with `perNamespaceLabel`.
+    team: Option<String>,
     /// `key=value`, for a quota with `perLabel`.
     label: Option<String>,
     used: usize,
@@ -67,14 +70,13 @@ pub struct QuotaRow {
 }
 
 pub fn quota_row(usage: &QuotaUsage) -> QuotaRow {
-    let &QuotaUsage { pool, family, namespace, label, used, max, .. } = usage;
-    let label = label.map(|(key, value)| format!("{key}={value}"));
-    QuotaRow { pool: pool.to_owned(), family, namespace: namespace.to_owned(), label, used, max }
+    let QuotaUsage { pool, family, namespaces, team, label, used, max } = usage.clone();
+    QuotaRow { pool: pool.to_owned(), family, namespace: joined(namespaces, ","), team, label, used, max }
 }
 
 pub fn quotas_table(quotas: &[QuotaRow]) -> Option<String> {
     let cells = |row: &QuotaRow| {
-        let (label, quota) = (row.label.clone().unwrap_or_default(), format!("{} of {}", row.used, row.max));
+        let (label, quota) = (joined(row.team.iter().chain(&row.label), ","), format!("{} of {}", row.used, row.max));
         [row.pool.clone(), row.family.to_string(), row.namespace.clone(), label, quota]
     };
     (!quotas.is_empty()).then(|| table(["POOL", "FAMILY", "NAMESPACE", "LABEL", "QUOTA"], quotas.iter().map(cells)))

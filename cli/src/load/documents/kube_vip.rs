@@ -4,10 +4,13 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 use vipam::names::DEFAULT_CLASS;
+use vipam::{Labels, Service};
 
 use super::document::{Document, is_true, split, text};
 use super::helm;
 use super::workloads::{Container, containers};
+
+pub const OWN_ELECTION: &str = "kube-vip.io/forcePerServiceElection";
 
 pub type Version = [u32; 3];
 
@@ -27,6 +30,12 @@ pub struct KubeVip {
     pub elects_on_demand: bool,
     /// The only one that it watches.
     pub namespace: Option<String>,
+    /// The one that it runs in.
+    pub home: Option<String>,
+    pub uses_arp: bool,
+    pub interface: Option<String>,
+    /// The Lease that elects one node for all Services, unless each has an election.
+    pub common_lease: String,
     pub class: String,
     pub serves_classless: bool,
     /// The API server's addresses, if it announces those.
@@ -52,11 +61,23 @@ impl KubeVip {
         self.announces_services && class.map_or(self.serves_classless, |class| class == self.class)
     }
 
+    /// Whether it announces `service`, if it runs.
+    pub fn watches(&self, service: &Service) -> bool {
+        self.serves(service.class()) && self.namespace.as_ref().is_none_or(|only| *only == service.key().namespace)
+    }
+
+    /// Whether it holds an election just for the lease of the Service with these `annotations`.
+    pub fn elects_for(&self, annotations: &Labels) -> bool {
+        let asks = annotations.get(OWN_ELECTION).is_some_and(|value| value == "true");
+        self.elects_for_each_service || (self.elects_on_demand && asks)
+    }
+
     fn of_container(container: Container) -> Self {
         let setting = |variable: &str, flag: &str| container.variable(variable).or_else(|| container.flag(flag).pop());
         Self {
             version: container.image().split('@').next().and_then(|image| version(image.rsplit_once(':')?.1)),
             is_down: container.is_scaled_to_zero || container.has_no_ready_pod,
+            home: container.workload.namespace(),
             is_partly_hidden: container.hides("svc_enable") || setting("config_file", "config-file").is_some(),
             ..Self::configured(container.workload.title(), setting)
         }
@@ -99,6 +120,13 @@ impl KubeVip {
             elects_for_each_service: switch("svc_election", "servicesElection") == Some(true),
             elects_on_demand: switch("per_service_election_on_demand", "perServiceElectionOnDemand") == Some(true),
             namespace: setting("svc_namespace", "serviceNamespace").filter(|name| !name.is_empty()),
+            home: None,
+            uses_arp: switch("vip_arp", "arp") == Some(true),
+            interface: [setting("vip_servicesinterface", "serviceInterface"), setting("vip_interface", "interface")]
+                .into_iter()
+                .flatten()
+                .find(|name| !name.is_empty()),
+            common_lease: setting("svc_leasename", "servicesLeaseName").unwrap_or_else(|| "plndr-svcs-lock".into()),
             class,
             serves_classless,
             control_plane,
@@ -106,7 +134,7 @@ impl KubeVip {
     }
 }
 
-fn is_kube_vip(container: &Container) -> bool {
+pub fn is_kube_vip(container: &Container) -> bool {
     let program = container.image().rsplit('/').next().and_then(|image| image.split([':', '@']).next());
     !container.runs("cloud-provider")
         && (matches!(program, Some("kube-vip" | "kube-vip-iptables")) || container.name() == "kube-vip")

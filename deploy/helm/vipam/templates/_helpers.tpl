@@ -106,7 +106,7 @@ app.kubernetes.io/component: {{ index . 1 }}
 {{- end }}
 
 {{- define "vipam.readsNamespaces" -}}
-{{ range .Values.settings.pools }}{{ if kindIs "map" .namespaceSelector }}true{{ end }}{{ end }}
+{{ range .Values.settings.pools }}{{ if or (kindIs "map" .namespaceSelector) (not (kindIs "invalid" (.quota).perNamespaceLabel)) }}true{{ end }}{{ end }}
 {{- end }}
 
 {{/* "true" unless the settings turn the ClusterIP guard off. YAML 1.1 reads a bare `off` as false. */}}

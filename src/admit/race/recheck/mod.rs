@@ -115,7 +115,14 @@ fn check_partners(context: &Context, line: &Line, address: IpAddr) -> Result<(),
 
 fn at_quota(context: &Context, line: &Line, address: IpAddr, denial: Denial) -> Denial {
     let Denial::NotPermitted { pools, .. } = denial else { return denial };
-    let stored = context.services().map(|services| services.load_balancers_in(context.namespace())).unwrap_or_default();
+    let Ok((services, all)) = context.services().and_then(|services| Ok((services, context.view.pools()?))) else {
+        return Denial::NotPermitted { address, pools };
+    };
+    let mut stored = Vec::new();
+    for (pool, quota) in all.containing(address).filter_map(|pool| Some((pool, pool.quota.as_ref()?))) {
+        let tenant = |service| context.view.tenant_of(service, quota).ok();
+        stored.extend(services.holding_any_of(&pool.addresses).filter(|it| tenant(it) == tenant(context.incoming)));
+    }
     let winner = line.earlier().rev().find(|key| stored.iter().any(|service| service.key == **key));
     Denial::OvertakenAtQuota {
         address,

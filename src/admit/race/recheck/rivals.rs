@@ -22,7 +22,7 @@ impl<'a> Rivals<'a> {
         self.addresses.iter().all(|address| self.pools.reserved_for(*address).contains(self.service))
     }
 
-    /// This covers quotas too: a quota counts within one namespace, and two Services there may use the same pools.
+    /// This covers quotas too: only a Service that may use a pool can count against its quota.
     pub fn include(&self, other: &ServiceKey) -> bool {
         self.addresses.iter().any(|address| self.could_take(other, *address))
     }

@@ -236,8 +236,8 @@ name: vipam
 readme: |
   # vipam on Kubewarden
 
-  vipam gives each `type: LoadBalancer` Service its IP address while the API server admits it. It writes the address to the
-  annotation `kube-vip.io/loadbalancerIPs`, and kube-vip announces it. It needs Kubewarden 1.33 and Kubernetes 1.30, or later.
+  vipam gives each `type: LoadBalancer` Service its IP address while the API server admits it, and kube-vip announces that.
+  It needs Kubewarden 1.33 and Kubernetes 1.30, or later.
 
   ## The policy
 
@@ -264,43 +264,25 @@ readme: |
       - {apiVersion: v1, kind: Service}
   ```
 
-  Every new LoadBalancer now gets a free address from the pool, or the one that it names in `spec.loadBalancerIP`. If the pool
-  is full or that address is taken, the Service is denied with the reason. A live Service keeps its address. Kubewarden skips
-  its own namespace, so a LoadBalancer there gets no address.
+  Each new LoadBalancer now gets a free address, or the one that it names in `spec.loadBalancerIP`, or is denied with the reason.
+  Kubewarden skips its own namespace, so a LoadBalancer there gets none.
 
-  Keep the `matchConditions`, which `kwctl scaffold manifest` leaves out. Without them, no Service of any type can be written
-  while the policy-server is down.
+  Keep the `matchConditions`, which `kwctl scaffold` leaves out, or no Service can be written while the policy-server is down. Run
+  `vipam check policy.yaml` before each change, because invalid settings stop a policy-server, with every policy on it.
 
-  Invalid settings stop a policy-server from starting, with every policy on it. So run `vipam check policy.yaml` before you
-  apply a change.
-
-  ## Services that are created at the same instant
-
-  vipam derives a new Service's ClusterIP and nodePort from its address, so the API server refuses the second of two Services
-  that reach for one address. The message is "provided IP is already allocated" or "provided port is already allocated".
-  Nothing is stored then, so send it again.
-
-  A few races take more than that to stop, such as those for a quota. The reply then has a warning that says so, and
-  vipam's Helm chart adds what is needed.
+  Of two simultaneous Services that reach for one address, the second fails with "provided IP is already allocated" or "provided
+  port is already allocated". Send it again. A few races take vipam's Helm chart to stop, and the reply warns of those.
 
   ## Test your settings with kwctl
 
-  The policy looks at the cluster, so `kwctl run` needs a recorded session of its lookups. `vipam fixture` makes one without
-  a cluster, and prints the command that uses it:
-
-  ```console
-  $ vipam fixture --settings policy.yaml service.yaml --to web
-  kwctl run --allow-context-aware --request-path web/request.json --settings-path web/settings.json --replay-host-capabilities-interactions web/session.yml annotated-policy.wasm
-  ```
+  `vipam fixture --settings policy.yaml service.yaml --to web` records the policy's lookups without a cluster, and prints the
+  `kwctl run` command that replays them. kwctl replays strictly, so record again after any change, with the module's own release.
 
   | Flag | Effect |
   |---|---|
-  | `--services FILE` | What the cluster has, as `kubectl get services -A -o yaml` prints it. Namespaces, ConfigMaps, IPAddresses and a ServiceCIDR in the file count too. Without one, the range of ClusterIPs is kubeadm's. |
-  | `--old FILE` | The Service as it is stored, which makes the request an update. |
-  | `--default-rights` | Lets the policy read only Services and Namespaces, as it does without the chart. |
+  | `--services FILE` | Supplies what the cluster has, as `kubectl get -o yaml` prints it. |
+  | `--old FILE` | Makes the request an update of that Service. |
+  | `--default-rights` | Lets the policy read only Services and Namespaces, as without the chart. |
   | `--dry-run` | Makes the request a server dry run. |
-  | `--module NAME` | The file or `registry://` name to put in the command. |
-
-  kwctl replays a session strictly. Write it again when the settings or the Service change, and use the `vipam` command of the
-  module's release. If the settings are invalid, the files are written all the same, and the exit code is 1.
+  | `--module NAME` | Puts that file or `registry://` name in the command. |
 version: "0.4.0"

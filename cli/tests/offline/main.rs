@@ -138,7 +138,8 @@ fn the_guide_shows_real_output() {
             let (name, text) = file.split_once('\n').unwrap();
             fs::write(folder.path().join(name), text).unwrap();
         }
-        for example in block.strip_prefix("console").into_iter().flat_map(|text| text.trim_end().split("\n$ ").skip(1)) {
+        for example in block.strip_prefix("console").into_iter().flat_map(|text| text.trim_end().split("\n$ ").skip(1))
+        {
             let (command, shown) = example.split_once('\n').unwrap();
             let output = shell(&format!("cd {} && {command} 2>&1", folder.path().display()), "");
             assert_eq!((output.code, output.stdout.trim_end()), (Some(0), shown), "{command}");

@@ -186,6 +186,7 @@ fn doctor_checks_kube_vip_and_the_requests_that_were_never_followed() {
     let lab = Lab::install(plane, vipam_e2e::HostKind::from_environment(""), LAN);
     lab.vipam("doctor", "").exits(1).says("default/web would get 192.0.2.6").says("did you mean vipam.io/sharing-key");
     lab.api.patch("default/web", "metadata: {annotations: {lbipam.cilium.io/ips: null}}").ok();
+    crate::explain::bring_up(&lab);
     lab.vipam("doctor", "").exits(0).says("the reconciler publishes the status").says("scan: exposed would be safe");
 
     lab.kubectl("delete deployment -n vipam vipam-reconciler", "").ok();

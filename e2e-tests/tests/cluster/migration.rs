@@ -71,6 +71,7 @@ fn from_kube_vip_cloud_provider() {
     before.remove("default/z-new");
     assert_eq!(after, before);
     lab.vipam("reconcile --include-unmarked", "").exits(0).says("Nothing to do");
+    crate::explain::bring_up(&lab);
     lab.vipam("doctor", "").exits(0);
     lab.kubectl("delete service legacy --timeout=20s", "").ok();
 
@@ -118,6 +119,7 @@ fn from_metallb() {
     lab.vipam("reconcile", "").exits(0).says("adopt the status address");
     assert_eq!((holdings(&lab.api), announced(&lab.api)), (before.clone(), before.clone()));
     assert!(lab.api.load_balancers().iter().all(|service| service["spec"]["loadBalancerIP"].is_null()));
+    crate::explain::bring_up(&lab);
     lab.vipam("doctor", "").exits(0).says("nothing is amiss");
 
     lab.kubectl("delete service plain --timeout=20s", "").ok();

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use vipam_e2e::{Network, Node, Output, addresses, binary, eventually, isolated, run};
+use vipam_e2e::{Network, Node, Output, addresses, binary, eventually, isolated, run, source};
 
 use crate::workloads::{backend, create_deployment, in_front_of, kube_vip, reaches, scale};
 use crate::{install_webhook, load_image, required, settings};
@@ -42,7 +42,7 @@ fn beside_kube_vip() {
 
         let on = |interface| format!("metadata: {{annotations: {{kube-vip.io/serviceInterface: {interface}}}}}");
         create(&node, "nowhere", &on("eth7"));
-        finds(&node, "nowhere", "announcer", "eth7");
+        finds(&node, "nowhere", "announcer", "on the interface eth7");
         // Linux answers ARP for the addresses of all its interfaces, so only IPv6 shows this mistake.
         Network::ip("link add storage up type bridge");
         create(&node, "elsewhere", &(on("storage") + ", spec: {ipFamilies: [IPv6]}"));
@@ -88,13 +88,15 @@ fn finds_faults_in_the_cluster(node: &Node, announce: impl Fn(&Value)) {
     let faults = [
         ("class", "spec: {loadBalancerClass: kube-vip.io/kube-vip-clas}", "owner", "mean kube-vip.io/kube-vip-class?"),
         ("ignored", "metadata: {annotations: {kube-vip.io/ignore: 'true'}}", "owner", "kube-vip.io/ignore"),
-        ("pending", small, "address", "pool \"small\" is full"),
+        ("pending", small, "address", "pool \"small\" has 0 of 1 left"),
         ("selector", "spec: {selector: {app: wbe}}", "endpoints", "app=wbe matches no running Pod"),
         ("named", "spec: {ports: [{port: 80, targetPort: htp}]}", "endpoints", "targetPort \"htp\""),
         ("local", "spec: {externalTrafficPolicy: Local, selector: {app: sick}}", "endpoints", "Local, and no Pod"),
     ];
     faults.iter().for_each(|(name, patch, ..)| _ = create(node, name, patch));
     faults.iter().for_each(|(name, _, step, text)| finds(node, name, step, text));
+    let (output, readme) = (on_client(node, "explain named").stdout, std::fs::read_to_string(source("README.md")));
+    assert!(readme.unwrap().contains(&output[output.find("  broken").unwrap()..]), "{output}");
     finds(node, "two", "holders", "default/one holds 192.0.2.99 too");
     finds(node, "192.0.2.101", "address", "no LoadBalancer has it");
 
@@ -134,6 +136,12 @@ fn finds_a_stranger(node: &Node) {
     let start = Instant::now();
     on_client(node, "doctor --lan").exits(1).says(&exclude).says(&format!("{} ({STRANGER})", free[1]));
     println!("seen: doctor --lan on 51 addresses of each family took {:.1?}", start.elapsed());
+
+    // The stranger has a free address of the large pool, and is not asked for it.
+    node.write("large.yaml", "pools: [{name: large, addresses: ['2001:db8::/64', 203.0.113.1]}]");
+    let large = on_client(node, &format!("doctor --lan --settings {}", node.path("large.yaml").display()));
+    let large = large.says("only its held and reserved IPv6").says("203.0.113.1: this machine is not on that network");
+    assert!(!large.stdout.contains(STRANGER), "{}", large.stdout);
 
     let (start, mut unprivileged) = (Instant::now(), Network::as_client("setpriv".as_ref()));
     unprivileged.args(["--bounding-set=-all", "--inh-caps=-all"]).arg(binary("vipam"));

@@ -106,8 +106,10 @@ pub fn holders(subject: &Subject) -> Step {
             let is_sure = sight.lacks_settings.is_none() || !service.ports().is_disjoint(&other.ports());
             let pair = if subject.is_served() { [*service, other] } else { [other, *service] };
             if is_sure && simulator.are_rivals(address, pair) {
-                let remedy =
-                    format!("run `vipam reconcile`, or annotate one of them with {}={address}", names::REASSIGN);
+                let remedy = format!(
+                    "name another address in the manifest of one, or annotate it with {}={address}",
+                    names::REASSIGN
+                );
                 return Step::broken(HOLDERS, format!("{} holds {address} too", other.key()), remedy);
             }
             sharers.push(other.key());

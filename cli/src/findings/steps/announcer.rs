@@ -55,18 +55,21 @@ pub fn step(subject: &Subject, lacks_endpoints: bool) -> Step {
     }
 }
 
+/// kube-vip does not log that an interface is missing, which is the commonest cause, so this names the interface.
 fn not_taken_up(subject: &Subject, sign: String) -> Step {
-    let (name, interface) = (&subject.service.key().name, interface(subject));
+    let key = subject.service.key();
     let is_about_it = |line: &&String| {
-        let mut words = line.split(|letter: char| !letter.is_ascii_alphanumeric() && !"-._".contains(letter));
-        words.any(|word| word == name || Some(word) == subject.annotation(names::INTERFACE))
+        let words: Vec<_> = line.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-').collect();
+        words.contains(&key.name.as_str()) && words.contains(&key.namespace.as_str())
     };
     let logged = subject.traffic.errors.iter().rfind(is_about_it).map(|line| format!("\nkube-vip logged: {line}"));
-    let remedy = match interface {
-        Some(interface) => format!("check that kube-vip runs, and that its node has the interface {interface}"),
-        None => "check that kube-vip runs, and read its log".into(),
+    let (on, remedy) = match interface(subject) {
+        Some(name) => {
+            (format!(" on the interface {name}"), format!("check that the nodes have {name}, and read kube-vip's log"))
+        }
+        None => (String::new(), "check that kube-vip runs, and read its log".into()),
     };
-    Step::broken(STEP, format!("no node has taken it up: {sign}{}", logged.unwrap_or_default()), remedy)
+    Step::broken(STEP, format!("no node has taken it up{on}: {sign}{}", logged.unwrap_or_default()), remedy)
 }
 
 fn announcement(subject: &Subject) -> String {

@@ -1,7 +1,7 @@
 //! The fifth step: is a ready Pod behind each port? kube-proxy drops or refuses the traffic of a port that has none.
 
 use k8s_openapi::api::core::v1::ServicePort;
-use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
+use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use vipam::{joined, listed};
 
@@ -16,7 +16,7 @@ pub fn step(subject: &Subject, node: Option<&str>) -> Step {
         Err(cause) => return Step::skipped(STEP, cause),
     };
     let spec = subject.object.spec.clone().unwrap_or_default();
-    if slices.iter().flat_map(endpoints).next().is_none() {
+    if slices.iter().all(|slice| slice.endpoints.is_empty()) {
         return match spec.selector.filter(|selector| !selector.is_empty()) {
             None => Step::broken(STEP, "it has neither a selector nor endpoints", "add a selector or an EndpointSlice"),
             Some(selector) => {
@@ -39,18 +39,14 @@ pub fn step(subject: &Subject, node: Option<&str>) -> Step {
     Step::ok(STEP, joined(counts, ", ") + &place)
 }
 
-fn endpoints(slice: &EndpointSlice) -> impl Iterator<Item = &Endpoint> {
-    slice.endpoints.iter()
-}
-
 fn ready_for(port: &ServicePort, slices: &[EndpointSlice], is_local: bool, node: Option<&str>) -> Result<usize, Step> {
     let (number, name) = (port.port, port.name.as_deref().unwrap_or_default());
     let has_port =
         |slice: &&EndpointSlice| slice.ports.iter().flatten().any(|it| it.name.as_deref().unwrap_or_default() == name);
     // A dual-stack Service has each Pod in a slice of each family.
-    let family = slices.iter().find(|slice| endpoints(slice).next().is_some()).map(|slice| &slice.address_type);
+    let family = slices.iter().find(|slice| !slice.endpoints.is_empty()).map(|slice| &slice.address_type);
     let of_family = slices.iter().filter(|slice| Some(&slice.address_type) == family);
-    let all: Vec<_> = of_family.filter(has_port).flat_map(endpoints).collect();
+    let all: Vec<_> = of_family.filter(has_port).flat_map(|slice| &slice.endpoints).collect();
     let ready: Vec<_> = all.iter().filter(|it| it.conditions.as_ref().and_then(|it| it.ready) != Some(false)).collect();
     let here = ready.iter().filter(|it| !is_local || node.is_none() || it.node_name.as_deref() == node).count();
     let local = if is_local { "traffic is Local, and " } else { "" };

@@ -63,7 +63,7 @@ fmt: rust
 	cargo fmt --all
 
 quick: rust
-	cargo test --locked --package vipam --test rules -- $(ONLY)
+	cargo test --locked --package vipam --lib --test rules -- $(ONLY)
 
 unit-tests: binaries
 	@$(TOOLS) helm kubectl

@@ -116,8 +116,8 @@ impl Applied {
         self.owns_blank_field |= manager.has_field() && !has_value;
         self.may_blank_field |= manager.operation != "Apply";
         self.has_external_ips |= manager.fields_v1.spec.external_ips.is_some();
-        self.has_peer_addresses |= manager.has_annotation(&names::PEER_ADDRESSES);
-        self.has_pool |= manager.has_annotation(&[names::POOL]) || manager.has_annotation(&names::PEER_POOL);
+        self.has_peer_addresses |= manager.has_annotation(names::PEER_ADDRESSES);
+        self.has_pool |= manager.has_annotation(&[names::POOL]) || manager.has_annotation(names::PEER_POOL);
         self.has_lease |= manager.has_annotation(&[names::LEASE]);
         self.has_interface |= manager.has_annotation(&[names::INTERFACE]);
     }

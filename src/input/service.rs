@@ -161,10 +161,10 @@ impl<'a> Annotations<'a> {
     fn take_peers(&mut self) -> PeerAnnotations {
         let first = |values: Vec<PeerValue>| Some(values.into_iter().next()?.text);
         PeerAnnotations {
-            addresses: self.take_spellings(&names::PEER_ADDRESSES),
-            pools: self.take_spellings(&names::PEER_POOL),
-            sharing_key: first(self.take_spellings(&names::PEER_SHARING_KEY)),
-            share_with: first(self.take_spellings(&names::PEER_SHARE_WITH)),
+            addresses: self.take_spellings(names::PEER_ADDRESSES),
+            pools: self.take_spellings(names::PEER_POOL),
+            sharing_key: first(self.take_spellings(names::PEER_SHARING_KEY)),
+            share_with: first(self.take_spellings(names::PEER_SHARE_WITH)),
         }
     }
 

@@ -131,7 +131,8 @@ pub(crate) fn introduced_obstacle(
     }
 }
 
-/// All that [`conflict`] reads of a holder of `address`, but for its ports and whom it replaces.
+/// All that [`conflict`] reads of a holder of `address`, but for a port in common and whom it replaces. The search for
+/// duplicates compares only one of the holders that are alike, so it misses a rule that reads anything else.
 pub(crate) fn likeness<'a>(
     holder: &'a Service,
     coverage: &Coverage,

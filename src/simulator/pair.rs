@@ -18,7 +18,8 @@ pub struct Pair<'a> {
 }
 
 impl Pair<'_> {
-    /// Whether they work together on the address: on different ports, and announced by one node.
+    /// Whether they work together on the address: on different ports, and announced by one node. The reconciler
+    /// does not part such Services, whatever the sharing rules now say.
     pub fn cooperates(&self) -> bool {
         let [first, second] = self.services;
         // One owner's selectors may differ while they are being changed.

@@ -120,6 +120,7 @@ fn the_recipes_do_what_they_say() {
 
     assert!(recipe("Renumbering a network").create(lb("a/web")).address().starts_with("198.51.100."));
 }
+
 #[test]
 fn every_link_leads_to_a_page_and_a_heading() {
     let manual = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());

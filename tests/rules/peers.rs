@@ -31,7 +31,7 @@ fn if_created_again(world: &World, key: &str) -> Option<String> {
 
 #[test]
 fn every_spelling_of_an_address_is_a_request() {
-    for annotation in PEER_ADDRESSES {
+    for &annotation in PEER_ADDRESSES {
         let asking = |key, address| lb(key).annotate(annotation, address);
         let mut world = world("");
         world.create(asking("a/web", " 192.0.2.12, ")).gets("192.0.2.12").marked(None).field(None).quietly();

@@ -25,6 +25,12 @@ pub fn files() -> Result<Vec<(&'static str, String)>> {
         ("deploy/helm/vipam/annotations.yaml", format!("{NOTICE}{}", serde_saphyr::to_string(&annotations)?)),
         ("questions-ui.yml", format!("{NOTICE}{questions}")),
         ("artifacthub-pkg.yml", format!("{NOTICE}{}", serde_saphyr::to_string(&artifact_hub(&questions)?)?)),
+    ])
+}
+
+/// The same for what is rendered from the chart, which includes some of those files.
+pub fn rendered_files() -> Result<Vec<(&'static str, String)>> {
+    Ok(vec![
         ("deploy/kubewarden.yaml", manifests("module=registry://registry.example.com/vipam/policy:VERSION")?),
         ("deploy/webhook.yaml", manifests("runtime=webhook,image.repository=registry.example.com/vipam/vipam")?),
     ])
@@ -148,7 +154,7 @@ mod tests {
     #[test]
     fn generated_files_are_current() {
         enter_root();
-        for (path, text) in files().unwrap() {
+        for (path, text) in [files().unwrap(), rendered_files().unwrap()].concat() {
             assert!(read(path).unwrap() == text, "{path} is out of date; run `make generate`");
         }
     }

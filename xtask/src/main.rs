@@ -10,7 +10,7 @@ fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["annotate", module, output] => Ok(std::fs::write(output, annotate::annotated(module)?)?),
-        ["generate"] => generate::files()?.into_iter().try_for_each(|(path, text)| Ok(std::fs::write(path, text)?)),
+        ["generate"] => write(generate::files()?).and_then(|()| write(generate::rendered_files()?)),
         _ => bail!("usage: xtask annotate MODULE OUTPUT | xtask generate"),
     }
 }
@@ -20,6 +20,10 @@ fn usage() -> Result<String> {
     let page = read("docs/kubewarden.md")?;
     let sections = page.split("\n## ").take_while(|section| !section.contains("]("));
     Ok(sections.collect::<Vec<_>>().join("\n## "))
+}
+
+fn write(files: Vec<(&str, String)>) -> Result<()> {
+    files.into_iter().try_for_each(|(path, text)| Ok(std::fs::write(path, text)?))
 }
 
 fn read(path: &str) -> Result<String> {

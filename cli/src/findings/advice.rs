@@ -8,7 +8,7 @@ use vipam::listed;
 /// `pins` are addresses, each with whoever asks for it.
 pub fn exposed_pins<'a>(pins: impl IntoIterator<Item = (&'a IpAddr, impl Display)>) -> String {
     format!(
-        "pinned where others are assigned, so a Service that comes first can take it: {}; `vipam lock` prevents that",
+        "pinned inside a pool, so a Service that is created earlier can be assigned it: {}; `vipam lock` prevents that",
         listed(pins.into_iter().map(|(address, asker)| format!("{address} of {asker}")))
     )
 }

@@ -12,7 +12,7 @@ const SPEC_FIELDS: [&str; 4] = ["type", "loadBalancerIP", "externalIPs", "ipFami
 
 /// Cuts `managedFields`, which are most of an object's size, down to what shows who asked for an address, and when.
 pub fn keep_only_history(entries: &mut Vec<ManagedFieldsEntry>) {
-    let annotations = [&ANNOTATIONS[..], &names::PEER_ADDRESSES, &names::PEER_POOL].concat();
+    let annotations = [&ANNOTATIONS[..], names::PEER_ADDRESSES, names::PEER_POOL].concat();
     entries.retain_mut(|entry| {
         let Some(FieldsV1(fields)) = &mut entry.fields_v1 else { return false };
         let own_annotations = owned(&fields["f:metadata"]["f:annotations"], names::bears_on_addresses);

@@ -75,6 +75,7 @@ fn csv_has_one_row_for_each_address_and_no_formula() {
     assert_eq!(output.stdout.lines().collect::<Vec<_>>(), expected);
     vipam("check -o csv ../examples/home-lab.yaml", "").has(2, "only for the overview");
 }
+
 #[test]
 fn status_shows_a_teams_quota() {
     let namespace =

@@ -21,7 +21,7 @@ fn helm(plane: &ControlPlane, program: &str, flags: &[&str], service: &Value) ->
 #[test]
 fn every_allocators_address_annotation_is_followed_on_a_create_and_an_update() {
     let lab = Lab::start(TWO);
-    for annotation in names::PEER_ADDRESSES {
+    for &annotation in names::PEER_ADDRESSES {
         let asking = |address: &str| {
             let value = if annotation.contains("calico") { json!([address]).to_string() } else { address.to_owned() };
             annotated("web", json!({annotation: value})).to_string()

@@ -34,9 +34,9 @@ pub const DECISIVE: [&str; 10] =
     [ADDRESSES, IGNORE, LEASE, ASSIGNED, WRITTEN, POOL, SHARING_KEY, SHARE_WITH, REPLACES, REASSIGN];
 
 // Other allocators' counterparts of four annotations. The first that a Service has counts, so an old spelling follows its
-// present one. A new entry needs only `make generate`.
-/// Like [`ADDRESSES`].
-pub const PEER_ADDRESSES: [&str; 9] = [
+// present one. A new entry also needs a line in docs/annotations.md, and `make generate`.
+/// Like `spec.loadBalancerIP`, for both families.
+pub const PEER_ADDRESSES: &[&str] = &[
     "metallb.io/loadBalancerIPs",
     "metallb.universe.tf/loadBalancerIPs",
     "lbipam.cilium.io/ips",
@@ -48,20 +48,20 @@ pub const PEER_ADDRESSES: [&str; 9] = [
     "loxilb.io/staticIP",
 ];
 /// Like [`POOL`].
-pub const PEER_POOL: [&str; 2] = ["metallb.io/address-pool", "metallb.universe.tf/address-pool"];
-pub(crate) const PEER_SHARING_KEY: [&str; 4] = [
+pub const PEER_POOL: &[&str] = &["metallb.io/address-pool", "metallb.universe.tf/address-pool"];
+pub(crate) const PEER_SHARING_KEY: &[&str] = &[
     "metallb.io/allow-shared-ip",
     "metallb.universe.tf/allow-shared-ip",
     "lbipam.cilium.io/sharing-key",
     "io.cilium/lb-ipam-sharing-key",
 ];
 /// Like [`SHARE_WITH`].
-pub const PEER_SHARE_WITH: [&str; 2] =
-    ["lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"];
+pub const PEER_SHARE_WITH: &[&str] =
+    &["lbipam.cilium.io/sharing-cross-namespace", "io.cilium/lb-ipam-sharing-cross-namespace"];
 
 /// All the annotations of other allocators that vipam honours.
 pub fn peer_annotations() -> impl Iterator<Item = &'static str> {
-    [&PEER_ADDRESSES[..], &PEER_POOL, &PEER_SHARING_KEY, &PEER_SHARE_WITH].into_iter().flatten().copied()
+    [PEER_ADDRESSES, PEER_POOL, PEER_SHARING_KEY, PEER_SHARE_WITH].into_iter().flatten().copied()
 }
 
 /// Whether the annotation `key` is vipam's, kube-vip's or one of those. No other has a bearing on an address.

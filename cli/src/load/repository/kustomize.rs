@@ -94,7 +94,8 @@ fn kubectl(folder: &Path, origin: &str) -> Result<Vec<Packed>> {
         .context("cannot run kubectl")?;
     let errors = String::from_utf8_lossy(&output.stderr);
     // kustomize wraps the cause in a line for each level, and ends with the cause itself.
-    let last = errors.lines().rfind(|line| line.contains(char::is_alphabetic)).unwrap_or_default().trim();
+    let last = errors.lines().rfind(|line| line.contains(char::is_alphabetic)).unwrap_or_default();
+    let last = last.trim().trim_start_matches(['`', ':', ' ']);
     ensure!(output.status.success(), "{}", &last[last.ceil_char_boundary(last.len().saturating_sub(CAUSE_BYTES))..]);
     Ok(parse(origin, &output.stdout)?.documents)
 }

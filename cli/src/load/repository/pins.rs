@@ -51,7 +51,7 @@ pub fn find(document: &Document, is_certain: bool) -> Vec<(IpAddr, Pin)> {
         is_release: helm::is_release(document),
         invites_other_namespaces: [names::SHARE_WITH]
             .iter()
-            .chain(&names::PEER_SHARE_WITH)
+            .chain(names::PEER_SHARE_WITH)
             .any(|key| json.contains(key)),
         is_one_of_several: false,
     };
@@ -72,7 +72,7 @@ pub fn in_template(text: &str, origin: &str) -> Vec<(IpAddr, Pin)> {
 /// Whether `text` has the name of a field or annotation by which a Service asks. Helm's `--set` escapes its dots.
 fn is_request_key(text: &str) -> bool {
     let text = text.to_ascii_lowercase().replace('\\', "");
-    let mut keys = ["loadBalancerIP", "externalIPs"].iter().chain(&names::PEER_ADDRESSES);
+    let mut keys = ["loadBalancerIP", "externalIPs"].iter().chain(names::PEER_ADDRESSES);
     keys.any(|key| text.contains(&key.to_ascii_lowercase()))
 }
 

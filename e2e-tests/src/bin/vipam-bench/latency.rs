@@ -72,6 +72,8 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
         routes.push((name, module, (host, false)));
     }
     rig.register(&routes.iter().map(|(.., route)| *route).collect::<Vec<_>>());
+    let whole = rig.as_the_chart_runs_it(routes.len(), &settings("all"));
+    routes.push(("vipam-webhook, as the chart runs it".into(), "vipam", (&whole, false)));
     // With a class of its own, MetalLB leaves the other cases' Services and the stored ones alone.
     let controller = metallb.map(|metallb| metallb.start(&rig.plane, Some(METALLB_CLASS)));
     if kinds.iter().any(|kind| matches!(kind, HostKind::PolicyServer(..))) {

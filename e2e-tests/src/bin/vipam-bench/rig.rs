@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use vipam_e2e::{
-    ControlPlane, Host, HostKind, Recheck, binary, eventually, free_port, in_parallel, module, run, source,
+    ControlPlane, Host, HostKind, Recheck, addresses, binary, eventually, free_port, in_parallel, module, run, source,
+    yaml,
 };
 
 use crate::workload::{NAMESPACES, memory, new_service, stored_service};
@@ -77,14 +78,7 @@ impl Rig {
 
     /// Sends each host the creates that are labelled `bench` with its index: to its recheck too, where that is `true`.
     pub fn register(&self, hosts: &[(&Host, bool)]) {
-        let webhook = |index: usize, url: String| {
-            json!({
-                "name": format!("host-{index}.bench.vipam.io"), "admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun",
-                "clientConfig": {"url": url, "caBundle": self.plane.pki.ca_bundle()},
-                "objectSelector": {"matchLabels": {"bench": index.to_string()}},
-                "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE"]}],
-            })
-        };
+        let webhook = |index, url| self.webhook(index, url);
         self.plane.kubectl("delete mutatingwebhookconfiguration,validatingwebhookconfiguration --all", "").ok();
         let mut mutating = Vec::new();
         let mut validating = Vec::new();
@@ -94,13 +88,38 @@ impl Rig {
         }
         // A yardstick leaves no trace, so one more webhook, which nothing answers, shows that these are in force.
         let mark = format!("https://127.0.0.1:{}/", free_port());
-        mutating.push(webhook(hosts.len(), mark.clone()));
+        mutating.push(webhook(usize::MAX, mark.clone()));
         for (kind, webhooks) in [("validating", validating), ("mutating", mutating)] {
             let path = format!("/apis/admissionregistration.k8s.io/v1/{kind}webhookconfigurations");
             self.plane.api.post(&path, &json!({"metadata": {"name": "bench"}, "webhooks": webhooks})).ok();
         }
-        let probe = routed(new_service("default", "probe"), Some(hosts.len()));
+        let probe = routed(new_service("default", "probe"), Some(usize::MAX));
         eventually("it is registered", || self.plane.api.dry_run(&probe).message().contains(&mark).then_some(()));
+    }
+
+    /// Starts vipam's webhook for the creates of that index, with the chart's `matchConditions` and its secret path.
+    pub fn as_the_chart_runs_it(&self, index: usize, settings: &Value) -> Host {
+        let (port, kind) = (free_port(), HostKind::webhook("--secret-route=chart-webhook"));
+        let manifests = std::fs::read_to_string(source("deploy/webhook.yaml")).unwrap();
+        let chart = yaml(manifests.split("\n---\n").find(|it| it.contains("\nkind: MutatingWebhookConf")).unwrap());
+        let mut webhook = self.webhook(index, format!("https://127.0.0.1:{port}{}", kind.route()));
+        webhook["matchConditions"] = chart["webhooks"][0]["matchConditions"].clone();
+        let path = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations";
+        self.plane.api.post(path, &json!({"metadata": {"name": "chart-webhook"}, "webhooks": [webhook]})).ok();
+        let mut host = Host::spawn(&self.plane, kind, port, &self.account(port), &module(), settings);
+        host.wait_until_ready();
+        let probe = routed(new_service("default", "probe"), Some(index));
+        eventually("it answers", || (!addresses(&self.plane.api.dry_run(&probe).body).is_empty()).then_some(()));
+        host
+    }
+
+    fn webhook(&self, index: usize, url: String) -> Value {
+        json!({
+            "name": format!("host-{index}.bench.vipam.io"), "admissionReviewVersions": ["v1"], "sideEffects": "NoneOnDryRun",
+            "clientConfig": {"url": url, "caBundle": self.plane.pki.ca_bundle()},
+            "objectSelector": {"matchLabels": {"bench": index.to_string()}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"], "operations": ["CREATE"]}],
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use vipam_e2e::{ControlPlane, Lab, binary, eventually, load_balancer, run};
 const POOLS: &str = "{memory: {namespace: vipam, name: vipam-memory}, reservations: {default/fixed: 192.0.2.9}, pools: [
     {name: lan, addresses: 192.0.2.1-192.0.2.9, quota: {max: 4}}, {name: spare, addresses: 198.51.100.1-198.51.100.9}]}";
 
-/// Gives every LoadBalancer what an announcer and a ready Pod would, where there is no node.
+/// Gives every LoadBalancer what an announcer and a ready IPv4 Pod would, where there is no node.
 pub fn bring_up(plane: &ControlPlane) {
     for service in plane.api.load_balancers() {
         let (key, list) = (crate::key(&service), vipam_e2e::addresses(&service));
@@ -80,6 +80,14 @@ fn a_tenant_gets_the_steps_that_its_rights_allow() {
     println!("{}", works.says("its pool is not known").says("No step that could be checked is broken.").stdout);
     explain("shop/class").exits(1).says("did you mean kube-vip.io/kube-vip-class?");
     explain("default/other").exits(2).says("forbidden");
+}
+
+#[test]
+fn each_family_needs_endpoints() {
+    let lab = Lab::start("pools: [{name: lan, addresses: [192.0.2.1, '2001:db8::1']}]");
+    lab.api.create(&load_balancer("default/web", "spec: {ipFamilyPolicy: RequireDualStack}")).ok();
+    bring_up(&lab);
+    lab.vipam("explain web", "").exits(1).says("cause:  it has no IPv6 endpoint for 2001:db8::1");
 }
 
 #[test]

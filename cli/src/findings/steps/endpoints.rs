@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::ServicePort;
 use k8s_openapi::api::discovery::v1::EndpointSlice;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use vipam::{joined, listed};
+use vipam::{Family, joined, listed};
 
 use super::step::{Step, Subject};
 
@@ -26,6 +26,13 @@ pub fn step(subject: &Subject, node: Option<&str>) -> Step {
                 Step::broken(STEP, format!("its selector {selector} matches no running Pod"), remedy)
             }
         };
+    }
+    for address in subject.service.live_addresses() {
+        let family = Family::of(address).to_string();
+        if slices.iter().all(|slice| slice.address_type != family || slice.endpoints.is_empty()) {
+            let remedy = format!("check that spec.ipFamilies has {family}, and that the Pods have {family} addresses");
+            return Step::broken(STEP, format!("it has no {family} endpoint for {address}"), remedy);
+        }
     }
     let is_local = spec.external_traffic_policy.as_deref() == Some("Local");
     let mut counts = Vec::new();

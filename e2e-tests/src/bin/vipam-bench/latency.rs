@@ -1,7 +1,9 @@
 //! One request at a time.
 
+use std::time::Instant;
+
 use serde_json::{Value, json};
-use vipam_e2e::{Host, HostKind, MetalLb, has_status};
+use vipam_e2e::{Host, HostKind, MetalLb, Reply, eventually, has_status};
 
 use crate::chart::Point;
 use crate::rig::{Rig, review, routed};
@@ -100,7 +102,18 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
             })
         } else {
             let allocates = case > 0 && routes[case - 1].1 == "vipam";
-            timed(|| assert_eq!(api.create(&service).ok()["spec"]["loadBalancerIP"].is_string(), allocates))
+            // The API server's repair loop can bring back the IPAddress of a deleted Service, which looks like a create.
+            let is_held_up = |reply: &Reply| reply.message().contains("on its way to");
+            eventually("it is stored", || {
+                let (start, reply) = (Instant::now(), api.create(&service));
+                if is_held_up(&reply) {
+                    println!("not timed: {}", reply.message());
+                    return None;
+                }
+                let time = start.elapsed();
+                assert_eq!(reply.ok()["spec"]["loadBalancerIP"].is_string(), allocates);
+                Some(time)
+            })
         };
         api.delete(&format!("default/{name}")).ok();
         // Every host hears of the delete, and that must not be charged to the next case.

@@ -236,8 +236,8 @@ name: vipam
 readme: |
   # vipam on Kubewarden
 
-  vipam gives each `type: LoadBalancer` Service its IP address while the API server admits it, and kube-vip announces that.
-  It needs Kubewarden 1.33 and Kubernetes 1.30, or later.
+  vipam gives each `type: LoadBalancer` Service its IP address while the API server admits it, and kube-vip announces that. It
+  needs Kubewarden 1.33 and Kubernetes 1.30, or later.
 
   ## The policy
 

@@ -64,7 +64,13 @@ impl Process {
 }
 
 impl Drop for Process {
+    /// The log goes with the cluster's folder, so a failed test shows its end.
     fn drop(&mut self) {
+        if thread::panicking() {
+            let log = fs::read_to_string(&self.log).unwrap_or_default();
+            let end = &log[log.ceil_char_boundary(log.len().saturating_sub(2_000))..];
+            eprintln!("{} (ended: {:?}):\n{end}", self.log.display(), self.child.try_wait().ok().flatten());
+        }
         self.kill();
     }
 }

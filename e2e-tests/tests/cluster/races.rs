@@ -69,6 +69,7 @@ fn the_guards_keep_every_plain_shape_apart_and_a_numbered_chart_installs_the_fir
         assert!(tally.broken.is_empty() && !tally.refused.is_empty(), "{shape:?}: {tally:?}");
     }
     lab.configure(SETTINGS);
+    Recheck::unregister(&lab);
     assert_eq!(Tally::of_chart(&lab, NUMBERED, 5), Tally::default());
 }
 

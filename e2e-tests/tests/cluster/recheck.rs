@@ -96,17 +96,19 @@ fn a_refusal_is_a_conflict_which_helm_retries_unless_it_applies_on_the_server() 
 #[test]
 #[ignore = "`make e2e-tests` runs it if POLICY_SERVER is set"]
 fn a_missing_right_is_a_warning_and_never_a_hang() {
-    for (rules, cause) in
-        [("/rules/0/verbs/2", "listing or watching them is forbidden"), ("/rules/1", "subjectaccessreviews")]
+    for (resource, cause) in
+        [("ipaddresses", "listing or watching them is forbidden"), ("subjectaccessreviews", "subjectaccessreviews")]
     {
         let lab = lab(1);
-        // The webhook's role, which this host has too, lets it watch IPAddresses.
-        lab.kubectl(r#"patch clusterrole vipam-webhook-read --type=json -p [{"op":"replace","path":"/rules/2/verbs","value":["get"]}]"#, "").ok();
-        lab.kubectl(
-            &format!(r#"patch clusterrole vipam-recheck-read --type=json -p [{{"op":"remove","path":"{rules}"}}]"#),
-            "",
-        )
-        .ok();
+        // This host has the webhook's role too.
+        for role in ["vipam-webhook-read", "vipam-recheck-read"] {
+            let path = format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{role}");
+            let mut rules = lab.api.get(&path).ok()["rules"].take();
+            for rule in rules.as_array_mut().unwrap().iter_mut().filter(|rule| rule["resources"] == json!([resource])) {
+                rule["verbs"] = json!(["get", "list"]);
+            }
+            lab.api.merge(&path, &json!({"rules": rules})).ok();
+        }
         for name in ["default/one", "default/two"] {
             lab.kubectl("create -f -", &load_balancer(name, "").to_string())
                 .exits(0)

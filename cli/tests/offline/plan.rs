@@ -122,7 +122,7 @@ fn plan_denies_what_the_api_server_would_refuse_for_its_name() {
 #[test]
 fn plan_points_to_the_lock_until_there_is_one() {
     let plan = "plan --settings ../examples/gitops/values.yaml ../examples/gitops/apps";
-    vipam(plan, "").has(1, "can take it: 192.0.2.228 of ingress/internal").has(1, "depends on the order of creation");
+    vipam(plan, "").has(1, "assigned it: 192.0.2.228 of ingress/internal").has(1, "depends on the order of creation");
     let locked = vipam(&format!("{plan} --settings ../examples/gitops/vipam.lock.yaml"), "");
     assert!(locked.stderr.is_empty() && !locked.has(0, "reserved").stdout.contains("warning"), "{locked:?}");
 }

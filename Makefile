@@ -51,10 +51,12 @@ demo cluster: annotated-policy.wasm
 
 test: lint unit-tests wasm-tests e2e-tests node-tests
 
+# --all-targets leaves out the suites that have `test = false`.
 lint: rust
 	@$(TOOLS) shellcheck actionlint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets --features vipam-fuzz/targets -- -D warnings
+	cargo clippy --locked --workspace --test cluster --test node --features vipam-fuzz/targets -- -D warnings
 	cargo clippy --locked --package vipam --test golden --package vipam-policy --lib --target $(WASM) -- -D warnings
 	shellcheck .ci/run scripts/*.sh e2e-tests/kwctl/*.bats
 	actionlint .github/workflows/*.yml

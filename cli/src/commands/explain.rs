@@ -82,11 +82,10 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
 async fn look(cluster: &Cluster, namespace: &str, common: &Common) -> Result<(Simulator, Sight)> {
     let mut sight = Sight::default();
     let with_settings = async {
-        let mut simulator = Simulator::new(installation::values(Some(cluster), common).await?.parse()?);
-        load::surroundings(&mut simulator, cluster).await?;
+        let values = &mut installation::values(Some(cluster), common).await?;
+        let mut simulator = load::without_services(values, Some(cluster), &[], &common.console).await?;
         load::namespaces(&mut simulator, cluster).await?;
         load::require_pools(&simulator)?;
-        load::memory(&mut simulator, cluster).await.ok();
         anyhow::Ok(simulator)
     };
     let mut simulator = match with_settings.await {

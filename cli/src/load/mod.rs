@@ -11,4 +11,6 @@ pub mod settings;
 mod simulator;
 pub mod traffic;
 
-pub use self::simulator::{add, memory, namespaces, require_pools, simulator, simulator_under, surroundings};
+pub use self::simulator::{
+    add, memory, namespaces, require_pools, simulator, simulator_under, surroundings, without_services,
+};

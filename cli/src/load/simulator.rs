@@ -34,8 +34,31 @@ pub async fn simulator_under(
         }
         exported.extend(documents);
     }
+    let mut simulator = without_services(values, cluster, &exported, console).await?;
+    if let Some(cluster) = cluster {
+        add(&mut simulator, cluster.all(Kind::SERVICE).await?)?;
+    }
+    for document in exported.into_iter().map(|packed| packed.unpack()) {
+        // Skipping these would make every address look free.
+        ensure!(
+            document.has_kind(),
+            "{} holds something that is no Kubernetes object; use `kubectl get services -A -o yaml`",
+            document.origin
+        );
+        add_from_file(&mut simulator, document, console)?;
+    }
+    Ok(simulator)
+}
+
+/// The settings, and all that they refer to in the cluster. `exported` is searched only for the chart's memory.
+pub async fn without_services(
+    values: &mut Values,
+    cluster: Option<&Cluster>,
+    exported: &[Packed],
+    console: &Console,
+) -> Result<Simulator> {
     if values.lacks_the_charts_memory() {
-        match charts_memory(cluster, &exported).await {
+        match charts_memory(cluster, exported).await {
             Some(memory) => values.settings["memory"] = memory,
             None if values.remember == Some(true) => {
                 console.note("warning", "the memory is left out: add --cluster, or its ConfigMap to --services");
@@ -50,16 +73,6 @@ pub async fn simulator_under(
         if let Err(error) = memory(&mut simulator, cluster).await {
             console.note("warning", &format!("the memory is left out: {error:#}"));
         }
-        add(&mut simulator, cluster.all(Kind::SERVICE).await?)?;
-    }
-    for document in exported.into_iter().map(|packed| packed.unpack()) {
-        // Skipping these would make every address look free.
-        ensure!(
-            document.has_kind(),
-            "{} holds something that is no Kubernetes object; use `kubectl get services -A -o yaml`",
-            document.origin
-        );
-        add_from_file(&mut simulator, document, console)?;
     }
     Ok(simulator)
 }

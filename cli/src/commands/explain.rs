@@ -10,7 +10,7 @@ use vipam::{ServiceKey, Settings, Simulator, joined};
 
 use super::status::describe_address;
 use crate::common::{Common, Outcome};
-use crate::findings::steps::{self, Sight, State, Step};
+use crate::findings::steps::{self, Sight, State, Step, Subject};
 use crate::load::cluster::{Cluster, Kind, briefly, code};
 use crate::load::traffic::Traffic;
 use crate::load::{self, installation, lan};
@@ -65,7 +65,7 @@ pub async fn run(args: &Args, common: &Common) -> Result<Outcome> {
         Traffic::read(cluster, simulator, &services, programs.as_deref().map_err(String::clone), namespace).await;
     let mut report = Report { explanations: Vec::new() };
     for service in &services {
-        let mut all = steps::follow(service, simulator, &traffic, sight);
+        let mut all = steps::follow(&Subject::new(service, simulator, &traffic, sight));
         if args.lan {
             all.extend(steps::on_the_lan(service, simulator, traffic.announcers.as_deref().unwrap_or_default()));
         }

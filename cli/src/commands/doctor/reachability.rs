@@ -6,7 +6,7 @@ use vipam::Simulator;
 
 use super::report::{Finding, Report};
 use crate::common::Common;
-use crate::findings::steps::{self, Sight, State, Step};
+use crate::findings::steps::{self, Sight, Step, Subject};
 use crate::load::cluster::Cluster;
 use crate::load::documents::Document;
 use crate::load::traffic::Traffic;
@@ -30,10 +30,9 @@ pub async fn examine(
     }
     let earlier = report.findings.len();
     for service in services {
-        let (key, all) = (service.key().to_string(), steps::follow(service, simulator, &traffic, &Sight::default()));
-        let Some(Step { step, text, remedy, .. }) = all.into_iter().find(|it| it.state == State::Broken) else {
-            continue;
-        };
+        let cause = steps::cause(&Subject::new(service, simulator, &traffic, &Sight::default()));
+        let Some(Step { step, text, remedy, .. }) = cause else { continue };
+        let key = service.key().to_string();
         // Some faults have been reported already: with the remedy that `reconcile` would achieve, or once for all Services.
         let is_same = |Finding { check, problem, .. }: &Finding| match (step, *check) {
             ("address", "no-address") | ("holders", "duplicate") => problem.split(' ').any(|word| word == key),

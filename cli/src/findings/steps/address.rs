@@ -10,13 +10,21 @@ use crate::load::traffic::DryRun;
 const ADDRESS: &str = "address";
 const HOLDERS: &str = "holders";
 
-pub fn step(subject: &Subject) -> Step {
+/// The step, unless the Service has an address. With one it cannot be broken.
+pub fn lack(subject: &Subject) -> Option<Step> {
+    match subject.service {
+        service if !service.live_addresses().is_empty() => None,
+        service if service.has_dynamic_address() => Some(Step::ok(ADDRESS, "DHCP or DNS decides it")),
+        _ if subject.is_served() => Some(without_address(subject)),
+        _ => Some(Step::skipped(ADDRESS, "vipam gives it none")),
+    }
+}
+
+/// The step of a Service that has an address. It takes several runs of the engine.
+pub fn account(subject: &Subject) -> Step {
     let Subject { service, simulator, sight, .. } = subject;
     let addresses = service.live_addresses();
     match &sight.lacks_settings {
-        _ if addresses.is_empty() && service.has_dynamic_address() => Step::ok(ADDRESS, "DHCP or DNS decides it"),
-        _ if addresses.is_empty() && subject.is_served() => without_address(subject),
-        _ if addresses.is_empty() => Step::skipped(ADDRESS, "vipam gives it none"),
         Some(cause) => {
             let how =
                 |it: &IpAddr| format!("{it} was {}", if service.was_assigned(*it) { "assigned" } else { "requested" });

@@ -9,23 +9,27 @@ mod owner;
 mod step;
 
 use anyhow::{Result, bail};
-use serde::Deserialize;
 use vipam::{Service, Simulator, listed};
 
 pub use self::address::origin;
 pub use self::lan::{devices, on_the_lan};
-use self::step::Subject;
-pub use self::step::{Sight, State, Step};
+pub use self::step::{Sight, State, Step, Subject};
 use crate::common::Common;
-use crate::load::traffic::Traffic;
 
-pub fn follow(service: &Service, simulator: &Simulator, traffic: &Traffic, sight: &Sight) -> Vec<Step> {
-    let object = Deserialize::deserialize(simulator.object(service.key())).unwrap_or_default();
-    let subject = &Subject { service, object, simulator, traffic, sight };
-    let node = announcer::node(subject);
-    let endpoints = endpoints::step(subject, node.as_deref());
+pub fn follow(subject: &Subject) -> Vec<Step> {
+    around(subject, address::lack(subject).or_else(|| Some(address::account(subject))))
+}
+
+/// The first step that is broken.
+pub fn cause(subject: &Subject) -> Option<Step> {
+    around(subject, address::lack(subject)).into_iter().find(|step| step.state == State::Broken)
+}
+
+/// The other steps, with `address` in its place among them.
+fn around(subject: &Subject, address: Option<Step>) -> Vec<Step> {
+    let endpoints = endpoints::step(subject, announcer::node(subject).as_deref());
     let announcer = announcer::step(subject, endpoints.state == State::Broken);
-    vec![owner::step(subject), address::step(subject), address::holders(subject), announcer, endpoints]
+    [owner::step(subject)].into_iter().chain(address).chain([address::holders(subject), announcer, endpoints]).collect()
 }
 
 /// `name` is `namespace/name`, or a name that only one Service has.

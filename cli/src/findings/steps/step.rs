@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1;
 use kube::ResourceExt;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use vipam::{Service, Simulator};
 
 use crate::load::traffic::Traffic;
@@ -23,7 +23,12 @@ pub struct Subject<'a> {
     pub sight: &'a Sight,
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    pub fn new(service: &'a Service, simulator: &'a Simulator, traffic: &'a Traffic, sight: &'a Sight) -> Self {
+        let object = Deserialize::deserialize(simulator.object(service.key())).unwrap_or_default();
+        Self { service, object, simulator, traffic, sight }
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.object.annotations().get(key).map(String::as_str).filter(|value| !value.is_empty())
     }

@@ -68,8 +68,8 @@ impl Network {
         Self::ip(&format!("-n {name} link set eth0 up address {mac}"));
     }
 
-    pub fn ip(arguments: &str) {
-        run(Command::new("ip").args(arguments.split(' ')), "").ok();
+    pub fn ip(arguments: &str) -> String {
+        run(Command::new("ip").args(arguments.split(' ')), "").ok()
     }
 
     /// A command that runs at the other end of the link.

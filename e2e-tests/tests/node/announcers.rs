@@ -1,14 +1,12 @@
 //! Three real kube-vips on one bridge, each in a network namespace of its own, electing for each Service.
 
 use std::fs;
-use std::process::Command;
 use std::thread::sleep;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use vipam_e2e::{
     ControlPlane, HostKind, Lab, Network, Process, addresses, binary, eventually, in_parallel, isolated, load_balancer,
-    run,
 };
 
 use crate::required;
@@ -16,10 +14,6 @@ use crate::required;
 const NODES: [&str; 3] = ["n1", "n2", "n3"];
 const SETTINGS: &str = "{pools: [{name: lan, addresses: 192.0.2.200-192.0.2.250}],
     reservations: {a/r1: 192.0.2.201, a/r2: 192.0.2.201, a/s1: 192.0.2.202, b/s2: 192.0.2.202}}";
-
-fn ip(arguments: &str) -> String {
-    run(Command::new("ip").args(arguments.split(' ')), "").ok()
-}
 
 struct Lan {
     /// Each node's kube-vip, and a server that greets with the node's name.
@@ -30,13 +24,11 @@ struct Lan {
 impl Lan {
     fn start() -> Self {
         let Network { node: server, services, .. } = Network::IPV4;
-        ip("link add lan up type bridge");
-        ip(&format!("address add {server}/24 dev lan"));
+        Network::ip("link add lan up type bridge");
+        Network::ip(&format!("address add {server}/24 dev lan"));
         for (number, host) in (2..).zip(["client"].into_iter().chain(NODES)) {
-            ip(&format!("netns add {host}"));
-            ip(&format!("link add {host} master lan up type veth peer name eth0 netns {host}"));
-            ip(&format!("-n {host} link set eth0 up"));
-            ip(&format!("-n {host} address add 192.0.2.{number}/24 dev eth0"));
+            Network::plug_in(host, &format!("00:00:5e:00:53:0{number}"));
+            Network::ip(&format!("-n {host} address add 192.0.2.{number}/24 dev eth0"));
         }
         // With this etcd, the cache cannot start a watch at the newest version, as kube-vip asks it to.
         let flags = [
@@ -94,7 +86,7 @@ impl Lan {
     fn holders(&self, address: &str) -> Vec<&'static str> {
         NODES
             .into_iter()
-            .filter(|node| ip(&format!("-n {node} address show up")).contains(&format!(" {address}/")))
+            .filter(|node| Network::ip(&format!("-n {node} address show up")).contains(&format!(" {address}/")))
             .collect()
     }
 
@@ -115,7 +107,7 @@ impl Lan {
     /// As when the machine dies. A kube-vip that is killed alone leaves its addresses on the interface.
     fn kill(&mut self, node: &str) {
         self.nodes[NODES.iter().position(|each| *each == node).unwrap()][0].kill();
-        ip(&format!("-n {node} link set eth0 down"));
+        Network::ip(&format!("-n {node} link set eth0 down"));
     }
 }
 

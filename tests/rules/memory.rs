@@ -79,6 +79,25 @@ fn newcomers_spread_over_the_unused_addresses_or_else_over_all_but_the_newest_ei
     (0..16).for_each(|n| _ = world.create(lb(&format!("a/s{n}x"))).admitted());
 }
 
+/// As `released(16)`, but the record has yet to show the last `behind` releases.
+fn released_just_now(behind: u8) -> World {
+    let mut world = released(16 - behind);
+    let holders = world.config_map("vipam", "memory").unwrap().unwrap()["holders"].clone();
+    let line = |n| format!("192.0.2.{n} old/s{n} 2026-01-01T00:00:00Z -\n");
+    store(&mut world, &(17 - behind..=16).map(line).fold(holders, |text, line| text + &line));
+    world
+}
+
+#[test]
+fn a_record_that_is_behind_leaves_newcomers_as_many_addresses() {
+    for behind in [1, 2, 5] {
+        let world = released_just_now(behind);
+        let picks: BTreeSet<_> = (0..200).map(|n| world.review(&lb(&format!("a/s{n}x")), None).address()).collect();
+        assert_eq!(picks, (1..=14).map(|n| format!("192.0.2.{n}")).collect(), "{behind} behind");
+        assert_eq!(released_just_now(behind).race((0..16).map(|n| lb(&format!("a/kafka-{n}")))).len(), 16);
+    }
+}
+
 #[test]
 fn numbered_siblings_all_get_in_at_once_however_few_addresses_are_unused() {
     for count in [10, 14, 16] {

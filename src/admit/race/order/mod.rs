@@ -4,6 +4,8 @@ mod pairing;
 mod siblings;
 mod spread;
 
+use std::cell::LazyCell;
+use std::iter::{once, once_with};
 use std::net::IpAddr;
 
 use self::spread::{seed_of_name, spread_evenly};
@@ -22,29 +24,36 @@ fn configured(context: &Context, candidates: &FreeAddresses) -> Order {
 /// `own` are the addresses that the Service has so far.
 pub(crate) fn pick(context: &Context, own: &[IpAddr], candidates: &FreeAddresses) -> Option<IpAddr> {
     let Remembered { released, held } = context.view.memory().within(&candidates.all);
-    let without_newest = |count| candidates.without(released.iter().rev().take(count).chain(&held).copied());
-    let unused = without_newest(released.len());
-    let longest_released = || released.iter().chain(&held).copied().find(|address| candidates.is_free(*address));
+    let is_free = |address: &IpAddr| candidates.is_free(*address);
+    let oldest_first = || released.iter().chain(&held).copied();
+    let unused = candidates.without(oldest_first());
     match configured(context, candidates) {
-        Order::Ascending => unused.free().nth(0).or_else(longest_released),
+        Order::Ascending => unused.free().nth(0).or_else(|| oldest_first().find(is_free)),
         Order::Descending => {
             let free = unused.free();
-            free.size().checked_sub(1).and_then(|last| free.nth(last)).or_else(longest_released)
+            free.size().checked_sub(1).and_then(|last| free.nth(last)).or_else(|| oldest_first().find(is_free))
         }
-        // Newcomers would all meet on the address that was released first, so only the newest eighth is spared.
-        order => spread(context, order, own, &[unused, without_newest(released.len().div_ceil(8)), candidates.clone()]),
+        order => {
+            // Newcomers would all meet on the address that was released first, so only the newest eighth is spared.
+            // Finding it costs time for each holder, and most pools never get that far.
+            let newest = oldest_first().rev().filter(is_free).take(released.len().div_ceil(8));
+            let older = LazyCell::new(|| candidates.without(newest));
+            spread(context, order, own, once(&unused).chain(once_with(|| &*older)).chain([candidates]))
+        }
     }
 }
 
 /// Picks from the first of `choices` that has a free address.
-fn spread(context: &Context, order: Order, own: &[IpAddr], choices: &[FreeAddresses]) -> Option<IpAddr> {
+fn spread<'a>(
+    context: &Context,
+    order: Order,
+    own: &[IpAddr],
+    choices: impl Iterator<Item = &'a FreeAddresses<'a>> + Clone,
+) -> Option<IpAddr> {
     let seed = identity(context, order);
-    let is_obstructed = guard::obstruction(context, &choices.first()?.occupancy.services);
-    let (first, alone) = choices
-        .iter()
-        .enumerate()
-        .find_map(|(index, among)| Some((index, spread_evenly(seed, among, &is_obstructed)?)))?;
-    let candidates = &choices[first];
+    let is_obstructed = guard::obstruction(context, &choices.clone().next()?.occupancy.services);
+    let (candidates, alone) =
+        choices.clone().find_map(|among| Some((among, spread_evenly(seed, among, &is_obstructed)?)))?;
     if let Some(partner) = pairing::ipv6_partner(context, own, candidates) {
         return Some(partner);
     }
@@ -53,10 +62,10 @@ fn spread(context: &Context, order: Order, own: &[IpAddr], choices: &[FreeAddres
     }
     // Most of these will never come, so they are no reason to take a remembered address.
     if let Some(lower) = siblings::updated(context, candidates) {
-        return siblings::pick_after(context, lower, &choices[first..=first], is_obstructed);
+        return siblings::pick_after(context, lower, once(candidates), is_obstructed);
     }
     match siblings::numbered(context, candidates) {
-        Some(lower) => siblings::pick_after(context, lower, &choices[first..], is_obstructed),
+        Some(lower) => siblings::pick_after(context, lower, choices, is_obstructed),
         None => Some(alone),
     }
 }

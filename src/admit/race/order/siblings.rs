@@ -80,17 +80,17 @@ fn before<'a>(own: &ServiceKey, services: impl Iterator<Item = &'a Service>) -> 
 /// Helm sends a chart's Services at once. Each leaves the picks of its `lower` siblings to them.
 ///
 /// A pick comes from the first of `choices` that has an address left.
-pub(super) fn pick_after(
+pub(super) fn pick_after<'a>(
     context: &Context,
     mut lower: Vec<ServiceKey>,
-    choices: &[FreeAddresses],
+    choices: impl Iterator<Item = &'a FreeAddresses<'a>> + Clone,
     obstructed: impl Fn(IpAddr) -> bool,
 ) -> Option<IpAddr> {
-    let pools = choices.first()?.occupancy.pools;
+    let pools = choices.clone().next()?.occupancy.pools;
     lower.retain(|key| pools.reservations.of(key).is_empty());
     let mut picks = Vec::new();
     for seed in lower.iter().chain([&context.incoming.key]).map(seed_of_name) {
-        let Some(pick) = choices.iter().find_map(|among| spread_steadily(seed, among, &picks, &obstructed)) else {
+        let Some(pick) = choices.clone().find_map(|among| spread_steadily(seed, among, &picks, &obstructed)) else {
             break;
         };
         picks.push(pick);

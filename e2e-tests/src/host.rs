@@ -75,7 +75,8 @@ impl Host {
             }
             HostKind::PolicyServer(path, flags) => {
                 let mut command = plane.command(path);
-                command.args(flags);
+                // It would log a backtrace for each get that finds nothing, which slows every create.
+                command.args(flags).env_remove("RUST_BACKTRACE");
                 // With a trust configuration of its own, it does not call Sigstore.
                 command
                     .arg("--policies")

@@ -139,6 +139,10 @@ fn measure_on_kubewarden_with_the_defaults() {
     use_up_the_memory(&lab.api);
     Shape::all().for_each(|shape| _ = measure("policy-server", &lab, shape));
     measure_charts("policy-server", &lab);
+    // Sharing keys meet most often, and by chance alone their rate in 100 rounds ranges from 11 to 15 in 100.
+    let keys = Tally::of(&lab, Shape::KeysOnOtherPorts, 10 * ROUNDS);
+    print("policy-server", "KeysOnOtherPorts", 10 * ROUNDS, &keys);
+    assert!(keys.broken.is_empty(), "{:?}", keys.broken);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use vipam_e2e::{
 };
 
 use crate::replicas::through_faults;
-use crate::shapes::{SETTINGS, Shape};
+use crate::shapes::{RACERS, SETTINGS, Shape};
 use crate::tally::{MENDING, NUMBERED, Tally, UNNUMBERED, patiently};
 use crate::{duplicates, holdings};
 
@@ -139,10 +139,22 @@ fn measure_on_kubewarden_with_the_defaults() {
     use_up_the_memory(&lab.api);
     Shape::all().for_each(|shape| _ = measure("policy-server", &lab, shape));
     measure_charts("policy-server", &lab);
-    // Sharing keys meet most often, and by chance alone their rate in 100 rounds ranges from 11 to 15 in 100.
-    let keys = Tally::of(&lab, Shape::KeysOnOtherPorts, 10 * ROUNDS);
-    print("policy-server", "KeysOnOtherPorts", 10 * ROUNDS, &keys);
-    assert!(keys.broken.is_empty(), "{:?}", keys.broken);
+}
+
+/// Sharing keys meet most often. Their rate in 100 rounds varies by a quarter with the keys' names, so this takes more.
+#[test]
+#[ignore = "the full measurement runs under `make races`"]
+fn measure_on_kubewarden_how_often_sharing_keys_are_refused() {
+    const MANY: usize = 10 * ROUNDS;
+    let Some(lab) = on_kubewarden(2, SETTINGS) else { return };
+    let _reconciler = lab.start_reconciler();
+    use_up_the_memory(&lab.api);
+    for shape in [Shape::DualStackKeys, Shape::KeysOnBothProtocols, Shape::KeysOnOtherPorts] {
+        let tally = Tally::of(&lab, shape, MANY);
+        print("policy-server", &format!("{shape:?}"), MANY, &tally);
+        assert!(tally.broken.is_empty(), "{:?}", tally.broken);
+        assert!(tally.refused.len() * 100 <= MANY * RACERS * 15, "{shape:?} is refused more than 15 times in 100");
+    }
 }
 
 #[test]

@@ -159,9 +159,10 @@ questions:
 - group: Settings
   label: scan
   options:
+  - auto
   - all
   - exposed
-  tooltip: "Which Services are listed. Default: all."
+  tooltip: "Whether ClusterIP Services are listed in full: where one matters, always or never. Default: auto."
   type: enum
   variable: scan
 - group: Settings

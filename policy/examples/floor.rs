@@ -1,8 +1,8 @@
-//! Fetches the list that vipam fetches, and does not parse it: the least that an allocation can cost.
+//! Fetches the lists that vipam fetches, and parses none: the least that an allocation can cost.
 
 mod common;
 
 fn validate(payload: &[u8]) -> wapc_guest::CallResult {
-    common::fetch_list(payload)?;
+    common::fetch_lists(payload)?;
     kubewarden_policy_sdk::accept_request()
 }

@@ -41,6 +41,6 @@ fn validate(payload: &[u8]) -> wapc_guest::CallResult {
         );
         get("IPAddress", "192.0.2.1", true);
     }
-    common::fetch_list(payload)?;
+    common::fetch_lists(payload)?;
     kubewarden_policy_sdk::accept_request()
 }

@@ -15,7 +15,8 @@ use kubewarden_policy_sdk::host_capabilities::kubernetes::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use vipam::{
-    Cluster, Inventory, IpAddress, IpAddresses, Labels, LiveCluster, Service, ServiceCidr, ServiceKey, ServiceQuery,
+    Cluster, Inventory, IpAddress, IpAddresses, Labels, LiveCluster, PerQuery, Service, ServiceCidr, ServiceKey,
+    ServiceQuery,
 };
 
 /// An API version and a kind.
@@ -46,7 +47,7 @@ pub type Call<'a> = &'a dyn Fn(&str, &str, &[u8]) -> Result<Vec<u8>, String>;
 pub struct Host<'a> {
     call: Call<'a>,
     started: Instant,
-    services: OnceCell<Inventory>,
+    services: PerQuery<OnceCell<Inventory>>,
     ip_addresses: OnceCell<IpAddresses>,
 }
 
@@ -64,9 +65,8 @@ struct Metadata {
 
 impl Cluster for Host<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let json = self.list(SERVICE, query.field_selector(), ServiceQuery::FIELD_MASKS)?;
-        let inventory = Inventory::from_list(json).map_err(unreadable)?;
-        Ok(self.services.get_or_init(|| inventory))
+        let inventory = query.read(|selector, masks| self.list(SERVICE, selector, masks))?;
+        Ok(self.services.of(query).get_or_init(|| inventory))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
@@ -149,7 +149,7 @@ impl LiveCluster for Host<'_> {
 
 impl<'a> Host<'a> {
     pub fn new(call: Call<'a>) -> Self {
-        Self { call, started: Instant::now(), services: OnceCell::new(), ip_addresses: OnceCell::new() }
+        Self { call, started: Instant::now(), services: PerQuery::default(), ip_addresses: OnceCell::new() }
     }
 
     pub fn log(&self, level: &str, message: &str) {

@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use super::query::ServiceQuery;
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
-use crate::input::service::FIELD_MASKS;
 use crate::model::{Labels, Service, ServiceCidr, ServiceKey};
 
 /// A read-only view of a cluster.
@@ -54,20 +54,4 @@ pub trait LiveCluster {
 
     /// Lets that much time pass.
     fn sleep(&self, time: Duration);
-}
-
-/// Which Services a decision needs.
-#[derive(Debug)]
-pub struct ServiceQuery {
-    pub(crate) exposed_only: bool,
-}
-
-impl ServiceQuery {
-    /// The fields to ask for. They never vary, because Kubewarden opens a watch for each distinct list.
-    pub const FIELD_MASKS: &'static [&'static str] = FIELD_MASKS;
-
-    /// The field selector to list with.
-    pub fn field_selector(&self) -> Option<&'static str> {
-        if self.exposed_only { Some("spec.type!=ClusterIP") } else { None }
-    }
 }

@@ -3,10 +3,13 @@
 
 mod lookups;
 mod occupancy;
+mod query;
 mod snapshot;
 mod view;
 
-pub use self::lookups::{Cluster, LiveCluster, ServiceQuery};
+pub use self::lookups::{Cluster, LiveCluster};
 pub(crate) use self::occupancy::Occupancy;
+pub(crate) use self::query::Needs;
+pub use self::query::{PerQuery, ServiceQuery};
 pub use self::snapshot::Snapshot;
 pub(crate) use self::view::{Occupant, View};

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use super::lookups::{Cluster, LiveCluster, ServiceQuery};
+use super::lookups::{Cluster, LiveCluster};
+use super::query::{Needs, ServiceQuery};
 use crate::input::inventory::Inventory;
 use crate::input::ip_address::{IpAddress, IpAddresses};
 use crate::model::{Labels, Service, ServiceCidr, ServiceKey, ServiceType};
@@ -83,7 +84,7 @@ impl Snapshot {
 
 impl Cluster for Snapshot {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        Ok(if query.exposed_only { &self.exposed } else { &self.all })
+        Ok(if matches!(query.0, Needs::Exposed) { &self.exposed } else { &self.all })
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {

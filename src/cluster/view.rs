@@ -1,14 +1,15 @@
 //! The cluster as one request sees it: each lookup is made at most once, and only when it is needed.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::rc::Rc;
 
-use super::lookups::{Cluster, ServiceQuery};
+use super::lookups::Cluster;
+use super::query::{AtStake, Needs, PerQuery, ServiceQuery};
 use crate::input::inventory::{Inventory, Services};
 use crate::input::ip_address::IpAddresses;
-use crate::input::settings::{Options, Settings, Source, read_config_map};
+use crate::input::settings::{Options, Scan, Settings, Source, read_config_map};
 use crate::model::address::{Item, MAX_PER_SERVICE};
 use crate::model::reply::{Denial, Lookup, is_lasting};
 use crate::model::settings::{Quota, Tenant};
@@ -38,13 +39,13 @@ trait Lists {
 
 struct Borrowed<'a> {
     cluster: &'a dyn Cluster,
-    services: Lazy<&'a Inventory>,
+    services: PerQuery<Lazy<&'a Inventory>>,
     ip_addresses: Lazy<&'a IpAddresses>,
 }
 
 impl Lists for Borrowed<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, Denial> {
-        force(&self.services, || self.cluster.services(query).map_err(Lookup::Services.failed())).copied()
+        force(self.services.of(query), || self.cluster.services(query).map_err(Lookup::Services.failed())).copied()
     }
 
     fn ip_addresses(&self) -> Result<&IpAddresses, Denial> {
@@ -58,13 +59,15 @@ pub(crate) struct View<'a> {
     pub cluster: &'a dyn Cluster,
     /// The subject of the request; `None` for a look at the whole cluster.
     requester: Option<&'a Service>,
-    query: ServiceQuery,
+    /// `None` if it depends on the cluster.
+    needs: Option<Needs<'static>>,
     /// Pools that the caller has read already.
     known_pools: Option<&'a Pools>,
     live_pools: Lazy<Pools>,
     memory: OnceCell<Memory>,
     lists: Box<dyn Lists + 'a>,
-    thinned: Lazy<Inventory>,
+    /// What the crowded Services hold of the addresses at stake.
+    thinned: PerQuery<Lazy<Inventory>>,
     api_address: Lazy<Option<IpAddr>>,
     namespace_labels: RefCell<BTreeMap<String, Result<Labels, Denial>>>,
     service_cidr: Lazy<Option<ServiceCidr>, String>,
@@ -77,12 +80,16 @@ impl<'a> View<'a> {
             settings,
             cluster,
             requester,
-            query: ServiceQuery { exposed_only: settings.scans_exposed_only() },
+            needs: match settings.options.scan {
+                Scan::Auto => None,
+                Scan::All => Some(Needs::All),
+                Scan::Exposed => Some(Needs::Exposed),
+            },
             known_pools: None,
             live_pools: OnceCell::new(),
             memory: OnceCell::new(),
-            lists: Box::new(Borrowed { cluster, services: OnceCell::new(), ip_addresses: OnceCell::new() }),
-            thinned: OnceCell::new(),
+            lists: Box::new(Borrowed { cluster, services: PerQuery::default(), ip_addresses: OnceCell::new() }),
+            thinned: PerQuery::default(),
             api_address: OnceCell::new(),
             namespace_labels: RefCell::default(),
             service_cidr: OnceCell::new(),
@@ -95,8 +102,12 @@ impl<'a> View<'a> {
     }
 
     /// The same cluster, by another list of Services than the settings ask for.
-    pub fn listing(&self, query: ServiceQuery) -> View<'_> {
-        View { query, known_pools: self.pools().ok(), ..View::new(self.settings, self.cluster, self.requester) }
+    pub fn listing(&self, needs: Needs<'static>) -> View<'_> {
+        View {
+            needs: Some(needs),
+            known_pools: self.pools().ok(),
+            ..View::new(self.settings, self.cluster, self.requester)
+        }
     }
 
     pub fn options(&self) -> &'a Options {
@@ -131,26 +142,39 @@ impl<'a> View<'a> {
         })
     }
 
-    fn listed(&self) -> Result<&Inventory, Denial> {
-        self.lists.services(&self.query)
+    fn at_stake(&self) -> Result<AtStake<'_>, Denial> {
+        Ok(AtStake { pools: &self.pools()?.union, requester: self.requester })
     }
 
-    /// What a crowded Service has in the pools, and of the addresses that the requester names.
-    fn thinned(&self) -> Result<&Inventory, Denial> {
-        force(&self.thinned, || {
-            let listed = self.listed()?;
+    /// The Services that can hold an address that the request touches.
+    pub fn services(&self) -> Result<Services<'_>, Denial> {
+        // The guard reads the ServiceCIDR anyway, and a cluster that has one can select Services by their type.
+        let can_select = || self.settings.guards_cluster_ips() && matches!(self.service_cidr(), Ok(Some(_)));
+        if self.needs.is_none()
+            && can_select()
+            && let Ok(at_stake) = self.at_stake()
+        {
+            return self.list(Needs::Holders(at_stake));
+        }
+        self.every_service()
+    }
+
+    /// With the other Services of type ClusterIP too, unless `scan` is `exposed`.
+    pub fn every_service(&self) -> Result<Services<'_>, Denial> {
+        self.list(self.needs.unwrap_or(Needs::All))
+    }
+
+    fn list(&self, needs: Needs) -> Result<Services<'_>, Denial> {
+        let query = &ServiceQuery(needs);
+        let listed = self.lists.services(query)?;
+        let thin_out = || {
             if !listed.has_crowded() {
                 return Ok(Inventory::default());
             }
-            let pools = self.pools()?;
-            let named: BTreeSet<_> = self.requester.into_iter().flat_map(Service::holdings).collect();
-            let matter = |address| pools.union.contains(address) || named.contains(&address);
-            listed.thin_out(self.requester.map(Service::key), matter).map_err(Lookup::Services.failed())
-        })
-    }
-
-    pub fn services(&self) -> Result<Services<'_>, Denial> {
-        Ok(Services(vec![self.listed()?, self.thinned()?]))
+            let thinned = listed.thin_out(self.requester.map(Service::key), self.at_stake()?.test());
+            thinned.map_err(Lookup::Services.failed())
+        };
+        Ok(Services(vec![listed, force(self.thinned.of(query), thin_out)?]))
     }
 
     /// `None` unless `checkIPAddresses` is set.

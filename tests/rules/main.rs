@@ -10,6 +10,7 @@ mod formats;
 mod guard;
 mod kube_vip;
 mod layers;
+mod lists;
 mod manifests;
 mod memory;
 mod ownership;

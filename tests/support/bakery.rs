@@ -1,4 +1,4 @@
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
@@ -119,7 +119,7 @@ impl Bakery {
         self.reads.set(0);
         self.slept.set(Duration::ZERO);
         let world = self.world.borrow().clone();
-        let host = Host { bakery: self, listed: Listed(&world, OnceCell::new()) };
+        let host = Host { bakery: self, listed: Listed::new(&world) };
         let verdict = vipam::admit(&Request::parse(&request.to_string()), &self.recheck, &host);
         assert!(verdict.iter().all(|admission| admission.object.is_none()), "a validating policy may not mutate");
         verdict

@@ -1,52 +1,68 @@
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
-use vipam::{Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceQuery};
+use vipam::{
+    Cluster, Inventory, IpAddress, IpAddresses, Labels, PerQuery, Service, ServiceCidr, ServiceKey, ServiceQuery,
+};
 
 use super::World;
 
-/// The world as the module sees it, with its Services as one JSON list that has only the fields it asks for.
-pub struct Listed<'a>(pub &'a World, pub OnceCell<Inventory>);
+/// The world as the module sees it, with its Services as JSON lists that have only the fields it asks for.
+pub struct Listed<'a> {
+    world: &'a World,
+    services: PerQuery<OnceCell<Inventory>>,
+    /// The lists that were made: `addresses`, `exposed` or `all`.
+    pub lists: RefCell<Vec<&'static str>>,
+}
+
+impl<'a> Listed<'a> {
+    pub fn new(world: &'a World) -> Self {
+        Self { world, services: PerQuery::default(), lists: RefCell::default() }
+    }
+
+    fn list(&self, selector: Option<&str>, masks: &[&str]) -> Vec<u8> {
+        let of_every_type = if masks == ServiceQuery::FIELD_MASKS { "all" } else { "addresses" };
+        self.lists.borrow_mut().push(selector.map_or(of_every_type, |_| "exposed"));
+        let all = self.world.listed().values().map(|service| &service.0);
+        let selected = all.filter(|service| selector.is_none() || service["spec"]["type"] != "ClusterIP");
+        json!({"items": selected.map(|service| masked(service, masks)).collect::<Value>()}).to_string().into()
+    }
+}
 
 impl Cluster for Listed<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        self.0.services(query)?;
-        let all = self.0.listed().values().map(|service| &service.0);
-        let items: Vec<_> = all
-            .filter(|service| query.field_selector().is_none() || service["spec"]["type"] != "ClusterIP")
-            .map(masked)
-            .collect();
-        let inventory = Inventory::from_list(json!({"items": items}).to_string().into())?;
-        Ok(self.1.get_or_init(|| inventory))
+        self.world.services(query)?;
+        let inventory = query.read(|selector, masks| Ok(self.list(selector, masks)))?;
+        Ok(self.services.of(query).get_or_init(|| inventory))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
-        self.0.api_service()
+        self.world.api_service()
     }
 
     fn namespace_labels(&self, name: &str) -> Result<Option<Labels>, String> {
-        self.0.namespace_labels(name)
+        self.world.namespace_labels(name)
     }
 
     fn config_map(&self, namespace: &str, name: &str) -> Result<Option<Labels>, String> {
-        self.0.config_map(namespace, name)
+        self.world.config_map(namespace, name)
     }
 
     fn ip_addresses(&self) -> Result<&IpAddresses, String> {
-        self.0.ip_addresses()
+        self.world.ip_addresses()
     }
 
     fn service_cidr(&self) -> Result<Option<ServiceCidr>, String> {
-        self.0.service_cidr()
+        self.world.service_cidr()
     }
 
     fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
-        self.0.current_ip_address(name)
+        self.world.current_ip_address(name)
     }
 
     fn current_service(&self, key: &ServiceKey) -> Result<Option<Service>, String> {
-        self.0.current_service(key)
+        self.world.current_service(key)
     }
 
     fn live(&self) -> Option<&dyn vipam::LiveCluster> {
@@ -55,8 +71,8 @@ impl Cluster for Listed<'_> {
 }
 
 /// Kubewarden's field masks never prune `metadata`.
-fn masked(service: &Value) -> Value {
-    let mut pruned = prune(service, ServiceQuery::FIELD_MASKS);
+fn masked(service: &Value, masks: &[&str]) -> Value {
+    let mut pruned = prune(service, masks);
     pruned["metadata"] = service["metadata"].clone();
     pruned
 }

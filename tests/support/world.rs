@@ -1,4 +1,4 @@
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
@@ -21,6 +21,8 @@ pub struct World {
     pub outage: Option<&'static str>,
     /// The cause with which the ServiceCIDR cannot be read.
     pub service_cidr_error: Option<&'static str>,
+    /// The cause with which no single IPAddress can be read.
+    pub ip_address_error: Option<&'static str>,
     /// The ClusterIPs of Services that are not stored, each with the name that its IPAddress has: in flight, or leaked.
     pub unstored: BTreeMap<String, String>,
     /// What the policy's list shows in place of the stored Services.
@@ -37,6 +39,8 @@ pub struct Outcome {
     pub changed: bool,
     pub warnings: Vec<String>,
     pub lookups: usize,
+    /// The lists of Services that the module made.
+    pub lists: Vec<&'static str>,
 }
 
 impl World {
@@ -49,6 +53,7 @@ impl World {
             snapshot,
             outage: None,
             service_cidr_error: None,
+            ip_address_error: None,
             unstored,
             stale: None,
             lookups,
@@ -159,14 +164,16 @@ impl World {
         let request = Request::parse(&text);
         let verdict = vipam::admit(&request, &self.settings, self);
         let lookups = self.lookups.get();
-        let listed = vipam::admit(&request, &self.settings, &Listed(self, OnceCell::new()));
+        let host = Listed::new(self);
+        let listed = vipam::admit(&request, &self.settings, &host);
+        let lists = host.lists.take();
         assert_eq!(listed, verdict, "the module and the CLI would disagree on {text}");
         let (denial, object, warnings) = match verdict {
             Ok(admission) => (None, admission.object, admission.warnings),
             Err(vipam::Refusal { message, .. }) => (Some(message), None, Vec::new()),
         };
         let changed = object.is_some();
-        Outcome { denial, service: object.map_or_else(|| service.clone(), Manifest), changed, warnings, lookups }
+        Outcome { denial, service: object.map_or_else(|| service.clone(), Manifest), changed, warnings, lookups, lists }
     }
 
     fn commit(&mut self, outcome: Outcome) -> Outcome {
@@ -269,6 +276,7 @@ impl Cluster for World {
     }
 
     fn current_ip_address(&self, name: IpAddr) -> Result<Option<IpAddress>, String> {
+        self.ip_address_error.map_or(Ok(()), Err)?;
         let Some((namespace, service)) = self.unstored.get(&name.to_string()).and_then(|key| key.split_once('/'))
         else {
             return self.snapshot.current_ip_address(name);

@@ -33,6 +33,18 @@ fn teams_share_select_and_run_into_their_quota() {
 }
 
 #[test]
+fn a_cluster_ip_service_holds_its_external_ip() {
+    let lab = Lab::start("{scan: auto, order: ascending, pools: [{name: lan, addresses: 192.0.2.1-192.0.2.9}]}");
+    let web = load_balancer("default/web", "");
+    let would_get = |address| eventually(address, || (addresses(&lab.api.dry_run(&web).ok()) == address).then_some(()));
+    would_get("192.0.2.1");
+    lab.api.create(&load_balancer("default/db", "spec: {type: ClusterIP, externalIPs: [192.0.2.1]}")).ok();
+    would_get("192.0.2.2");
+    lab.api.delete("default/db").ok();
+    would_get("192.0.2.1");
+}
+
+#[test]
 fn a_pool_is_drained_under_running_services() {
     let mut lab = Lab::start("pools: [{name: old, addresses: 192.0.2.0/28}]");
     helm_services(

@@ -1,5 +1,8 @@
 //! The waPC entry point of a yardstick, whose settings are always valid.
 
+use serde_json::json;
+use vipam::ServiceQuery;
+
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
 extern "C" fn wapc_init() {
@@ -8,22 +11,19 @@ extern "C" fn wapc_init() {
     wapc_guest::register_function("protocol_version", kubewarden_policy_sdk::protocol_version_guest);
 }
 
-/// Fetches the list that vipam fetches.
+/// Fetches the lists of Services that vipam fetches.
 #[allow(dead_code, reason = "only the floors do")]
-pub fn fetch_list(payload: &[u8]) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+pub fn fetch_lists(payload: &[u8]) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    let list = |selector: Option<&str>, masks: &[&str]| {
+        let request = json!({"api_version": "v1", "kind": "Service", "field_selector": selector, "field_masks": masks});
+        let reply =
+            wapc_guest::host_call("kubewarden", "kubernetes", "list_resources_all", request.to_string().as_bytes());
+        reply.map(|list| drop(std::hint::black_box(list)))
+    };
     let payload = String::from_utf8_lossy(payload);
-    let exposed = payload.contains(r#""scan":"exposed""#) || payload.contains(r#""recheck":"#);
-    let request = serde_json::json!({
-        "api_version": "v1",
-        "kind": "Service",
-        "field_selector": exposed.then_some("spec.type!=ClusterIP"),
-        "field_masks": vipam::ServiceQuery::FIELD_MASKS,
-    });
-    std::hint::black_box(wapc_guest::host_call(
-        "kubewarden",
-        "kubernetes",
-        "list_resources_all",
-        &serde_json::to_vec(&request)?,
-    )?);
-    Ok(())
+    let scans = |value: &str| !payload.contains(r#""recheck":"#) && payload.contains(&format!(r#""scan":"{value}""#));
+    if scans("auto") {
+        list(None, ServiceQuery::ADDRESS_MASKS)?;
+    }
+    list((!scans("all")).then_some("spec.type!=ClusterIP"), ServiceQuery::FIELD_MASKS)
 }

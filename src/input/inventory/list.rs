@@ -15,7 +15,7 @@ use crate::model::address::{AddressSet, Span, lenient_list};
 use crate::model::{Peers, Service, ServiceKey};
 
 /// A listed Service that names more addresses than this is crowded. No honest one comes near it.
-const CROWD: usize = 128;
+pub(super) const CROWD: usize = 128;
 
 /// The Services of a cluster.
 ///

@@ -6,7 +6,9 @@ mod held;
 mod index;
 mod list;
 mod scan;
+mod spec_addresses;
 mod tokens;
 
 pub(crate) use self::combined::Services;
 pub use self::list::Inventory;
+pub(crate) use self::spec_addresses::SpecAddresses;

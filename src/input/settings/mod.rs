@@ -13,6 +13,6 @@ mod top;
 mod values;
 
 pub(crate) use self::kube_vip::read_config_map;
-pub(crate) use self::options::{OnConflict, Options, OutsidePools, RaceGuard, WhenFull};
+pub(crate) use self::options::{OnConflict, Options, OutsidePools, RaceGuard, Scan, WhenFull};
 pub use self::top::Settings;
 pub(crate) use self::top::Source;

@@ -46,6 +46,7 @@ choice! {
 
 choice! {
     enum Scan {
+        Auto = "auto",
         All = "all",
         Exposed = "exposed",
     }
@@ -97,8 +98,8 @@ section! {
         "clusterIPGuard" => cluster_ip_guard: Option<bool> = None,
         /// The API server's nodePort range. Default: 30000-32767.
         "nodePortRange" => node_port_range: PortRange = PortRange { first: 30_000, last: 32_767 },
-        /// Which Services are listed. Default: all.
-        "scan" => scan: Scan = Scan::All,
+        /// Whether ClusterIP Services are listed in full: where one matters, always or never. Default: auto.
+        "scan" => scan: Scan = Scan::Auto,
         /// Count an address that has an IPAddress object as taken. Default: false.
         "checkIPAddresses" => check_ip_addresses: bool = false,
         /// Read kube-vip's keys from this ConfigMap at request time, in place of pools.

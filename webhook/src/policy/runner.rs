@@ -52,7 +52,7 @@ pub trait Evaluator: Send + Sync + 'static {
 /// As JSON.
 #[derive(Default)]
 struct Settings {
-    as_given: String,
+    plain: String,
     /// Shared claims do the ClusterIP guard's job, and in a small Service range that guard gets requests refused.
     with_shared_claims: String,
 }
@@ -91,11 +91,14 @@ impl Policy {
         if let Some(objection) = self.objection_to(&settings).await? {
             bail!("{} is invalid: {objection}", path.display());
         }
-        let as_given = settings.to_string();
+        // The module would save Kubewarden some copying with two lists. This host does better by itself, in `run`.
+        if !settings["scan"].as_str().is_some_and(|scan| scan.trim().eq_ignore_ascii_case("exposed")) {
+            json_patch::merge(&mut settings, &json!({"scan": "all"}));
+        }
+        let plain = settings.to_string();
         json_patch::merge(&mut settings, &json!({"clusterIPGuard": false}));
         let with_shared_claims = settings.to_string();
-        *self.settings.write().unwrap_or_else(PoisonError::into_inner) =
-            Settings { as_given, with_shared_claims }.into();
+        *self.settings.write().unwrap_or_else(PoisonError::into_inner) = Settings { plain, with_shared_claims }.into();
         Ok(())
     }
 
@@ -121,7 +124,7 @@ impl Policy {
     /// Sends the module dry runs, so that it opens the lists that it will need before real requests wait for them.
     pub async fn warm_up(self: Arc<Self>) {
         let started = Instant::now();
-        let settings: Value = serde_json::from_str(&self.settings().as_given).unwrap_or_default();
+        let settings: Value = serde_json::from_str(&self.settings().plain).unwrap_or_default();
         let classes = [Value::Null, json!("kube-vip.io/kube-vip-class"), settings["classes"][0].clone()];
         // A uid makes the module look for the Service in its list before anything else.
         let metadata = json!({"namespace": "default", "name": "vipam-warm-up", "uid": "warm-up"});
@@ -163,7 +166,7 @@ impl Policy {
         let is_shared = ledger.is_shared;
         let session = Session::new(&self.cluster, review, ledger, scope, (!is_in_turn).then_some(&self.lists));
         let settings = self.settings();
-        let settings = if is_shared { &settings.with_shared_claims } else { &settings.as_given };
+        let settings = if is_shared { &settings.with_shared_claims } else { &settings.plain };
         let payload = format!(r#"{{"request":{},"settings":{settings}}}"#, review.raw);
         let (verdict, trace) = self.call("validate", payload, session, slot).await?;
         Ok(Run { verdict, trace })

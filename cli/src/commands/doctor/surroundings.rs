@@ -96,7 +96,7 @@ pub fn scan(simulator: &Simulator, report: &mut Report) {
         (Some((address, holder)), is_in_use) => {
             let problem =
                 format!("scan: exposed is not safe here: it does not see that {} holds {address}", holder.key());
-            report.add_if(is_in_use, "scan", problem, "use scan: all, or exclude the address");
+            report.add_if(is_in_use, "scan", problem, "remove the scan setting, or exclude the address");
         }
         (None, false) => {
             let text = "scan: exposed would be safe here, and faster: no ClusterIP Service holds an address of a pool";

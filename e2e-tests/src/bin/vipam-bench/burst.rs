@@ -44,7 +44,7 @@ pub fn measure(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
         for &(module, rechecks) in modules {
             let name = format!("{}, {module}{}", kind.name(), if rechecks { ", with the recheck" } else { "" });
             let sample = move || {
-                let hosts = rig.hosts([(kind, module, settings("all"))]);
+                let hosts = rig.hosts([(kind, module, settings("auto"))]);
                 rig.register(&[(&hosts[0], rechecks)]);
                 burst(api, Some(0), || {})
             };

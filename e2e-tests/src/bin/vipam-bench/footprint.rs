@@ -22,14 +22,14 @@ pub fn measure(rig: &Rig) {
         (0..count).map(|pool| json!({"name": pool, "addresses": entries(pool)})).collect()
     };
     let cases = [
-        [size / 10, size].map(|count| (format!("{count} Services"), count, settings("all")["pools"].take())),
+        [size / 10, size].map(|count| (format!("{count} Services"), count, settings("auto")["pools"].take())),
         [400, 4_000].map(|count| (format!("{count} pools"), 1, pools(count, 1))),
         [6_000, 60_000].map(|count| (format!("{count} entries"), 1, pools(1, count))),
     ];
     for (name, services, pools) in cases.into_iter().flatten() {
         rows.push(vec![format!("guest memory, {name}"), format!("{} MiB", guest_memory(rig, &wasm, services, pools))]);
     }
-    let hosts = rig.hosts([(&HostKind::webhook(""), "vipam", settings("all"))]);
+    let hosts = rig.hosts([(&HostKind::webhook(""), "vipam", settings("auto"))]);
     let (client, review) = (hosts[0].client(&rig.plane), review(&new_service("default", "new")));
     vipam_e2e::in_parallel(16, 200, |_| client.post("/mutate", &review).ok());
     rows.push(vec![

@@ -80,7 +80,7 @@ fn write_inputs(case: Case, folder: &Path) {
     // They come first, and are for other namespaces, so that each is looked at.
     let team =
         |number| json!({"name": number, "addresses": format!("2001:db8:{number:x}::/64"), "namespaces": ["other"]});
-    let mut settings = settings("all");
+    let mut settings = settings("auto");
     settings["pools"].as_array_mut().unwrap().extend((1..case.pools).map(team));
     fs::create_dir_all(folder).unwrap();
     write("settings.json", settings);

@@ -25,21 +25,21 @@ fn answer_times(rig: &Rig, hosts: &[Host], review: &Value, rounds: usize) -> Vec
 
 pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
     let mut cases = vec![
-        ("accept everything", "accept", "all"),
-        ("floor", "floor", "all"),
-        ("typed first-free", "first_free", "all"),
-        ("vipam", "vipam", "all"),
+        ("accept everything", "accept", "auto"),
+        ("floor", "floor", "auto"),
+        ("typed first-free", "first_free", "auto"),
+        ("vipam", "vipam", "auto"),
         ("floor, exposed", "floor", "exposed"),
         ("vipam, exposed", "vipam", "exposed"),
     ];
     if rig.has_candidate {
-        cases.extend([("candidate", "candidate", "all"), ("candidate, exposed", "candidate", "exposed")]);
+        cases.extend([("candidate", "candidate", "auto"), ("candidate, exposed", "candidate", "exposed")]);
     }
     let hosts = rig.hosts(cases.iter().map(|(_, module, scan)| (host, *module, settings(scan))));
     let times = answer_times(rig, &hosts, &review(&new_service("default", "new")), 51);
     let row = |(index, (name, _, scan)): (usize, &(&str, &str, &str))| {
         let time = times[index];
-        let floor = times[if *scan == "all" { 1 } else { 4 }];
+        let floor = times[if *scan == "auto" { 1 } else { 4 }];
         vec![name.to_string(), format!("{time:.2}"), format!("{:.2}", time / floor), format!("{:.1}", times[2] / time)]
     };
     table(
@@ -60,10 +60,18 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
 
 /// From a create until the client knows the address.
 pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
-    let modules =
-        [("vipam", "all"), ("vipam", "exposed"), ("guard_floor", "all"), ("guard_floor", "exposed"), ("accept", "all")];
+    let modules = [
+        ("vipam", "auto"),
+        ("vipam", "exposed"),
+        ("guard_floor", "auto"),
+        ("guard_floor", "exposed"),
+        ("accept", "auto"),
+        ("vipam", "all"),
+    ];
     let mut cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
-    cases.retain(|(kind, module, _)| *module != "guard_floor" || matches!(kind, HostKind::PolicyServer(..)));
+    cases.retain(|(kind, module, scan)| {
+        (*module != "guard_floor" && *scan != "all") || matches!(kind, HostKind::PolicyServer(..))
+    });
     let hosts = rig.hosts(cases.iter().map(|(kind, module, scan)| (*kind, *module, settings(scan))));
     let mut routes = Vec::new();
     for (host, &(kind, module, scan)) in hosts.iter().zip(&cases) {
@@ -74,7 +82,7 @@ pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
         routes.push((name, module, (host, false)));
     }
     rig.register(&routes.iter().map(|(.., route)| *route).collect::<Vec<_>>());
-    let whole = rig.as_the_chart_runs_it(routes.len(), &settings("all"));
+    let whole = rig.as_the_chart_runs_it(routes.len(), &settings("auto"));
     routes.push(("vipam-webhook, as the chart runs it".into(), "vipam", (&whole, false)));
     // With a class of its own, MetalLB leaves the other cases' Services and the stored ones alone.
     let controller = metallb.map(|metallb| metallb.start(&rig.plane, Some(METALLB_CLASS)));
@@ -136,7 +144,7 @@ pub fn without_lookup(rig: &Rig, host: &HostKind) {
     let pool =
         |number: usize| json!({"name": format!("team-{number}"), "addresses": [format!("2001:db8:{number:x}::/64")]});
     let all_settings =
-        [settings("all"), json!({"clusterIPFamilies": ["IPv6"], "pools": (0..1_000).map(pool).collect::<Value>()})];
+        [settings("auto"), json!({"clusterIPFamilies": ["IPv6"], "pools": (0..1_000).map(pool).collect::<Value>()})];
     let hosts = rig.hosts(
         all_settings.iter().flat_map(|settings| ["accept", "vipam"].map(|module| (host, module, settings.clone()))),
     );

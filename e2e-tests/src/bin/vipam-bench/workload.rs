@@ -10,7 +10,7 @@ const POOL: &str = "198.18.0.0/16";
 pub const METALLB_POOL: &str = "198.19.0.0/16";
 pub const NAMESPACES: usize = 20;
 
-/// With `all`, they are the chart's defaults.
+/// With `auto`, they are the chart's defaults.
 pub fn settings(scan: &str) -> Value {
     json!({"scan": scan, "memory": {"namespace": "default", "name": "memory"}, "pools": [{"name": "lan", "addresses": POOL}]})
 }

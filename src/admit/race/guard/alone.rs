@@ -37,7 +37,7 @@ pub(super) fn band(context: &Context) -> Option<Band> {
     let first = context.view.api_address().ok()??;
     let (family, network) = (Family::of(first), number(first).checked_sub(1)?);
     let possible_bits = network.trailing_zeros().min(SEARCHED_BITS);
-    let services = context.services().ok()?;
+    let services = context.view.every_service().ok()?;
     // vipam's own ClusterIPs are no proof, and would change the answer between two racers.
     let needs = |bits: &u32| {
         let beyond = Span { family, first: network + (1 << (bits - 1)), last: network + ((1 << possible_bits) - 1) };

@@ -50,8 +50,8 @@ pub(super) fn ranges(context: &Context) -> Result<ServiceCidr, NoClusterIp> {
 }
 
 fn first_free(context: &Context, token: Token, band: Band) -> Result<IpAddr, NoClusterIp> {
-    let free = match (alone::cause(context), context.services()) {
-        (Some(_), Ok(listed)) => token.cluster_ips(band).find(|candidate| listed.holders(*candidate).is_empty()),
+    let free = match alone::cause(context).map(|_| context.view.every_service()) {
+        Some(Ok(listed)) => token.cluster_ips(band).find(|candidate| listed.holders(*candidate).is_empty()),
         _ => walk(context, token, band)?.free,
     };
     free.ok_or(NoClusterIp::NoneFree)

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use super::spread::{seed_of_name, spread_steadily};
 use crate::admit::common::{Context, FreeAddresses};
+use crate::input::inventory::Services;
 use crate::model::{Family, Service, ServiceKey, ServiceType};
 
 /// A Service works out the pick of each lower sibling, so this bounds the work.
@@ -45,14 +46,13 @@ pub(super) fn updated(context: &Context, candidates: &FreeAddresses) -> Option<V
     let (held, key) = (&context.edit.held, &context.incoming.key);
     let services = &candidates.occupancy.services;
     let before = |everywhere: &mut dyn Iterator<Item = &Service>, is_alike: &dyn Fn(&&Service) -> bool| {
-        let in_namespace = || services.in_namespace(context.namespace()).into_iter().filter(is_alike);
-        before(key, everywhere.filter(is_alike)).or_else(|| before(key, in_namespace()))
+        before(key, everywhere.filter(is_alike)).or_else(|| before_in_namespace(key, services, is_alike))
     };
     let has_its_type = |other: &&Service| other.r#type == held.r#type;
     match held.r#type {
         _ if context.edit.is_create => None,
         // A ClusterIP Service that turns gets a new nodePort, and with it a guard.
-        ServiceType::ClusterIp => before(&mut std::iter::empty(), &has_its_type),
+        ServiceType::ClusterIp => before_in_namespace(key, &context.view.every_service().ok()?, &has_its_type),
         ServiceType::Other => before(&mut services.with_node_port_in(1..=i32::MAX), &has_its_type),
         ServiceType::LoadBalancer => {
             let target = &candidates.all;
@@ -63,6 +63,14 @@ pub(super) fn updated(context: &Context, candidates: &FreeAddresses) -> Option<V
             before(&mut services.holding_any_of(&left.addresses), &|other| has_its_type(other) && is_there(other))
         }
     }
+}
+
+fn before_in_namespace(
+    own: &ServiceKey,
+    services: &Services,
+    is_alike: &dyn Fn(&&Service) -> bool,
+) -> Option<Vec<ServiceKey>> {
+    before(own, services.in_namespace(&own.namespace).into_iter().filter(is_alike))
 }
 
 /// `None` unless `own` is among them, and they are few enough.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::admit::common::Context;
-use crate::cluster::{LiveCluster, ServiceQuery};
+use crate::cluster::{LiveCluster, Needs};
 use crate::input::ip_address::RecentTickets;
 use crate::model::reply::{Denial, Lookup, is_not_served};
 use crate::model::{ServiceKey, Ticket};
@@ -81,8 +81,8 @@ impl<'a> Line<'a> {
 
     /// The first policy has looked at the older ClusterIP Services, so the short list without them is enough. But each
     /// recent one then takes a get.
-    pub fn cheapest_query(&self) -> ServiceQuery {
-        ServiceQuery { exposed_only: self.tickets.len() * LISTED_PER_GET < self.cluster_size }
+    pub fn cheapest_query(&self) -> Needs<'static> {
+        if self.tickets.len() * LISTED_PER_GET < self.cluster_size { Needs::Exposed } else { Needs::All }
     }
 }
 

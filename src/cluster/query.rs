@@ -66,7 +66,7 @@ impl ServiceQuery<'_> {
     pub fn read(&self, list: impl Fn(Option<&str>, &[&str]) -> Result<Vec<u8>, String>) -> Result<Inventory, String> {
         let in_full = |selector| {
             Inventory::from_list(list(selector, FIELD_MASKS)?)
-                .map_err(|error| format!("the list is unreadable: {error}"))
+                .map_err(|error| format!("the host's answer is unreadable: {error}"))
         };
         let is_at_stake = match self.0 {
             Needs::All => return in_full(None),

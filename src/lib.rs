@@ -22,7 +22,7 @@ mod model;
 mod simulator;
 
 pub use crate::admit::admit;
-pub use crate::cluster::{Cluster, LiveCluster, PerQuery, ServiceQuery, Snapshot};
+pub use crate::cluster::{Cluster, LiveCluster, ServiceLists, ServiceQuery, Snapshot, unreadable};
 pub use crate::input::inventory::Inventory;
 pub use crate::input::ip_address::{IpAddress, IpAddresses};
 pub use crate::input::request::Request;

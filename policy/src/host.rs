@@ -15,8 +15,8 @@ use kubewarden_policy_sdk::host_capabilities::kubernetes::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use vipam::{
-    Cluster, Inventory, IpAddress, IpAddresses, Labels, LiveCluster, PerQuery, Service, ServiceCidr, ServiceKey,
-    ServiceQuery,
+    Cluster, Inventory, IpAddress, IpAddresses, Labels, LiveCluster, Service, ServiceCidr, ServiceKey, ServiceLists,
+    ServiceQuery, unreadable,
 };
 
 /// An API version and a kind.
@@ -47,7 +47,7 @@ pub type Call<'a> = &'a dyn Fn(&str, &str, &[u8]) -> Result<Vec<u8>, String>;
 pub struct Host<'a> {
     call: Call<'a>,
     started: Instant,
-    services: PerQuery<OnceCell<Inventory>>,
+    services: ServiceLists,
     ip_addresses: OnceCell<IpAddresses>,
 }
 
@@ -65,8 +65,7 @@ struct Metadata {
 
 impl Cluster for Host<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
-        let inventory = query.read(|selector, masks| self.list(SERVICE, selector, masks))?;
-        Ok(self.services.of(query).get_or_init(|| inventory))
+        self.services.read(query, |selector, masks| self.list(SERVICE, selector, masks))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {
@@ -149,7 +148,7 @@ impl LiveCluster for Host<'_> {
 
 impl<'a> Host<'a> {
     pub fn new(call: Call<'a>) -> Self {
-        Self { call, started: Instant::now(), services: PerQuery::default(), ip_addresses: OnceCell::new() }
+        Self { call, started: Instant::now(), services: ServiceLists::default(), ip_addresses: OnceCell::new() }
     }
 
     pub fn log(&self, level: &str, message: &str) {
@@ -206,8 +205,4 @@ fn parsed<T>(json: Option<String>, parse: fn(&str) -> serde_json::Result<T>) -> 
 
 fn text(reply: Vec<u8>) -> Result<String, String> {
     String::from_utf8(reply).map_err(unreadable)
-}
-
-fn unreadable(error: impl std::fmt::Display) -> String {
-    format!("the host's answer is unreadable: {error}")
 }

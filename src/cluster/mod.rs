@@ -10,6 +10,6 @@ mod view;
 pub use self::lookups::{Cluster, LiveCluster};
 pub(crate) use self::occupancy::Occupancy;
 pub(crate) use self::query::Needs;
-pub use self::query::{PerQuery, ServiceQuery};
+pub use self::query::{ServiceLists, ServiceQuery, unreadable};
 pub use self::snapshot::Snapshot;
 pub(crate) use self::view::{Occupant, View};

@@ -5,7 +5,9 @@
 //! selector can pick them by that. So the module looks through a list that has little but addresses, and if that shows
 //! no such Service, it lists only the other types in full.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::net::IpAddr;
 
 use crate::input::inventory::{Inventory, SpecAddresses};
@@ -41,34 +43,37 @@ impl AtStake<'_> {
     }
 }
 
-/// A place for each answer. A decision makes at most one query for all Services, and one for fewer.
-#[derive(Default)]
-pub struct PerQuery<T> {
-    all: T,
-    fewer: T,
-}
-
-impl<T> PerQuery<T> {
-    /// The place for the answer to `query`.
-    pub fn of(&self, query: &ServiceQuery) -> &T {
-        if matches!(query.0, Needs::All) { &self.all } else { &self.fewer }
-    }
-}
-
 impl ServiceQuery<'_> {
     /// The fields of a full list. Selectors and masks never vary by request, because Kubewarden opens a watch for each.
     pub const FIELD_MASKS: &'static [&'static str] = FIELD_MASKS;
 
     /// The fields of the list that has little but addresses.
     pub const ADDRESS_MASKS: &'static [&'static str] = SpecAddresses::FIELD_MASKS;
+}
 
-    /// Gets the Services through `list`, which returns the ServiceList for a field selector and field masks.
-    pub fn read(&self, list: impl Fn(Option<&str>, &[&str]) -> Result<Vec<u8>, String>) -> Result<Inventory, String> {
-        let in_full = |selector| {
-            Inventory::from_list(list(selector, FIELD_MASKS)?)
-                .map_err(|error| format!("the host's answer is unreadable: {error}"))
+/// The full lists that one request has made, so that it makes none twice.
+#[derive(Default)]
+pub struct ServiceLists {
+    all: OnceCell<Inventory>,
+    exposed: OnceCell<Inventory>,
+}
+
+impl ServiceLists {
+    /// Answers `query` through `list`, which returns the ServiceList for a field selector and field masks.
+    pub fn read(
+        &self,
+        query: &ServiceQuery,
+        list: impl Fn(Option<&str>, &[&str]) -> Result<Vec<u8>, String>,
+    ) -> Result<&Inventory, String> {
+        let in_full = |selector: Option<&str>| {
+            let kept = if selector.is_some() { &self.exposed } else { &self.all };
+            if let Some(inventory) = kept.get() {
+                return Ok(inventory);
+            }
+            let inventory = Inventory::from_list(list(selector, FIELD_MASKS)?).map_err(unreadable)?;
+            Ok(kept.get_or_init(|| inventory))
         };
-        let is_at_stake = match self.0 {
+        let is_at_stake = match query.0 {
             Needs::All => return in_full(None),
             Needs::Exposed => return in_full(Some(EXPOSED)),
             Needs::Holders(at_stake) => at_stake.test(),
@@ -76,15 +81,19 @@ impl ServiceQuery<'_> {
         let may_matter = |service: &SpecAddresses| {
             !service.external_ips.is_empty() || service.cluster_ips.iter().copied().any(&is_at_stake)
         };
-        let found = SpecAddresses::find(&list(None, Self::ADDRESS_MASKS)?, may_matter);
-        if let Some(found) = found {
+        if let Some(found) = SpecAddresses::find(&list(None, ServiceQuery::ADDRESS_MASKS)?, may_matter) {
             let exposed = in_full(Some(EXPOSED))?;
-            if !found.iter().any(|service| is_missed(service, &is_at_stake, &exposed)) {
+            if !found.iter().any(|service| is_missed(service, &is_at_stake, exposed)) {
                 return Ok(exposed);
             }
         }
         in_full(None)
     }
+}
+
+/// The error of a lookup whose answer cannot be parsed.
+pub fn unreadable(error: impl Display) -> String {
+    format!("the host's answer is unreadable: {error}")
 }
 
 /// The two lists come from different watches, which can disagree on a Service's type. So its ClusterIP, and not its
@@ -110,8 +119,8 @@ mod tests {
             let items = selector.map_or(if masks == FIELD_MASKS { &all } else { addresses }, |_| exposed);
             Ok(format!("{:#}", json!({"items": items})).into())
         };
-        let listed = ServiceQuery(Needs::Holders(AtStake { pools, requester: None })).read(list).unwrap();
-        listed.iter().any(|service| service.key.name == "all")
+        let query = ServiceQuery(Needs::Holders(AtStake { pools, requester: None }));
+        ServiceLists::default().read(&query, list).unwrap().iter().any(|service| service.key.name == "all")
     }
 
     #[test]

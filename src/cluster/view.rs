@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::rc::Rc;
 
 use super::lookups::Cluster;
-use super::query::{AtStake, Needs, PerQuery, ServiceQuery};
+use super::query::{AtStake, Needs, ServiceQuery};
 use crate::input::inventory::{Inventory, Services};
 use crate::input::ip_address::IpAddresses;
 use crate::input::settings::{Options, Scan, Settings, Source, read_config_map};
@@ -28,6 +28,19 @@ pub(crate) enum Occupant {
     /// A Service that does not exist, or not yet.
     Unstored(ServiceKey),
     NotAService,
+}
+
+/// A place for each answer. A decision makes at most one query for all Services, and one for fewer.
+#[derive(Default)]
+struct PerQuery<T> {
+    all: T,
+    fewer: T,
+}
+
+impl<T> PerQuery<T> {
+    fn of(&self, query: &ServiceQuery) -> &T {
+        if matches!(query.0, Needs::All) { &self.all } else { &self.fewer }
+    }
 }
 
 /// The lists that the cluster lends. They are kept behind a trait, since a cell of references in [`View`] would stop it

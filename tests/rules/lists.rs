@@ -61,9 +61,10 @@ fn a_policy_that_may_not_read_ip_addresses_still_passes_over_a_taken_cluster_ip(
 
 #[test]
 fn a_service_that_turns_into_a_load_balancer_sees_the_others_that_may_be_turning() {
-    let mut world =
-        World::new("pools: [{name: lan, addresses: 192.0.2.0/28}]").with([internal("a/web", "10.96.0.2", "")]);
-    assert_eq!(world.replace(lb("a/web")).admitted().lists, LONG);
+    let world =
+        || World::new("pools: [{name: lan, addresses: 192.0.2.0/28}]").with([internal("a/web", "10.96.0.2", "")]);
+    assert_eq!(world().replace(lb("a/web")).admitted().lists, LONG);
+    assert_eq!(world().patch("a/web", |web| web.spec("type: LoadBalancer")).admitted().lists, LONG);
 }
 
 #[test]

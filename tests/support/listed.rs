@@ -1,9 +1,9 @@
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::net::IpAddr;
 
 use serde_json::{Value, json};
 use vipam::{
-    Cluster, Inventory, IpAddress, IpAddresses, Labels, PerQuery, Service, ServiceCidr, ServiceKey, ServiceQuery,
+    Cluster, Inventory, IpAddress, IpAddresses, Labels, Service, ServiceCidr, ServiceKey, ServiceLists, ServiceQuery,
 };
 
 use super::World;
@@ -11,14 +11,14 @@ use super::World;
 /// The world as the module sees it, with its Services as JSON lists that have only the fields it asks for.
 pub struct Listed<'a> {
     world: &'a World,
-    services: PerQuery<OnceCell<Inventory>>,
+    services: ServiceLists,
     /// The lists that were made: `addresses`, `exposed` or `all`.
     pub lists: RefCell<Vec<&'static str>>,
 }
 
 impl<'a> Listed<'a> {
     pub fn new(world: &'a World) -> Self {
-        Self { world, services: PerQuery::default(), lists: RefCell::default() }
+        Self { world, services: ServiceLists::default(), lists: RefCell::default() }
     }
 
     fn list(&self, selector: Option<&str>, masks: &[&str]) -> Vec<u8> {
@@ -33,8 +33,7 @@ impl<'a> Listed<'a> {
 impl Cluster for Listed<'_> {
     fn services(&self, query: &ServiceQuery) -> Result<&Inventory, String> {
         self.world.services(query)?;
-        let inventory = query.read(|selector, masks| Ok(self.list(selector, masks)))?;
-        Ok(self.services.of(query).get_or_init(|| inventory))
+        self.services.read(query, |selector, masks| Ok(self.list(selector, masks)))
     }
 
     fn api_service(&self) -> Result<Option<Service>, String> {

@@ -92,7 +92,7 @@ impl Policy {
             bail!("{} is invalid: {objection}", path.display());
         }
         // The module would save Kubewarden some copying with two lists. This host does better by itself, in `run`.
-        if !settings["scan"].as_str().is_some_and(|scan| scan.trim().eq_ignore_ascii_case("exposed")) {
+        if !vipam::Settings::parse_lazily(&settings.to_string()).is_ok_and(|parsed| parsed.scans_exposed_only()) {
             json_patch::merge(&mut settings, &json!({"scan": "all"}));
         }
         let plain = settings.to_string();

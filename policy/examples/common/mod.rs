@@ -21,9 +21,10 @@ pub fn fetch_lists(payload: &[u8]) -> Result<(), Box<dyn std::error::Error + Sen
         reply.map(|list| drop(std::hint::black_box(list)))
     };
     let payload = String::from_utf8_lossy(payload);
-    let scans = |value: &str| !payload.contains(r#""recheck":"#) && payload.contains(&format!(r#""scan":"{value}""#));
-    if scans("auto") {
+    let is_recheck = payload.contains(r#""recheck":"#);
+    if !is_recheck && !payload.contains(r#""scan":"#) {
         list(None, ServiceQuery::ADDRESS_MASKS)?;
     }
-    list((!scans("all")).then_some("spec.type!=ClusterIP"), ServiceQuery::FIELD_MASKS)
+    let lists_all = !is_recheck && payload.contains(r#""scan":"all""#);
+    list((!lists_all).then_some("spec.type!=ClusterIP"), ServiceQuery::FIELD_MASKS)
 }

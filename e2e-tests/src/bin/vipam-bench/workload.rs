@@ -12,7 +12,13 @@ pub const NAMESPACES: usize = 20;
 
 /// With `auto`, they are the chart's defaults.
 pub fn settings(scan: &str) -> Value {
-    json!({"scan": scan, "memory": {"namespace": "default", "name": "memory"}, "pools": [{"name": "lan", "addresses": POOL}]})
+    let mut settings =
+        json!({"memory": {"namespace": "default", "name": "memory"}, "pools": [{"name": "lan", "addresses": POOL}]});
+    // An earlier build of the module knows no `auto`.
+    if scan != "auto" {
+        settings["scan"] = scan.into();
+    }
+    settings
 }
 
 /// The memory that the reconciler would keep for a cluster of that many Services.

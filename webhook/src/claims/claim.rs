@@ -56,7 +56,7 @@ impl Claim {
         let annotations = &admitted["metadata"]["annotations"];
         let metadata = json!({"namespace": namespace, "name": name, "labels": labels, "annotations": annotations});
         let spec = if request.sub_resource.as_deref() == Some("status") { &request.old_object } else { admitted };
-        let whole = String::from(cache.item(json!({"metadata": metadata, "spec": spec["spec"]})).json);
+        let whole = cache.item(json!({"metadata": metadata, "spec": spec["spec"]})).json.to_string();
 
         let is_outline = whole.len() > MAX_BYTES;
         let service = if is_outline { outline(namespace, name, admitted, verdict).to_string() } else { whole };

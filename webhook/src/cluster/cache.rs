@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::IpAddr;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -27,7 +27,7 @@ pub struct Item {
     key: (String, String),
     uid: String,
     version: Version,
-    pub json: Box<str>,
+    pub json: Arc<str>,
     is_load_balancer: bool,
     /// The ClusterIPs of a Service that holds nothing else, as most do.
     internal: Option<Box<[IpAddr]>>,
@@ -67,8 +67,8 @@ pub struct Cache {
 #[derive(Default)]
 pub struct State {
     items: HashMap<(String, String), Item>,
-    /// The items that [`Scope::Exposed`] has, and the ClusterIPs of the others.
-    exposed: HashSet<(String, String)>,
+    /// The JSON of the items that [`Scope::Exposed`] has, and the ClusterIPs of the others.
+    exposed: HashMap<(String, String), Arc<str>>,
     hidden: HashSet<IpAddr>,
     /// The latest version at which each event was seen.
     events: HashMap<Event, (Version, Instant)>,
@@ -166,7 +166,7 @@ impl Cache {
         let state = self.state();
         let mut objects: Vec<&str> = match scope {
             Scope::All => state.items.values().map(|item| &*item.json).collect(),
-            Scope::Exposed => state.exposed.iter().filter_map(|key| Some(&*state.items.get(key)?.json)).collect(),
+            Scope::Exposed => state.exposed.values().map(Arc::as_ref).collect(),
         };
         objects.extend(further(&state));
         json.reserve(objects.iter().map(|object| object.len() + 1).sum::<usize>() + 2);
@@ -274,7 +274,7 @@ impl State {
         self.take(&item.key);
         match &item.internal {
             Some(cluster_ips) => self.hidden.extend(cluster_ips),
-            None => _ = self.exposed.insert(item.key.clone()),
+            None => _ = self.exposed.insert(item.key.clone(), Arc::clone(&item.json)),
         }
         self.items.insert(item.key.clone(), item);
     }

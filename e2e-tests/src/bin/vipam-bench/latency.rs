@@ -60,18 +60,16 @@ pub fn allocation(rig: &Rig, host: &HostKind, size: usize) -> Vec<Point> {
 
 /// From a create until the client knows the address.
 pub fn creates(rig: &Rig, kinds: &[HostKind], metallb: Option<&MetalLb>) {
-    let modules = [
-        ("vipam", "auto"),
-        ("vipam", "exposed"),
-        ("guard_floor", "auto"),
-        ("guard_floor", "exposed"),
-        ("accept", "auto"),
-        ("vipam", "all"),
-    ];
-    let mut cases: Vec<_> = kinds.iter().flat_map(|kind| modules.map(|(module, scan)| (kind, module, scan))).collect();
-    cases.retain(|(kind, module, scan)| {
-        (*module != "guard_floor" && *scan != "all") || matches!(kind, HostKind::PolicyServer(..))
-    });
+    let modules = |kind: &HostKind| {
+        let own: &[_] = match kind {
+            // Whatever lists Services gets a claim, so this floor has the write of the Lease too.
+            HostKind::Webhook(_) => &[("floor", "auto")],
+            HostKind::PolicyServer(..) => &[("vipam", "all"), ("guard_floor", "auto"), ("guard_floor", "exposed")],
+        };
+        [("vipam", "auto"), ("vipam", "exposed"), ("accept", "auto")].iter().chain(own)
+    };
+    let cases: Vec<_> =
+        kinds.iter().flat_map(|kind| modules(kind).map(move |&(module, scan)| (kind, module, scan))).collect();
     let hosts = rig.hosts(cases.iter().map(|(kind, module, scan)| (*kind, *module, settings(scan))));
     let mut routes = Vec::new();
     for (host, &(kind, module, scan)) in hosts.iter().zip(&cases) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use wapc::WapcHost;
-use wasmtime_provider::wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+use wasmtime_provider::wasmtime::{Config, Engine, PoolingAllocationConfig};
 use wasmtime_provider::{EpochDeadlines, ResourceLimits, WasmtimeEngineProviderBuilder, WasmtimeEngineProviderPre};
 
 /// How often a running guest is checked against its time limit.
@@ -26,15 +26,14 @@ pub struct Module {
 impl Module {
     /// Compiles `wasm`. Each call is stopped after `time`, or when it wants more than `memory` bytes.
     pub fn new(wasm: &[u8], time: Duration, memory: usize) -> Result<Self> {
-        // Each instance still starts from zeroed memory, but in pages that are mapped already.
+        // Each instance still starts from zeroed memory, but in pages that are mapped already. `pagemap_scan` would
+        // zero fewer, but it passes over a page that is swapped out.
         let mut pool = PoolingAllocationConfig::new();
         pool.total_memories(MAX_INSTANCES)
             .total_tables(MAX_INSTANCES)
             .total_core_instances(MAX_INSTANCES)
             .total_gc_heaps(0);
         pool.linear_memory_keep_resident(RESIDENT).table_keep_resident(RESIDENT);
-        // From Linux 6.7, only the pages that were written are zeroed.
-        pool.pagemap_scan(Enabled::Auto);
         let engine = Engine::new(Config::new().epoch_interruption(true).allocation_strategy(pool))
             .map_err(|error| anyhow!("{error}"))?;
         let clock = engine.weak();
